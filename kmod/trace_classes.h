@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Turns the schema's field lists into the tracepoints of both systems. */
+#ifndef WEAVE_TRACE_CLASSES_H
+#define WEAVE_TRACE_CLASSES_H
+
+#include <linux/ktime.h>
+#include <linux/tracepoint.h>
+
+#include "uapi/weave_schema.h"
+
+/* AMD's fields come first, up to timestamp_ns, which is CLOCK_MONOTONIC. */
+#define WEAVE_SAMPLE_FIELDS(NUM, TIME, TEXT)	\
+	NUM(u32, counter_id)			\
+	TEXT(counter_name, 0)			\
+	NUM(u64, value)				\
+	NUM(u64, delta)				\
+	NUM(u64, timestamp_ns)			\
+	TIME(ts)				\
+	NUM(u64, config1)			\
+	NUM(u32, device)			\
+	NUM(u32, flags)				\
+	NUM(s32, exponent)			\
+	TEXT(pmu, 0)				\
+	TEXT(instance, 0)			\
+	TEXT(unit, 0)
+
+/* ts is the time of the last good reading, or 0 if there was none. */
+#define WEAVE_GAP_FIELDS(NUM, TIME, TEXT)	\
+	NUM(u32, counter_id)			\
+	TEXT(counter_name, 0)			\
+	TIME(ts)				\
+	NUM(u64, config1)			\
+	NUM(u32, device)			\
+	NUM(u32, cause)				\
+	TEXT(pmu, 0)				\
+	TEXT(instance, 0)
+
+#define WEAVE_POINTER_TEXT(name, size) const char *name;
+struct weave_sample_record {
+	WEAVE_SAMPLE_FIELDS(WEAVE_STRUCT_NUM, WEAVE_STRUCT_TIME, WEAVE_POINTER_TEXT)
+};
+
+struct weave_gap_record {
+	WEAVE_GAP_FIELDS(WEAVE_STRUCT_NUM, WEAVE_STRUCT_TIME, WEAVE_POINTER_TEXT)
+};
+
+#define WEAVE_PRINT_dispatch								\
+	"dispatch=%llu corr=%llu kernel=%llu start=%llu end=%llu agent=%u queue=%u "	\
+	"grid=%u,%u,%u wg_size=%u wg=%u,%u,%u name=%s",					\
+	__entry->dispatch_id, __entry->correlation_id, __entry->kernel_id,		\
+	__entry->start_ts, __entry->end_ts, __entry->agent_id, __entry->queue_id,	\
+	__entry->grid_x, __entry->grid_y, __entry->grid_z, __entry->workgroup_size,	\
+	__entry->workgroup_x, __entry->workgroup_y, __entry->workgroup_z,		\
+	__get_str(short_name)
+
+#define WEAVE_PRINT_api									\
+	"name=%s kind=%u op=%u corr=%llu start=%llu end=%llu tid=%u",			\
+	__get_str(operation_name), __entry->kind, __entry->operation,			\
+	__entry->correlation_id, __entry->start_ts, __entry->end_ts, __entry->thread_id
+
+#define WEAVE_PRINT_copy								\
+	"kind=%s bytes=%llu corr=%llu start=%llu end=%llu agent=%u queue=%u",		\
+	__print_symbolic(__entry->kind, { 0, "other" }, { 1, "to_device" },		\
+			 { 2, "to_host" }, { 3, "on_device" }, { 4, "fill" }),		\
+	__entry->bytes, __entry->correlation_id, __entry->start_ts, __entry->end_ts,	\
+	__entry->agent_id, __entry->queue_id
+
+#define WEAVE_PRINT_name								\
+	"kernel=%llu offset=%u total=%u text=%s",					\
+	__entry->kernel_id, __entry->offset, __entry->total, __get_str(text)
+
+#define WEAVE_PRINT_device								\
+	"agent=%u identity=%s name=%s",							\
+	__entry->agent_id, __get_str(identity), __get_str(name)
+
+#define WEAVE_PRINT_range								\
+	"range=%llu ts=%llu name=%s", __entry->range_id, __entry->ts, __get_str(name)
+
+#define WEAVE_PRINT_range_end								\
+	"range=%llu start=%llu end=%llu name=%s",					\
+	__entry->range_id, __entry->start_ts, __entry->end_ts, __get_str(name)
+
+#define WEAVE_PRINT_mark "ts=%llu name=%s", __entry->ts, __get_str(name)
+
+#define WEAVE_PRINT_counter								\
+	"name=%s instance=%s %s=%llde%d unit=%s ts=%llu",				\
+	__get_str(name), __get_str(instance),						\
+	__print_symbolic(__entry->kind, { 0, "increase" }, { 1, "level" }),		\
+	__entry->value, __entry->exponent, __get_str(unit), __entry->ts
+
+#define WEAVE_PRINT_dropped								\
+	"stream=%s count=%llu cause=%s", __get_str(stream), __entry->count, __get_str(cause)
+
+#define WEAVE_PRINT_sample								\
+	"id=%u name=%s value=%llu delta=%llu ts=%llu instance=%s config1=0x%llx flags=%s", \
+	__entry->counter_id, __get_str(counter_name), __entry->value, __entry->delta,	\
+	__entry->timestamp_ns, __get_str(instance), __entry->config1,			\
+	__print_flags(__entry->flags, ",", { 1, "baseline" }, { 2, "gauge" },		\
+		      { 4, "simulated" })
+
+#define WEAVE_PRINT_gap									\
+	"id=%u name=%s instance=%s config1=0x%llx since=%llu cause=%s",			\
+	__entry->counter_id, __get_str(counter_name), __get_str(instance),		\
+	__entry->config1, __entry->ts,							\
+	__print_symbolic(__entry->cause, { 1, "exited" }, { 2, "silent" },		\
+			 { 3, "failed" }, { 4, "reset" })
+
+/* __dynamic_array gives the format of __string, whose arguments vary by release. */
+#define WEAVE_ENTRY_NUM(type, name)	__field(type, name)
+#define WEAVE_ENTRY_TIME(name)		__field(u64, name)
+#define WEAVE_ENTRY_TEXT(name, size)	__dynamic_array(char, name, strlen(r->name) + 1)
+
+#define WEAVE_ASSIGN_NUM(type, name)	__entry->name = r->name;
+#define WEAVE_ASSIGN_TIME(name)		__entry->name = r->name;
+#define WEAVE_ASSIGN_TEXT(name, size)	\
+	memcpy(__get_dynamic_array(name), r->name, __get_dynamic_array_len(name));
+
+#define WEAVE_PRINTK(...) TP_printk(__VA_ARGS__)
+
+#define WEAVE_TRACEPOINT(event, record, FIELDS, listen, leave)				\
+	TRACE_EVENT_FN(event,								\
+		TP_PROTO(const struct weave_##record##_record *r),			\
+		TP_ARGS(r),								\
+		TP_STRUCT__entry(							\
+			FIELDS(WEAVE_ENTRY_NUM, WEAVE_ENTRY_TIME, WEAVE_ENTRY_TEXT)	\
+			__field(u64, emit_ts)						\
+		),									\
+		TP_fast_assign(								\
+			FIELDS(WEAVE_ASSIGN_NUM, WEAVE_ASSIGN_TIME, WEAVE_ASSIGN_TEXT)	\
+			__entry->emit_ts = ktime_get_boottime_ns();			\
+		),									\
+		WEAVE_PRINTK(WEAVE_PRINT_##record),					\
+		listen, leave)
+
+/* A stream that programs emit: they are told when someone listens to it. */
+#define WEAVE_STREAM_TRACEPOINT(event, record, FIELDS)	\
+	WEAVE_TRACEPOINT(event, record, FIELDS, weave_listen_##event, weave_leave_##event)
+
+#define WEAVE_DECLARE_HOOKS(id, system, event, record)	\
+	int weave_listen_##event(void);			\
+	void weave_leave_##event(void);
+WEAVE_STREAMS(WEAVE_DECLARE_HOOKS)
+
+#endif /* WEAVE_TRACE_CLASSES_H */
