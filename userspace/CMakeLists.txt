@@ -1,0 +1,49 @@
+# One library per folder. A folder includes only from those above it.
+
+# Loaded into other programs: no C++ runtime, and never unloaded.
+add_library(weave SHARED emit/dispatch.cpp emit/module_transport.cpp emit/user_api.cpp)
+target_compile_options(weave PRIVATE -fno-exceptions -fno-rtti -fno-semantic-interposition)
+target_link_options(weave PRIVATE -Wl,-z,nodelete,-z,defs
+  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/emit/libweave.map)
+set_target_properties(weave PROPERTIES SOVERSION 1 LINKER_LANGUAGE C)
+configure_file(emit/weave.h ${PROJECT_BINARY_DIR}/include/weave.h COPYONLY)
+
+function(weave_library folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  string(REGEX REPLACE "/.*" "" name ${folder})
+  add_library(weave_${name} STATIC ${sources})
+  target_link_libraries(weave_${name} PUBLIC ${ARGN})
+endfunction()
+
+weave_library(adapters/common weave Threads::Threads)
+weave_library(base fmt::fmt PkgConfig::ELF)
+weave_library(sources weave_base)
+weave_library(session weave_sources weave Threads::Threads)
+weave_library(perfdata weave_base PkgConfig::TRACEEVENT PkgConfig::ZSTD)
+weave_library(symbols weave_perfdata ${IBERTY} Threads::Threads)
+weave_library(timeline weave_perfdata weave_sources)
+weave_library(analysis weave_timeline weave_symbols)
+weave_library(export weave_analysis nlohmann_json::nlohmann_json)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(perf-weave ${cli_sources})
+target_compile_definitions(perf-weave PRIVATE WEAVE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(perf-weave PRIVATE weave_export weave_session CLI11::CLI11)
+
+if(OpenCL_FOUND)
+  add_library(opencl_headers INTERFACE)
+  target_include_directories(opencl_headers SYSTEM INTERFACE ${OpenCL_INCLUDE_DIRS})
+  target_compile_definitions(opencl_headers INTERFACE CL_TARGET_OPENCL_VERSION=300
+    CL_USE_DEPRECATED_OPENCL_1_1_APIS CL_USE_DEPRECATED_OPENCL_1_2_APIS)
+
+  file(GLOB opencl_sources CONFIGURE_DEPENDS adapters/opencl/*.cpp)
+  add_library(weave-opencl MODULE ${opencl_sources})
+  target_link_libraries(weave-opencl PRIVATE weave_adapters opencl_headers)
+  target_link_options(weave-opencl PRIVATE -Wl,-z,nodelete,-z,defs
+    -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/adapters/opencl/layer.map)
+  set_target_properties(weave-opencl PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/perf-weave)
+
+  add_executable(weave-example-opencl examples/opencl_gemm.cpp)
+  target_link_libraries(weave-example-opencl PRIVATE opencl_headers OpenCL::OpenCL)
+endif()

@@ -1,0 +1,176 @@
+#include "adapters/opencl/commands.h"
+
+#include <pthread.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <thread>
+
+#include "adapters/common/sender.h"
+#include "adapters/opencl/queues.h"
+
+namespace weave::opencl {
+namespace {
+
+using namespace std::chrono_literals;
+
+// What a forked child must not share with its parent.
+struct Process {
+  adapters::Sender* sender = new adapters::Sender(adapters::kWeaveStreams);
+  std::atomic<uint32_t> in_flight{0};
+  std::atomic<uint64_t> last_dispatch_id{0};
+};
+Process* process = nullptr;
+
+template <class Record>
+struct Command {
+  std::shared_ptr<Queue> queue;
+  uint64_t call_start;
+  uint64_t call_end;
+  Record record;
+};
+
+const char* stream_name(const weave_dispatch_record& /*unused*/) { return "kernels"; }
+const char* stream_name(const weave_copy_record& /*unused*/) { return "copies"; }
+
+template <class Record>
+bool read_times(cl_event event, Command<Record>& command) {
+  const auto get = target.clGetEventProfilingInfo;
+  const auto queued = query<cl_ulong>(get, event, CL_PROFILING_COMMAND_QUEUED);
+  const auto start = query<cl_ulong>(get, event, CL_PROFILING_COMMAND_START);
+  const auto end = query<cl_ulong>(get, event, CL_PROFILING_COMMAND_END);
+  if (start == 0 || end < start) return false;
+
+  Device& device = *command.queue->device;
+  const std::lock_guard lock(device.clock_mutex);
+  const auto offset = static_cast<uint64_t>(
+      device.clock.offset_for(std::min(queued, start), command.call_start, command.call_end));
+  command.record.start_ts = start + offset;
+  command.record.end_ts = end + offset;
+  return true;
+}
+
+template <class Record>
+void CL_CALLBACK on_complete(cl_event event, cl_int status, void* argument) {
+  const std::unique_ptr<Command<Record>> command(static_cast<Command<Record>*>(argument));
+  adapters::Sender& sender = *process->sender;
+  if (status != CL_COMPLETE) {
+    sender.add_dropped(stream_name(command->record), "the command failed", 1);
+  } else if (!read_times(event, *command)) {
+    sender.add_dropped(stream_name(command->record), "the runtime gave no device times", 1);
+  } else {
+    sender.describe(command->queue->device->record);
+    sender.add(command->record);
+  }
+  --command->queue->in_flight;
+  --process->in_flight;
+}
+
+// A callback may run a little after clFinish() has returned.
+void await_callbacks(const std::atomic<uint32_t>& in_flight, std::chrono::milliseconds limit) {
+  const auto deadline = std::chrono::steady_clock::now() + limit;
+  while (in_flight > 0 && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(100us);
+  }
+}
+
+void finish_at_exit() {
+  await_callbacks(process->in_flight, 200ms);
+  if (const uint32_t left = process->in_flight) {
+    process->sender->add_dropped("kernels and copies", "still unfinished at exit", left);
+  }
+  process->sender->flush(true);
+}
+
+// The program's own exit handlers may enqueue work after ours has run.
+__attribute__((destructor)) void flush_at_unload() {
+  if (process != nullptr) process->sender->flush(true);
+}
+
+// Registered after the runtime has started, so that it runs before the runtime shuts down.
+void arm_exit_handler() { [[maybe_unused]] static const int once = atexit(finish_at_exit); }
+
+template <class Record>
+void follow_record(cl_command_queue handle, cl_event event, const weave_api_record& call,
+                   Record record) {
+  const std::shared_ptr<Queue> queue = find_queue(handle);
+  if (!queue) return;
+  arm_exit_handler();
+  record.correlation_id = call.correlation_id;
+  record.agent_id = queue->device->record.agent_id;
+  record.queue_id = queue->id;
+
+  ++queue->in_flight;
+  ++process->in_flight;
+  auto* command = new Command<Record>{queue, call.start_ts, call.end_ts, record};
+  if (target.clSetEventCallback(event, CL_COMPLETE, on_complete<Record>, command) != CL_SUCCESS) {
+    delete command;
+    --queue->in_flight;
+    --process->in_flight;
+    process->sender->add_dropped(stream_name(record), "the runtime refused a callback", 1);
+  }
+}
+
+weave_dispatch_record describe_named(std::string_view name) {
+  weave_dispatch_record record{};
+  record.dispatch_id = ++process->last_dispatch_id;
+  record.kernel_id = process->sender->kernel_id(name);
+  record.grid_x = record.grid_y = record.grid_z = 1;
+  return record;
+}
+
+uint32_t extent(const size_t* sizes, cl_uint dimensions, cl_uint index) {
+  if (sizes == nullptr) return 0;  // Left to the runtime, which does not tell.
+  return index < dimensions ? static_cast<uint32_t>(std::min<size_t>(sizes[index], UINT32_MAX)) : 1;
+}
+
+}  // namespace
+
+void start_following_commands() {
+  process = new Process;
+  pthread_atfork(nullptr, nullptr, [] { process = new Process; });
+}
+
+weave_dispatch_record describe_kernel(cl_kernel kernel, cl_uint dimensions, const size_t* global,
+                                      const size_t* local) {
+  weave_dispatch_record record =
+      describe_named(query_text(target.clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME));
+  record.grid_x = extent(global, dimensions, 0);
+  record.grid_y = extent(global, dimensions, 1);
+  record.grid_z = extent(global, dimensions, 2);
+  record.workgroup_x = extent(local, dimensions, 0);
+  record.workgroup_y = extent(local, dimensions, 1);
+  record.workgroup_z = extent(local, dimensions, 2);
+  return record;
+}
+
+weave_dispatch_record describe_native_kernel() { return describe_named("[native kernel]"); }
+
+void follow(cl_command_queue queue, cl_event event, const weave_api_record& call,
+            const weave_dispatch_record& kernel) {
+  follow_record(queue, event, call, kernel);
+}
+
+void follow(cl_command_queue queue, cl_event event, const weave_api_record& call,
+            const weave_copy_record& copy) {
+  follow_record(queue, event, call, copy);
+}
+
+cl_int release_command_queue(cl_command_queue handle) {
+  const cl_int status = target.clReleaseCommandQueue(handle);
+  const std::shared_ptr<Queue> queue = known_queue(handle);
+  // Wrappers retain and release all the time; those releases must not wait for the device.
+  if (status == CL_SUCCESS && queue && --queue->references == 0) {
+    await_callbacks(queue->in_flight, 20ms);
+    process->sender->flush();
+  }
+  return status;
+}
+
+cl_int retain_command_queue(cl_command_queue handle) {
+  const cl_int status = target.clRetainCommandQueue(handle);
+  if (const auto queue = known_queue(handle); queue && status == CL_SUCCESS) ++queue->references;
+  return status;
+}
+
+}  // namespace weave::opencl

@@ -1,0 +1,41 @@
+#include "analysis/info.h"
+
+#include "timeline/counters.h"
+
+namespace weave::analysis {
+
+Info make_info(const std::string& path) {
+  perfdata::Reader reader(path);
+  const perfdata::Metadata& meta = reader.meta();
+  perfdata::Census census;
+  Info info;
+  uint64_t first = UINT64_MAX;
+  uint64_t last = 0;
+  perfdata::Sample sample;
+  reader.read(
+      [&](const perfdata::Record& record, const perfdata::Event& event) {
+        if (!parse_sample(record.body, event.attr, sample)) return false;
+        census.add_sample(event, sample.period);
+        ++info.samples;
+        if (sample.time != 0) first = std::min(first, sample.time);
+        last = std::max(last, sample.time);
+        return true;
+      },
+      [&](const perfdata::Record& record) { census.add_other(record, meta); });
+
+  info.file = reader.name();
+  info.form = reader.form();
+  info.host = meta.hostname;
+  info.kernel = meta.os_release;
+  info.arch = meta.arch;
+  info.perf_version = meta.perf_version;
+  info.command_line = meta.command_line;
+  info.simulated = timeline::samples_simulated_pmu(meta);
+  info.lost = census.lost();
+  if (first <= last) info.duration = last - first;
+  info.events = census.events(meta);
+  census.explain(reader, info.losses, info.warnings);
+  return info;
+}
+
+}  // namespace weave::analysis

@@ -1,0 +1,27 @@
+// What `perf weave info` says: where a recording was made, and how much of each event it holds.
+#pragma once
+
+#include "perfdata/census.h"
+
+namespace weave::analysis {
+
+struct Info {
+  std::string file;
+  std::string form;
+  std::string host;
+  std::string kernel;
+  std::string arch;
+  std::string perf_version;
+  std::vector<std::string> command_line;
+  bool simulated = false;
+  uint64_t samples = 0;
+  uint64_t lost = 0;
+  std::optional<uint64_t> duration;  // ns from the first sample to the last.
+  std::vector<perfdata::EventCount> events;
+  std::vector<perfdata::Loss> losses;
+  Warnings warnings;
+};
+
+Info make_info(const std::string& path);
+
+}  // namespace weave::analysis

@@ -1,0 +1,77 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "base/error.h"
+
+namespace weave {
+
+Mapping::Mapping(const Fd& fd, const std::string& name) {
+  struct stat status {};
+  if (fstat(fd.get(), &status) != 0) throw system_error(name);
+  if (status.st_size == 0) return;
+  const auto size = static_cast<size_t>(status.st_size);
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd.get(), 0);
+  if (start == MAP_FAILED) throw system_error(name);
+  bytes_ = {static_cast<const std::byte*>(start), size};
+}
+
+Mapping::~Mapping() {
+  if (!bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
+}
+
+Fd open_regular_file(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return Fd();
+  return Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+}
+
+Fd open_scratch_file() {
+  const char* variable = getenv("TMPDIR");
+  const std::string folder = variable != nullptr && *variable != '\0' ? variable : "/tmp";
+  std::string path = folder + "/perf-weave.XXXXXX";
+  Fd fd(mkostemp(path.data(), O_CLOEXEC));
+  if (!fd) {
+    throw Error("cannot make a scratch file in {}: {}. Set TMPDIR to a writable folder.", folder,
+                strerror(errno));
+  }
+  unlink(path.c_str());
+  return fd;
+}
+
+size_t read_fully(const Fd& fd, std::span<std::byte> buffer, const std::string& name) {
+  size_t done = 0;
+  while (done < buffer.size()) {
+    const ssize_t got = read(fd.get(), buffer.data() + done, buffer.size() - done);
+    if (got == 0) break;
+    if (got < 0 && errno != EINTR) throw system_error(name);
+    if (got > 0) done += static_cast<size_t>(got);
+  }
+  return done;
+}
+
+void write_fully(const Fd& fd, Bytes bytes, const std::string& name) {
+  while (!bytes.empty()) {
+    const ssize_t put = write(fd.get(), bytes.data(), bytes.size());
+    if (put < 0 && errno != EINTR) throw system_error(name);
+    if (put > 0) bytes = bytes.subspan(static_cast<size_t>(put));
+  }
+}
+
+std::optional<std::string> read_file(const std::string& path) {
+  const Fd fd = open_regular_file(path);
+  if (!fd) return std::nullopt;
+  std::string text;
+  std::array<char, 65536> buffer{};
+  while (const size_t got = read_fully(fd, std::as_writable_bytes(std::span(buffer)), path)) {
+    text.append(buffer.data(), got);
+  }
+  return text;
+}
+
+}  // namespace weave

@@ -1,0 +1,77 @@
+#include "base/text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+
+namespace weave {
+namespace {
+
+bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
+
+// The length of the harmless character that starts `text`, or 0.
+size_t harmless_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return lead >= ' ' && lead != 0x7f ? 1 : 0;
+  if (lead < 0xc2 || lead > 0xf4) return 0;
+
+  const size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+  if (text.size() < length) return 0;
+  char32_t code = lead & (0x7fU >> length);
+  for (size_t i = 1; i < length; ++i) {
+    if (!is_continuation(text[i])) return 0;
+    code = code << 6 | (static_cast<unsigned char>(text[i]) & 0x3fU);
+  }
+  constexpr char32_t kLeast[] = {0, 0, 0xa0, 0x800, 0x10000};  // Also leaves out C1 controls.
+  const bool valid = code >= kLeast[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+  const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  return valid && !reorders ? length : 0;
+}
+
+size_t offset_of_column(std::string_view text, size_t column) {
+  size_t offset = 0;
+  for (; offset < text.size(); ++offset) {
+    if (!is_continuation(text[offset]) && column-- == 0) break;
+  }
+  return offset;
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const size_t length = harmless_length(text);
+    if (length == 0) out += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    out += text.substr(0, length);
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return out;
+}
+
+size_t columns(std::string_view text) {
+  return text.size() - static_cast<size_t>(std::ranges::count_if(text, is_continuation));
+}
+
+std::string elide(std::string_view text, size_t width) {
+  constexpr std::string_view kDots = "...";
+  const size_t length = columns(text);
+  if (length <= width || width <= kDots.size()) return std::string(text);
+  const size_t tail = (width - kDots.size()) / 3;
+  const size_t head = width - kDots.size() - tail;
+  return fmt::format("{}{}{}", text.substr(0, offset_of_column(text, head)), kDots,
+                     text.substr(offset_of_column(text, length - tail)));
+}
+
+std::string hex(Bytes bytes) {
+  std::string out;
+  for (const std::byte byte : bytes) out += fmt::format("{:02x}", static_cast<unsigned>(byte));
+  return out;
+}
+
+void tell(std::string_view message) {
+  fputs(fmt::format("perf-weave: {}\n", printable(message)).c_str(), stderr);
+}
+
+}  // namespace weave

@@ -1,0 +1,24 @@
+// Text from a recording, made safe for a terminal.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/file.h"
+
+namespace weave {
+
+// Control characters, direction overrides and bytes that are not UTF-8 become \xNN.
+std::string printable(std::string_view text);
+
+// These take valid UTF-8, and count one column for each character.
+size_t columns(std::string_view text);
+// Cuts out the middle, since names often differ only at their ends.
+std::string elide(std::string_view text, size_t width);
+
+std::string hex(Bytes bytes);
+
+// Prints "perf-weave: MESSAGE" on stderr.
+void tell(std::string_view message);
+
+}  // namespace weave

@@ -1,0 +1,94 @@
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "base/text.h"
+#include "cli/verbs.h"
+#include "session/run.h"
+#include "uapi/weave_provide.h"
+
+namespace weave::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
+
+CLI::App* add_reading_verb(CLI::App& app, const char* name, const char* summary, ReadOptions& options) {
+  CLI::App* verb = app.add_subcommand(name, summary);
+  verb->add_option("-i,--input", options.input, "The recording; - for a pipe")->type_name("FILE")->capture_default_str();
+  verb->add_flag("--json", options.json, "Print JSON");
+  return verb;
+}
+
+CLI::App* add_serve(CLI::App& app, ServeOptions& options) {
+  CLI::App* verb = app.add_subcommand("serve", "Feed the module's PMUs until interrupted (needs root)");
+  CLI::Option* simulate = verb->add_flag("--simulate", options.simulate, "Serve simulated GPUs as amdgpu_pmu");
+  verb->add_option("--gpus", options.gpus, "How many GPUs to simulate")
+      ->check(CLI::Range(1, WEAVE_MAX_DEVICES))->capture_default_str()->needs(simulate);
+  verb->add_option("--interval", options.interval_ms, "Milliseconds between readings")
+      ->check(CLI::Range(1, 10'000))->capture_default_str();
+  return verb;
+}
+
+CLI::App* add_run(CLI::App& app) {
+  CLI::App* verb = app.add_subcommand("run", "Run a command with the GPU adapters loaded into it");
+  verb->add_flag("--kernel-trace,--hip-trace,--hsa-trace")->description("Accepted as rocprofv3 takes them; perf's -e decides what is traced");
+  verb->footer("Example:\n  perf record -e 'weave:*' -- perf weave run -- CMD [ARGS...]");
+  return verb;
+}
+
+// Splits off `run`'s command, which starts after "--" or at the first word that is no option.
+std::vector<std::string> take_command(std::vector<std::string>& words) {
+  if (words.empty() || words[0] != "run") return {};
+  const auto start = std::find_if(words.begin() + 1, words.end(), [](const std::string& word) {
+    return word == "--" || !word.starts_with('-');
+  });
+  std::vector<std::string> command(start + (start != words.end() && *start == "--" ? 1 : 0), words.end());
+  words.erase(start, words.end());
+  return command;
+}
+
+int parse_and_run(std::vector<std::string> words) {
+  CLI::App app("GPU counters, kernels and API calls in stock perf's recordings.", "perf weave");
+  app.set_version_flag("--version", "perf-weave " WEAVE_VERSION);
+  app.require_subcommand(0, 1);
+  ReadOptions read_options;
+  ServeOptions serve_options;
+  const CLI::App* run_verb = add_run(app);
+  const CLI::App* serve_verb = add_serve(app, serve_options);
+  CLI::App* report_verb = add_reading_verb(app, "report", "Summarise devices, kernels, API calls, counters and CPU samples", read_options);
+  report_verb->add_option("--top", read_options.top, "Rows in each table of the text; 0 for all")
+      ->check(CLI::Range(0, INT_MAX).description(""))->capture_default_str();
+  const CLI::App* info_verb = add_reading_verb(app, "info", "Count a recording's events", read_options);
+
+  const std::vector<std::string> command = take_command(words);
+  try {
+    std::ranges::reverse(words);  // As CLI11 wants them.
+    app.parse(words);
+    if (*run_verb && command.empty()) throw CLI::RequiredError("A command to run");
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    tell(fmt::format("{}. See --help.", error.what()));
+    return kWrongUsage;
+  }
+
+  if (*run_verb) return session::run(command);
+  if (*serve_verb) return serve(serve_options);
+  if (*report_verb) return report(read_options);
+  if (*info_verb) return info(read_options);
+  fputs(app.help().c_str(), stderr);
+  return kWrongUsage;
+}
+
+}  // namespace
+}  // namespace weave::cli
+
+int main(int argc, char** argv) {
+  try {
+    return weave::cli::parse_and_run({argv + std::min(argc, 1), argv + argc});
+  } catch (const std::bad_alloc&) {
+    weave::tell("out of memory");
+  } catch (const std::exception& error) {
+    weave::tell(error.what());
+  }
+  return weave::cli::kFailure;
+}

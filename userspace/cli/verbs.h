@@ -1,0 +1,31 @@
+// Each verb is a function in a file of its own that returns the exit status. main.cpp alone
+// parses the command line, because CLI11 is slow to compile.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+
+namespace weave::cli {
+
+struct ReadOptions {
+  std::string input = "perf.data";
+  bool json = false;
+  size_t top = 15;
+};
+
+struct ServeOptions {
+  bool simulate = false;
+  unsigned gpus = 2;
+  unsigned interval_ms = 10;
+};
+
+int info(const ReadOptions& options);
+int report(const ReadOptions& options);
+int serve(const ServeOptions& options);
+
+// The result goes to stdout, and then the warnings to stderr, where they are the last thing seen.
+void print(const std::string& result, const Warnings& warnings);
+
+}  // namespace weave::cli

@@ -1,0 +1,84 @@
+// Emits through weave_pmu.ko's device, and learns of listeners from its mapped page.
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+
+#include "emit/transport.h"
+#include "uapi/weave_emit.h"
+
+namespace weave::emit {
+namespace {
+
+#define RECORD_SIZE(id, system, event, record) sizeof(weave_##record##_record),
+constexpr size_t kRecordSize[] = {WEAVE_STREAMS(RECORD_SIZE)};
+
+constexpr weave_listeners kNobody{};
+const volatile weave_listeners* listeners = &kNobody;
+std::atomic<int> device{-1};
+
+// Stays clear of 0 to 2: a program started with one of them closed must find it so.
+int open_device() {
+  const int fd = ::open("/dev/" WEAVE_EMIT_DEVICE, O_RDWR | O_CLOEXEC);
+  if (fd < 0 || fd > STDERR_FILENO) return fd;
+  const int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(fd);
+  return moved;
+}
+
+int open_transport() {
+  const int fd = open_device();
+  if (fd < 0) return errno;
+  void* page = mmap(nullptr, sizeof(weave_listeners), PROT_READ, MAP_SHARED, fd, 0);
+  if (page == MAP_FAILED) {
+    const int error = errno;
+    close(fd);
+    return error;
+  }
+  device = fd;
+  listeners = static_cast<const weave_listeners*>(page);
+  return 0;
+}
+
+int send(const weave_batch& batch) {
+  int fd = device;
+  if (ioctl(fd, WEAVE_IOC_EMIT, &batch) == 0) return 0;
+
+  // The program may have closed our descriptor, and reused its number.
+  const int error = errno;
+  uint32_t version = 0;
+  if (ioctl(fd, WEAVE_IOC_V1_VERSION, &version) == 0 && version == WEAVE_V1_VERSION) return error;
+  const int fresh = open_device();
+  if (fresh < 0) return errno;
+  if (device.compare_exchange_strong(fd, fresh)) {
+    fd = fresh;
+  } else if (fd != fresh) {
+    close(fresh);
+  }
+  return ioctl(fd, WEAVE_IOC_EMIT, &batch) == 0 ? 0 : errno;
+}
+
+int emit(weave_stream stream, const void* records, uint32_t count) {
+  weave_batch batch{.stream = stream, .count = 0, .records = reinterpret_cast<uintptr_t>(records)};
+  for (; count > 0; count -= batch.count) {
+    batch.count = std::min<uint32_t>(count, WEAVE_BATCH_MAX);
+    if (const int error = send(batch)) return error;
+    batch.records += batch.count * kRecordSize[stream];
+  }
+  return 0;
+}
+
+}  // namespace
+
+const Transport kModuleTransport = {
+    .open = open_transport,
+    .listening = []() -> uint32_t { return listeners->mask; },
+    .arrivals = []() -> uint32_t { return listeners->arrivals; },
+    .emit = emit,
+};
+
+}  // namespace weave::emit

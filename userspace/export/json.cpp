@@ -1,0 +1,131 @@
+#include "export/json.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "export/text.h"
+
+namespace weave::output {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kVersion = 1;
+
+template <class Item, class Convert>
+Json list(const std::vector<Item>& items, Convert convert) {
+  Json array = Json::array();
+  for (const Item& item : items) array.push_back(convert(item));
+  return array;
+}
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+// Counts stay exact beyond the 53 bits of a double.
+Json total_of(const std::optional<long double>& total) {
+  if (!total) return {};
+  if (*total == std::floor(*total) && std::fabs(*total) < 0x1p63L) return static_cast<int64_t>(*total);
+  return static_cast<double>(*total);
+}
+
+Json with_durations(Json object, const Distribution& d) {
+  object.update({{"count", d.count()}, {"total_ns", d.total()}, {"mean_ns", d.mean()},
+                 {"p50_ns", d.percentile(50)}, {"p99_ns", d.percentile(99)}, {"max_ns", d.max()}});
+  return object;
+}
+
+Json kernel_json(const analysis::Kernel& kernel) {
+  Json object = with_durations({{"name", kernel.name}, {"device", kernel.device}}, kernel.duration);
+  object["launch_latency"] = kernel.launch_latency.count() > 0 ? with_durations(Json::object(), kernel.launch_latency) : Json();
+  return object;
+}
+
+Json copies_json(const analysis::Copies& copies) {
+  return with_durations({{"kind", name_of(copies.kind)}, {"device", copies.device},
+                         {"bytes", copies.bytes > 0 ? Json(copies.bytes) : Json()}}, copies.duration);
+}
+
+Json spans_json(const analysis::Spans& spans) { return with_durations({{"name", spans.name}}, spans.duration); }
+
+Json counter_json(const analysis::Counter& counter) {
+  const timeline::Series& series = counter.series;
+  return {{"name", series.name}, {"instance", series.instance}, {"pmu", or_null(series.pmu)},
+          {"kind", series.gauge ? "gauge" : "counter"}, {"unit", series.unit}, {"total", total_of(counter.total)},
+          {"mean", or_null(counter.mean)}, {"max", or_null(counter.max)}, {"readings", counter.readings},
+          {"simulated", series.simulated},
+          {"gaps", list(counter.gaps, [](const analysis::Gap& gap) -> Json {
+             return {{"start_ns", gap.start}, {"end_ns", or_null(gap.end)}};
+           })}};
+}
+
+Json profile_json(const analysis::CpuProfile& profile) {
+  return {{"event", profile.event.name}, {"samples", profile.event.samples},
+          {"functions", list(profile.functions, [](const analysis::Function& f) -> Json {
+             return {{"name", or_null(f.name)}, {"file", f.file}, {"samples", f.samples}, {"period", f.period}};
+           })}};
+}
+
+Json event_json(const perfdata::EventCount& event) {
+  return {{"name", event.name}, {"samples", event.samples}, {"period", event.period}};
+}
+
+Json loss_json(const perfdata::Loss& loss) {
+  return {{"stream", loss.stream}, {"cause", loss.cause}, {"count", loss.count}};
+}
+
+// ASCII only, so that it is safe on a terminal too.
+std::string document(const Warnings& warnings, const Json& body) {
+  Json all = {{"version", kVersion}, {"warnings", warnings}};
+  all.update(body);
+  return all.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace
+
+std::string to_json(const analysis::Report& report) {
+  const auto device_json = [&](const analysis::Device& d) -> Json {
+    const uint64_t idle = d.span - d.busy;
+    Json causes = Json::array();
+    if (idle > 0) causes.push_back({{"cause", "unknown"}, {"ns", idle}, {"where", Json::array()}});
+    return {{"id", d.id}, {"host", report.host}, {"name", d.name}, {"identity", d.identity}, {"dispatches", d.dispatches},
+            {"span_ns", d.span}, {"busy_ns", d.busy}, {"idle_ns", idle}, {"idle", causes}};
+  };
+  const auto mark_json = [](const analysis::Spans& marks) -> Json {
+    return {{"name", marks.name}, {"count", marks.duration.count()}};
+  };
+  return document(report.warnings, {{"simulated", report.simulated},
+                                    {"devices", list(report.gpu.devices, device_json)},
+                                    {"kernels", list(report.gpu.kernels, kernel_json)},
+                                    {"copies", list(report.gpu.copies, copies_json)},
+                                    {"uncorrelated", report.gpu.uncorrelated},
+                                    {"started_before_launch", report.gpu.before_launch},
+                                    {"apis", list(report.apis, spans_json)},
+                                    {"ranges", list(report.ranges, spans_json)},
+                                    {"marks", list(report.marks, mark_json)},
+                                    {"counters", list(report.counters, counter_json)},
+                                    {"cpu", list(report.cpu, profile_json)},
+                                    {"events", list(report.events, event_json)},
+                                    {"losses", list(report.losses, loss_json)}});
+}
+
+std::string to_json(const analysis::Info& info) {
+  return document(info.warnings, {{"form", info.form},
+                                  {"host", or_null(info.host)},
+                                  {"kernel", or_null(info.kernel)},
+                                  {"arch", or_null(info.arch)},
+                                  {"perf_version", or_null(info.perf_version)},
+                                  {"command_line", info.command_line},
+                                  {"duration_ns", or_null(info.duration)},
+                                  {"simulated", info.simulated},
+                                  {"samples", info.samples},
+                                  {"lost", info.lost},
+                                  {"events", list(info.events, event_json)},
+                                  {"losses", list(info.losses, loss_json)}});
+}
+
+}  // namespace weave::output

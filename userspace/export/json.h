@@ -1,0 +1,12 @@
+// The keys are a contract: see Documentation/reports.md.
+#pragma once
+
+#include "analysis/info.h"
+#include "analysis/report.h"
+
+namespace weave::output {
+
+std::string to_json(const analysis::Report& report);
+std::string to_json(const analysis::Info& info);
+
+}  // namespace weave::output

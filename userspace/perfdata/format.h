@@ -1,0 +1,64 @@
+// The parts of perf.data that linux/perf_event.h leaves out: perf's own records and features.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <cstdint>
+
+#include "base/file.h"
+
+namespace weave::perfdata {
+
+inline constexpr uint64_t kMagic = 0x32454c4946524550;  // "PERFILE2"
+
+struct Section {
+  uint64_t offset;
+  uint64_t size;
+};
+
+struct FileHeader {
+  uint64_t magic;
+  uint64_t size;  // A pipe's header ends here.
+  uint64_t attr_size;
+  Section attrs;
+  Section data;
+  Section event_types;
+  uint64_t features[4];
+};
+
+inline constexpr uint64_t kPipeHeaderSize = 16;
+
+enum UserRecord : uint32_t {
+  kRecordAttr = 64,
+  kRecordTracingData = 66,
+  kRecordBuildId = 67,
+  kRecordFinishedRound = 68,
+  kRecordAuxtrace = 71,
+  kRecordEventUpdate = 78,
+  kRecordFeature = 80,
+  kRecordCompressed = 81,
+  kRecordCompressed2 = 83,
+};
+
+enum Feature : uint32_t {
+  kFeatureTracingData = 1,
+  kFeatureBuildId = 2,
+  kFeatureHostname = 3,
+  kFeatureOsRelease = 4,
+  kFeatureVersion = 5,
+  kFeatureArch = 6,
+  kFeatureCmdline = 11,
+  kFeatureEventDesc = 12,
+  kFeaturePmuMappings = 16,
+  kFeatureDirFormat = 24,
+  kFeaturePmuCaps = 31,
+};
+
+// `body` follows the header, and is valid only while the record is being visited.
+struct Record {
+  uint32_t type;
+  uint16_t misc;
+  Bytes body;
+};
+
+}  // namespace weave::perfdata

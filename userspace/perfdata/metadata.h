@@ -1,0 +1,72 @@
+// What a recording says of itself. In a pipe, it grows as records are read.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "perfdata/cursor.h"
+#include "perfdata/format.h"
+
+namespace weave::perfdata {
+
+struct Event {
+  size_t index;
+  perf_event_attr attr;  // Fields that the recording's perf did not have are 0.
+  std::string name;      // As perf saved it; may be empty. See Metadata::name_of().
+};
+
+class Metadata {
+ public:
+  const std::deque<Event>& events() const { return events_; }
+
+  // The event that a sample's body, or an id, belongs to; null if there is none.
+  const Event* event_of_sample(Bytes body) const {
+    if (only_event_ != nullptr) return only_event_;
+    if (body.size() < sizeof(uint64_t) || body.size() - sizeof(uint64_t) < id_offset_) return nullptr;
+    return event_of_id(load<uint64_t>(body.data() + id_offset_));
+  }
+  const Event* event_of_id(uint64_t id) const {
+    const uint64_t slot = id - first_id_;
+    return slot < by_nearby_id_.size() ? by_nearby_id_[slot] : event_of_distant_id(id);
+  }
+
+  // The saved name, or one made from the attr where a killed perf saved none.
+  std::string name_of(const Event& event) const;
+  // Empty if unknown.
+  std::string pmu_of(const Event& event) const;
+
+  // These return false for malformed input. An attr's own size field says where it ends.
+  bool add_event(Bytes attr, Bytes ids);
+  bool add_feature(uint64_t feature, Bytes data);
+  bool add_build_id(const Record& record);
+  void name_event(uint64_t id, std::string_view name);
+
+  std::string hostname;
+  std::string os_release;
+  std::string perf_version;
+  std::string arch;
+  std::vector<std::string> command_line;
+  std::map<uint32_t, std::string> pmu_names;
+  std::map<std::string, std::map<std::string, std::string>> pmu_caps;
+  std::map<std::string, std::string> build_ids;  // By file name, in hex.
+  std::vector<std::byte> tracing_data;
+
+ private:
+  const Event* event_of_distant_id(uint64_t id) const;
+  void add_id(uint64_t id, const Event* event);
+  bool read_event_names(Cursor& in);
+
+  std::deque<Event> events_;
+  const Event* only_event_ = nullptr;
+  size_t id_offset_ = SIZE_MAX;
+
+  // The kernel hands out ids in sequence, so nearly all are found by subtraction.
+  uint64_t first_id_ = 0;
+  std::vector<const Event*> by_nearby_id_;
+  std::unordered_map<uint64_t, const Event*> by_distant_id_;
+};
+
+}  // namespace weave::perfdata

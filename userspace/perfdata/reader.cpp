@@ -1,0 +1,128 @@
+#include "perfdata/reader.h"
+
+namespace weave::perfdata {
+namespace {
+
+// Newer kernels and perfs add types one by one; a number far beyond them is not a record.
+constexpr uint32_t kTypeLimit = 1024;
+
+constexpr uint64_t kEventUpdateName = 2;
+
+}  // namespace
+
+Reader::Reader(const std::string& path) : container_(open_container(path, meta_, warnings_)) {}
+
+Reader::Framing Reader::frame(Stream& stream, Record& record) {
+  if (!stream.require(sizeof(perf_event_header))) {
+    return stream.window().empty() ? Framing::kEnd : Framing::kPartial;
+  }
+  const auto header = load<perf_event_header>(stream.window().data());
+  if (header.size < sizeof header || header.type == 0 || header.type >= kTypeLimit) {
+    return Framing::kDamaged;
+  }
+  if (!stream.require(header.size)) return Framing::kPartial;
+  record = {header.type, header.misc, stream.window().first(header.size).subspan(sizeof header)};
+  stream.consume(header.size);
+  return Framing::kWhole;
+}
+
+bool Reader::next(Record& record) {
+  while (part_ < container_.parts.size()) {
+    active_ = inflating_ ? zstd_.get() : container_.parts[part_].records.get();
+    if (!inflating_) record_offset_ = active_->offset();
+
+    const Framing framing = frame(*active_, record);
+    if (framing == Framing::kWhole) {
+      if (record.type < kRecordAttr) return true;
+      take_user_record(record);
+    } else if (inflating_ && framing != Framing::kDamaged && zstd_->error() == nullptr) {
+      inflating_ = false;  // The rest is in the next compressed record.
+    } else {
+      end_part(inflating_ ? Framing::kDamaged : framing);
+    }
+  }
+  return false;
+}
+
+void Reader::end_part(Framing why) {
+  if (why == Framing::kEnd && zstd_ && !zstd_->window().empty()) why = Framing::kPartial;
+  const std::string& name = container_.parts[part_].name;
+  if (why == Framing::kDamaged) {
+    const char* zstd_error = zstd_ ? zstd_->error() : nullptr;
+    warnings_.push_back(fmt::format(
+        "{} is damaged at byte {} ({}); the records before that were read", name, record_offset_,
+        zstd_error != nullptr ? zstd_error : "not a record; in a pipe, perhaps a program's output"));
+  } else if (why == Framing::kPartial && !container_.cut_off) {
+    warnings_.push_back(fmt::format("{} is cut off inside the record at byte {}", name, record_offset_));
+  }
+  container_.cut_off = container_.cut_off || why != Framing::kEnd;
+  zstd_.reset();
+  inflating_ = false;
+  ++part_;
+}
+
+void Reader::warn_damaged(std::string_view what) {
+  constexpr size_t kEnough = 16;
+  if (warnings_.size() >= kEnough) return;
+  warnings_.push_back(fmt::format("{}: the {} record at byte {} is damaged",
+                                  container_.parts[part_].name, what, record_offset_));
+}
+
+void Reader::take_user_record(const Record& record) {
+  Cursor in(record.body);
+  switch (record.type) {
+    case kRecordCompressed:
+    case kRecordCompressed2: {
+      const Bytes data = record.type == kRecordCompressed ? in.rest() : in.take(in.u64());
+      if (inflating_ || !in.ok()) return end_part(Framing::kDamaged);
+      if (!zstd_) zstd_ = std::make_unique<ZstdStream>();
+      zstd_->feed(data);
+      inflating_ = true;
+      return;
+    }
+    // These two are followed by data that their header's size leaves out.
+    case kRecordAuxtrace:
+      if (!active_->pass(in.u64())) end_part(Framing::kPartial);
+      return;
+    case kRecordTracingData:
+      if (inflating_) return end_part(Framing::kDamaged);
+      meta_.tracing_data.clear();
+      if (!active_->pass(in.u32(), &meta_.tracing_data)) end_part(Framing::kPartial);
+      return;
+    case kRecordAttr: {
+      Cursor head(record.body);
+      head.u32();
+      const uint32_t size = head.u32();
+      const Bytes attr = in.take(size == 0 ? PERF_ATTR_SIZE_VER0 : size);
+      if (!meta_.add_event(attr, in.rest())) end_part(Framing::kDamaged);
+      return;
+    }
+    case kRecordFeature: {
+      const uint64_t feature = in.u64();
+      if (!meta_.add_feature(feature, in.rest())) warn_damaged("header");
+      return;
+    }
+    case kRecordBuildId:
+      if (!meta_.add_build_id(record)) warn_damaged("build id");
+      return;
+    case kRecordEventUpdate: {
+      const uint64_t kind = in.u64();
+      const uint64_t id = in.u64();
+      if (kind == kEventUpdateName) meta_.name_event(id, text_in(in.rest()));
+      return;
+    }
+    default:
+      return;
+  }
+}
+
+Warnings Reader::warnings() const {
+  Warnings all = warnings_;
+  if (malformed_ > 0) {
+    all.push_back(fmt::format("{}: {} samples are malformed or of no known event, the first at byte {}",
+                              name(), malformed_, first_malformed_));
+  }
+  return all;
+}
+
+}  // namespace weave::perfdata

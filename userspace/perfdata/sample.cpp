@@ -1,0 +1,93 @@
+#include "perfdata/sample.h"
+
+#include <bit>
+
+namespace weave::perfdata {
+namespace {
+
+constexpr size_t kWord = sizeof(uint64_t);
+constexpr uint64_t kBranchCounters = 1 << 19;  // Since Linux 6.8.
+
+size_t bits_in(uint64_t mask) { return static_cast<size_t>(std::popcount(mask)); }
+
+Bytes take_read_values(Cursor& in, uint64_t format) {
+  const Bytes start = in.rest();
+  const uint64_t count = (format & PERF_FORMAT_GROUP) != 0 ? in.u64() : 1;
+  in.take(bits_in(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)), kWord);
+  in.take(count, kWord * (1 + bits_in(format & (PERF_FORMAT_ID | kFormatLost))));
+  return start.first(start.size() - in.rest().size());
+}
+
+void skip_branches(Cursor& in, uint64_t branch_type) {
+  const uint64_t count = in.u64();
+  if ((branch_type & PERF_SAMPLE_BRANCH_HW_INDEX) != 0) in.u64();
+  in.take(count, sizeof(perf_branch_entry));
+  if ((branch_type & kBranchCounters) != 0) in.take(count, kWord);
+}
+
+void skip_registers(Cursor& in, uint64_t mask) {
+  if (in.u64() != PERF_SAMPLE_REGS_ABI_NONE) in.take(bits_in(mask), kWord);
+}
+
+void skip_stack(Cursor& in) {
+  if (!in.take(in.u64()).empty()) in.u64();
+}
+
+}  // namespace
+
+bool parse_sample(Bytes body, const perf_event_attr& attr, Sample& sample) {
+  Cursor in(body);
+  const auto has = [&](uint64_t field) { return (attr.sample_type & field) != 0; };
+  const auto word = [&](uint64_t field) { return has(field) ? in.u64() : 0; };
+
+  sample.id = word(PERF_SAMPLE_IDENTIFIER);
+  sample.ip = word(PERF_SAMPLE_IP);
+  const uint64_t task = word(PERF_SAMPLE_TID);
+  sample.pid = static_cast<uint32_t>(task);
+  sample.tid = static_cast<uint32_t>(task >> 32);
+  sample.time = word(PERF_SAMPLE_TIME);
+  sample.addr = word(PERF_SAMPLE_ADDR);
+  if (has(PERF_SAMPLE_ID)) sample.id = in.u64();
+  word(PERF_SAMPLE_STREAM_ID);
+  sample.cpu = static_cast<uint32_t>(word(PERF_SAMPLE_CPU));
+  sample.period = has(PERF_SAMPLE_PERIOD) ? in.u64() : attr.freq ? 1 : attr.sample_period;
+  sample.read = has(PERF_SAMPLE_READ) ? take_read_values(in, attr.read_format) : Bytes();
+  sample.callchain = in.take(word(PERF_SAMPLE_CALLCHAIN), kWord);
+  sample.raw = has(PERF_SAMPLE_RAW) ? in.take(in.u32()) : Bytes();
+  if (has(PERF_SAMPLE_BRANCH_STACK)) skip_branches(in, attr.branch_sample_type);
+  if (has(PERF_SAMPLE_REGS_USER)) skip_registers(in, attr.sample_regs_user);
+  if (has(PERF_SAMPLE_STACK_USER)) skip_stack(in);
+  sample.weight = word(PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT);
+  if (has(PERF_SAMPLE_WEIGHT_STRUCT)) sample.weight = static_cast<uint32_t>(sample.weight);
+  sample.data_src = word(PERF_SAMPLE_DATA_SRC);
+  word(PERF_SAMPLE_TRANSACTION);
+  if (has(PERF_SAMPLE_REGS_INTR)) skip_registers(in, attr.sample_regs_intr);
+  sample.phys_addr = word(PERF_SAMPLE_PHYS_ADDR);
+  word(PERF_SAMPLE_CGROUP);
+  sample.data_page_size = word(PERF_SAMPLE_DATA_PAGE_SIZE);
+  sample.code_page_size = word(PERF_SAMPLE_CODE_PAGE_SIZE);
+  return in.ok();
+}
+
+SampleId parse_sample_id(const Record& record, const Metadata& meta) {
+  if (meta.events().empty() || !meta.events().front().attr.sample_id_all) return {};
+
+  // The word that has `after` fields behind it.
+  const auto word_before = [&](uint64_t after) {
+    const size_t back = kWord * (bits_in(after) + 1);
+    return back > record.body.size() ? 0 : load<uint64_t>(record.body.last(back).data());
+  };
+  constexpr uint64_t kAfterId = PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+
+  SampleId result{.event = &meta.events().front()};
+  uint64_t type = result.event->attr.sample_type;
+  if ((type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)) != 0) {
+    const bool last = (type & PERF_SAMPLE_IDENTIFIER) != 0;
+    result.event = meta.event_of_id(word_before(last ? 0 : type & kAfterId));
+    if (result.event != nullptr) type = result.event->attr.sample_type;
+  }
+  if ((type & PERF_SAMPLE_TIME) != 0) result.time = word_before(type & (PERF_SAMPLE_ID | kAfterId));
+  return result;
+}
+
+}  // namespace weave::perfdata

@@ -1,0 +1,84 @@
+#include "perfdata/tracepoints.h"
+
+#include <algorithm>
+#include <memory>
+
+extern "C" {
+#include <event-parse.h>
+}
+
+namespace weave::perfdata {
+namespace {
+
+Field field_of(const tep_format_field& field) {
+  const auto flagged = [&](unsigned long flag) { return (field.flags & flag) != 0; };
+  const auto storage = flagged(TEP_FIELD_IS_RELATIVE)  ? Field::Storage::kRelLoc
+                       : flagged(TEP_FIELD_IS_DYNAMIC) ? Field::Storage::kDataLoc
+                                                       : Field::Storage::kInline;
+  return {static_cast<unsigned>(field.offset), static_cast<unsigned>(field.size),
+          flagged(TEP_FIELD_IS_SIGNED), storage};
+}
+
+void parse_format(const std::string& system, Bytes format, int long_size,
+                  std::map<uint64_t, Tracepoint>& all) {
+  // The print format is a C expression that we never use, and by far the riskier half to parse.
+  std::string text(text_in(format));
+  text = text.substr(0, text.find("\nprint fmt:")) + "\nprint fmt: \"\"\n";
+
+  const std::unique_ptr<tep_handle, void (*)(tep_handle*)> tep(tep_alloc(), tep_free);
+  if (!tep) throw std::bad_alloc();
+  tep_set_long_size(tep.get(), long_size);
+  tep_event* event = nullptr;
+  tep_parse_format(tep.get(), &event, text.data(), text.size(), system.c_str());
+  if (event == nullptr || tep_get_events_count(tep.get()) == 0) return;
+
+  Tracepoint tracepoint{.system = system, .name = event->name, .fields = {}};
+  for (const tep_format_field* list : {event->format.common_fields, event->format.fields}) {
+    for (const tep_format_field* field = list; field != nullptr; field = field->next) {
+      if (field->name == nullptr) continue;
+      tracepoint.size = std::max(tracepoint.size, field_of(*field).end());
+      tracepoint.fields.emplace(field->name, field_of(*field));
+    }
+  }
+  all[static_cast<unsigned>(event->id)] = std::move(tracepoint);
+}
+
+}  // namespace
+
+Bytes Field::bytes(Bytes raw) const {
+  if (end() > raw.size()) return {};
+  if (storage_ == Storage::kInline) return raw.subspan(offset_, size_);
+  const uint32_t location = u32(raw);
+  const size_t start = (location & 0xffff) + (storage_ == Storage::kRelLoc ? end() : 0);
+  const size_t length = location >> 16;
+  return start + length > raw.size() ? Bytes() : raw.subspan(start, length);
+}
+
+std::map<uint64_t, Tracepoint> parse_tracepoints(Bytes tracing_data) {
+  std::map<uint64_t, Tracepoint> all;
+  Cursor in(tracing_data);
+  if (text_in(in.take(10)) != "\x17\x08\x44tracing") return all;
+  in.terminated_text();  // version
+  if (in.read<uint8_t>() != 0) return all;  // big-endian
+  const int long_size = in.read<uint8_t>();
+  in.u32();  // page size
+  for (int header = 0; header < 2; ++header) {
+    in.terminated_text();
+    in.take(in.u64());
+  }
+
+  tep_set_loglevel(TEP_LOG_NONE);
+  const auto read_system = [&](const std::string& system) {
+    for (uint32_t left = in.u32(); left > 0 && in.ok(); --left) {
+      const Bytes format = in.take(in.u64());
+      if (!format.empty()) parse_format(system, format, long_size, all);
+    }
+  };
+  read_system("ftrace");
+  for (uint32_t left = in.u32(); left > 0 && in.ok(); --left) {
+    read_system(std::string(in.terminated_text()));
+  }
+  return all;
+}
+
+}  // namespace weave::perfdata

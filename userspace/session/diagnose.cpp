@@ -1,0 +1,80 @@
+#include "session/diagnose.h"
+
+#include <sys/stat.h>
+
+#include <sstream>
+
+#include "base/elf_file.h"
+#include "base/error.h"
+#include "emit/adapter_api.h"
+#include "uapi/weave_emit.h"
+
+namespace weave::session {
+namespace {
+
+std::string find_on_path(const std::string& program) {
+  const char* path = getenv("PATH");
+  if (program.find('/') != std::string::npos || path == nullptr) return program;
+  std::istringstream folders(path);
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    std::string candidate = fmt::format("{}/{}", folder.empty() ? "." : folder, program);
+    if (access(candidate.c_str(), X_OK) == 0) return candidate;
+  }
+  return program;
+}
+
+std::string why_no_adapter(const std::string& program) {
+  const std::string path = find_on_path(program);
+  struct stat status {};
+  if (stat(path.c_str(), &status) == 0 && (status.st_mode & (S_ISUID | S_ISGID)) != 0) {
+    return "it is set-user-ID or set-group-ID, and such programs drop OPENCL_LAYERS. Put 'perf "
+           "weave run' after it.";
+  }
+  if (const auto elf = ElfFile::open(path)) {
+    const std::vector<std::string> libraries = elf->needed_libraries();
+    if (libraries.empty()) return "it is statically linked, so nothing can be loaded into it.";
+    for (const std::string& library : libraries) {
+      if (library.starts_with("libOpenCL")) {
+        return "it ended before its first OpenCL call, or its libOpenCL does not load layers "
+               "(ocl-icd does from 2.3 on; the one in a vendor's toolkit may not).";
+      }
+      if (library.starts_with("libamdhip") || library.starts_with("libcuda")) {
+        return fmt::format("it uses {}, and there is an adapter for OpenCL only.", library);
+      }
+    }
+  }
+  return "it made no OpenCL call, or it started its GPU work with a cleared environment (sudo, "
+         "env -i, ssh, a container). Put 'perf weave run' directly before the GPU program.";
+}
+
+}  // namespace
+
+std::optional<std::string> diagnose(const CheckIns& check_ins, const std::string& program) {
+  constexpr const char* kDevice = "/dev/" WEAVE_EMIT_DEVICE;
+  if (check_ins.count == 0) {
+    return fmt::format("no adapter checked in from {}, so no GPU work was traced. Most likely {}",
+                       program, why_no_adapter(program));
+  }
+  if (check_ins.transport_error == ENOENT) {
+    return fmt::format("GPU work was not traced: {} is missing. Run 'sudo modprobe weave_pmu'.",
+                       kDevice);
+  }
+  if (check_ins.transport_error == EACCES) {
+    return fmt::format(
+        "GPU work was not traced: no permission to open {}. Join its group, usually 'render'.",
+        kDevice);
+  }
+  if (check_ins.transport_error != 0) {
+    return fmt::format("GPU work was not traced: {}: {}", kDevice,
+                       strerror(check_ins.transport_error));
+  }
+  constexpr uint32_t kOpenClStreams = stream_bit(WEAVE_STREAM_DISPATCH) |
+                                      stream_bit(WEAVE_STREAM_API) | stream_bit(WEAVE_STREAM_COPY);
+  if ((check_ins.listening & kOpenClStreams) == 0 && !check_ins.listener_came_later) {
+    return "nobody recorded the OpenCL events. Use: perf record -e 'weave:*' -- perf weave run -- "
+           "CMD";
+  }
+  return std::nullopt;
+}
+
+}  // namespace weave::session

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace weave::session {
+
+// What the adapters in a command's processes reported.
+struct CheckIns {
+  unsigned count = 0;
+  int transport_error = 0;
+  uint32_t listening = 0;
+  bool listener_came_later = false;
+};
+
+// Why the run of `program` cannot have been recorded, with the remedy; nothing if it can.
+std::optional<std::string> diagnose(const CheckIns& check_ins, const std::string& program);
+
+}  // namespace weave::session

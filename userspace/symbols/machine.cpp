@@ -1,0 +1,80 @@
+#include "symbols/machine.h"
+
+#include <algorithm>
+
+namespace weave::symbols {
+namespace {
+
+using Kind = perfdata::TaskChange::Kind;
+
+const std::string kKernelName = "[kernel]";
+const std::string kUnknownName = "[unknown]";
+
+}  // namespace
+
+Machine::Machine(const perfdata::Metadata& meta, std::vector<perfdata::TaskChange> changes)
+    : binaries_(meta), changes_(std::move(changes)) {
+  std::stable_sort(changes_.begin(), changes_.end(),
+                   [](const auto& a, const auto& b) { return a.time < b.time; });
+}
+
+void Machine::advance_to(uint64_t time) {
+  while (applied_ < changes_.size() && changes_[applied_].time <= time) apply(changes_[applied_++]);
+}
+
+void Machine::apply(const perfdata::TaskChange& change) {
+  switch (change.kind) {
+    case Kind::kMap:
+      insert(processes_[change.pid], change);
+      break;
+    case Kind::kKernelMap:
+      if (change.file.path.starts_with("[kernel.")) {
+        kernel_map_ = &change;
+      } else {
+        insert(modules_, change);
+      }
+      break;
+    case Kind::kExec:
+      processes_.erase(change.pid);
+      break;
+    case Kind::kFork:
+      if (change.pid != change.parent_pid) {
+        processes_[change.pid] = AddressSpace(processes_[change.parent_pid]);
+      }
+      break;
+    case Kind::kName:
+      break;
+  }
+}
+
+// A new map replaces just the parts of older ones that it covers.
+void Machine::insert(AddressSpace& space, const perfdata::TaskChange& map) {
+  const uint64_t end = map.start + map.size;
+  if (end <= map.start) return;
+  if (const Region* straddling = find(space, end)) space.try_emplace(end, *straddling);
+  if (Region* before = find(space, map.start)) before->end = map.start;
+  space.erase(space.lower_bound(map.start), space.lower_bound(end));
+  space[map.start] = {end, &map, nullptr};
+}
+
+Machine::Region* Machine::find(AddressSpace& space, uint64_t address) {
+  auto after = space.upper_bound(address);
+  if (after == space.begin()) return nullptr;
+  Region& region = (--after)->second;
+  return address < region.end ? &region : nullptr;
+}
+
+Location Machine::locate(uint32_t pid, uint64_t address, bool in_kernel) {
+  if (in_kernel) {
+    const Region* module = find(modules_, address);
+    return {module != nullptr ? &module->map->file.path : &kKernelName,
+            binaries_.kernel_symbols(kernel_map_).find(address)};
+  }
+  Region* region = find(processes_[pid], address);
+  if (region == nullptr) return {&kUnknownName, nullptr};
+  const perfdata::TaskChange& map = *region->map;
+  if (region->symbols == nullptr) region->symbols = &binaries_.symbols_of(map.file);
+  return {&map.file.path, region->symbols->find(address - map.start + map.file_offset)};
+}
+
+}  // namespace weave::symbols

@@ -1,0 +1,102 @@
+// A recording as typed events. Times are CLOCK_BOOTTIME ns, unless said otherwise.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "perfdata/tasks.h"
+
+namespace weave::timeline {
+
+// The scope of correlation, kernel and agent ids: one GPU runtime in one process.
+struct Emitter {
+  uint32_t pid;
+  uint32_t amd;  // 1 for AMD's streams.
+
+  auto operator<=>(const Emitter&) const = default;
+};
+
+enum class OperationKind : uint32_t { kKernel, kToDevice, kToHost, kOnDevice, kFill, kOtherCopy };
+
+// Work that a device did.
+struct Operation {
+  Emitter emitter;
+  uint64_t correlation;  // 0 for none.
+  uint64_t start;
+  uint64_t end;
+  uint64_t kernel_id;
+  uint64_t bytes;
+  uint32_t agent;
+  uint32_t queue;
+  OperationKind kind;
+};
+
+struct ApiCall {
+  Emitter emitter;
+  uint32_t tid;
+  uint64_t correlation;
+  uint64_t start;
+  uint64_t end;
+  std::string_view name;
+};
+
+struct Range {
+  uint32_t pid;
+  uint64_t start;
+  uint64_t end;
+  std::string_view name;
+};
+
+// One instance of one counter.
+struct Series {
+  std::string pmu;  // Empty for a program's own counters.
+  std::string name;
+  std::string instance;
+  std::string unit;
+  bool gauge = false;
+  bool simulated = false;
+};
+
+struct CounterPoint {
+  enum class Kind : uint32_t {
+    kBaseline,  // Readings start, or start again.
+    kReading,
+    kIncrease,  // Has no running total.
+    kGap,       // Readings stop.
+  };
+
+  long double value;  // In the series' unit: a running total, or a level.
+  long double increase;
+  uint64_t time;  // For a counter known only from its PMU's samples, on perf's clock.
+  uint32_t series;
+  Kind kind;
+};
+
+// Its time is on perf's clock, as are those of task changes.
+struct CpuSample {
+  uint64_t time;
+  uint64_t ip;
+  uint64_t period;
+  uint32_t pid;
+  uint16_t event;
+  bool in_kernel;
+};
+
+// Gets the events in the order of the file, which is not that of time: device records come late,
+// and AMD's emitter sends everything at exit.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+
+  virtual void operation(const Operation& operation) = 0;
+  virtual void api_call(const ApiCall& call) = 0;
+  virtual void range(const Range& range) = 0;
+  virtual void mark(std::string_view name, uint64_t time) = 0;
+  virtual void counter_point(const CounterPoint& point) = 0;
+  virtual void cpu_sample(const CpuSample& sample) = 0;
+  virtual void task_change(perfdata::TaskChange change) = 0;
+};
+
+}  // namespace weave::timeline

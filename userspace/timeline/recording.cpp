@@ -1,0 +1,130 @@
+// Sends each of a recording's samples the way that its event calls for.
+#include "timeline/recording.h"
+
+#include "timeline/counters.h"
+
+namespace weave::timeline {
+namespace {
+
+using perfdata::Event;
+using perfdata::Record;
+using perfdata::Sample;
+
+class Router {
+ public:
+  Router(const perfdata::Metadata& meta, Recording& recording, Sink& sink)
+      : meta_(meta), recording_(recording), sink_(sink), counters_(recording, sink), streams_(recording, counters_, sink) {}
+
+  bool take(const Record& record, const Event& event, const Sample& sample) {
+    const Route& route = route_of(event);
+    if (route.decoder) {
+      if (sample.raw.size() < route.raw_size) return false;
+      route.decoder(sample);
+    } else if (route.kind == Route::kCounter) {
+      counters_.add_pmu_sample(event, sample);
+    } else if (route.kind == Route::kCpu) {
+      const bool in_kernel = (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+      sink_.cpu_sample({sample.time, sample.ip, sample.period, sample.pid, static_cast<uint16_t>(event.index), in_kernel});
+    } else if (route.kind == Route::kNoFormat) {
+      ++undecoded_;
+    }
+    if (!sample.read.empty()) take_group_values(event, sample);
+    return true;
+  }
+
+  void finish() {
+    streams_.finish();
+    counters_.finish(meta_);
+    recording_.lose("tracepoints", "the file lacks their formats", undecoded_);
+    if (samples_simulated_pmu(meta_)) recording_.simulated = true;
+  }
+
+ private:
+  struct Route {
+    enum Kind { kUnseen, kIgnored, kNoFormat, kCounter, kCpu } kind = kUnseen;
+    Decoder decoder;
+    size_t raw_size = 0;
+  };
+
+  // Decided at an event's first sample, when even a pipe has told all about it.
+  const Route& route_of(const Event& event) {
+    if (event.index >= routes_.size()) routes_.resize(event.index + 1);
+    Route& route = routes_[event.index];
+    if (route.kind != Route::kUnseen) return route;
+
+    route.kind = Route::kIgnored;
+    if (event.attr.type == PERF_TYPE_TRACEPOINT) {
+      if (!formats_) formats_ = perfdata::parse_tracepoints(meta_.tracing_data);
+      if (const auto format = formats_->find(event.attr.config); format != formats_->end()) {
+        route.decoder = streams_.decoder_for(format->second);
+        route.raw_size = format->second.size;
+      } else {
+        route.kind = Route::kNoFormat;
+      }
+    } else if (is_module_pmu(meta_.pmu_of(event))) {
+      route.kind = Route::kCounter;
+    } else if (samples_a_cpu(event)) {
+      route.kind = Route::kCpu;
+    }
+    return route;
+  }
+
+  // A PMU whose name a killed perf did not save may be a device's, whose samples name no culprit.
+  bool samples_a_cpu(const Event& event) const {
+    return (event.attr.sample_type & PERF_SAMPLE_IP) != 0 && event.index <= UINT16_MAX &&
+           (event.attr.type < PERF_TYPE_MAX || !meta_.pmu_of(event).empty());
+  }
+
+  void take_group_values(const Event& leader, const Sample& sample) {
+    perfdata::for_each_read_value(sample, leader.attr, [&](uint64_t id, uint64_t value) {
+      const Event* member = meta_.event_of_id(id);
+      // One that samples is counted by its own periods.
+      if (member != nullptr && member->attr.sample_period == 0 && route_of(*member).kind == Route::kCounter) {
+        counters_.add_group_value(*member, id, value, sample.time);
+      }
+    });
+  }
+
+  const perfdata::Metadata& meta_;
+  Recording& recording_;
+  Sink& sink_;
+  Counters counters_;
+  Streams streams_;
+  std::optional<std::map<uint64_t, perfdata::Tracepoint>> formats_;
+  std::vector<Route> routes_;
+  uint64_t undecoded_ = 0;
+};
+
+}  // namespace
+
+void Recording::lose(std::string_view stream, std::string_view cause, uint64_t count) {
+  if (count == 0) return;
+  const auto [entry, is_new] = loss_index_.try_emplace({std::string(stream), std::string(cause)}, losses.size());
+  if (is_new) losses.push_back({entry->first.first, entry->first.second, 0});
+  losses[entry->second].count += count;
+}
+
+Recording read_recording(perfdata::Reader& reader, Sink& sink) {
+  const perfdata::Metadata& meta = reader.meta();
+  Recording recording;
+  Router router(meta, recording, sink);
+  perfdata::Census census;
+  Sample sample;
+  reader.read(
+      [&](const Record& record, const Event& event) {
+        if (!parse_sample(record.body, event.attr, sample) || !router.take(record, event, sample)) return false;
+        census.add_sample(event, sample.period);
+        return true;
+      },
+      [&](const Record& record) {
+        census.add_other(record, meta);
+        if (auto change = parse_task_change(record, meta)) sink.task_change(std::move(*change));
+      });
+
+  recording.events = census.events(meta);
+  census.explain(reader, recording.losses, recording.warnings);
+  router.finish();
+  return recording;
+}
+
+}  // namespace weave::timeline
