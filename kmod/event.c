@@ -24,9 +24,10 @@
 #define WEAVE_MIN_TICK_NS	NSEC_PER_MSEC
 
 /*
- * One reading may hold hundreds of periods, and a burst like that is throttled.
- * So it is spread over ticks, below the default limit of 100 samples a ms. A
- * backlog of a second means the period is too small: let the core throttle.
+ * One reading may hold hundreds of periods. The core throttles such a burst,
+ * and on an idle CPU no scheduler tick comes to unthrottle it. So periods go to
+ * it one by one, and below its default limit of 100 a ms. A backlog of a second
+ * means that the period is too small: the core then gets it all, and throttles.
  */
 #define WEAVE_PERIODS_PER_TICK	64
 #define WEAVE_MAX_BACKLOG	(WEAVE_PERIODS_PER_TICK * MSEC_PER_SEC)
@@ -68,24 +69,7 @@ static u64 weave_event_take_increase(struct weave_event *we)
 	return now - prev;
 }
 
-/* How much of the backlog this tick hands over. */
-static u64 weave_event_portion(struct weave_event *we)
-{
-	struct perf_event *event = we->event;
-	u64 backlog = min_t(u64, we->backlog, S64_MAX / 2);
-	u64 periods;
-
-	if (we->timed)
-		return backlog;
-	periods = div64_u64(backlog, event->hw.sample_period);
-	if (event->attr.sample_type & PERF_SAMPLE_PERIOD)
-		return periods ? backlog : 0;
-	if (periods > WEAVE_PERIODS_PER_TICK && periods < WEAVE_MAX_BACKLOG)
-		return WEAVE_PERIODS_PER_TICK * event->hw.sample_period;
-	return backlog;
-}
-
-static void weave_event_sample(struct weave_event *we, struct pt_regs *regs)
+static void weave_event_hand_over(struct weave_event *we, u64 amount, struct pt_regs *regs)
 {
 	/*
 	 * perf_trace_buf_alloc()'s buffers exist only while a tracepoint is
@@ -95,24 +79,36 @@ static void weave_event_sample(struct weave_event *we, struct pt_regs *regs)
 		struct trace_entry entry;
 		u32 padding;
 	} record = {};
-	struct hw_perf_event *hwc = &we->event->hw;
-	u64 portion = weave_event_portion(we);
-	int rctx;
+	int rctx = perf_swevent_get_recursion_context();
 
-	if (!portion)
-		return;
-	rctx = perf_swevent_get_recursion_context();
 	if (rctx < 0)
 		return;
-
-	if (we->timed) {
-		hwc->last_period = portion;
-		local64_set(&hwc->period_left, -portion);
-	}
-	we->backlog -= portion;
+	we->backlog -= amount;
 	rcu_read_lock();
-	perf_tp_event(0, portion, &record, sizeof(record), regs, &we->self, rctx, NULL);
+	perf_tp_event(0, amount, &record, sizeof(record), regs, &we->self, rctx, NULL);
 	rcu_read_unlock();
+}
+
+static void weave_event_sample(struct weave_event *we, struct pt_regs *regs)
+{
+	struct hw_perf_event *hwc = &we->event->hw;
+	u64 all = min_t(u64, we->backlog, S64_MAX / 2);
+	u64 periods = div64_u64(all, hwc->sample_period);
+
+	if (!periods)
+		return;
+	if (we->timed) {
+		/* Exactly one overflow, also where samples carry no period. */
+		hwc->last_period = all;
+		local64_set(&hwc->period_left, -all);
+	}
+	if (we->timed || we->event->attr.sample_type & PERF_SAMPLE_PERIOD ||
+	    periods >= WEAVE_MAX_BACKLOG) {
+		weave_event_hand_over(we, all, regs);
+		return;
+	}
+	for (periods = min_t(u64, periods, WEAVE_PERIODS_PER_TICK); periods; periods--)
+		weave_event_hand_over(we, hwc->sample_period, regs);
 }
 
 static enum hrtimer_restart weave_event_tick(struct hrtimer *timer)

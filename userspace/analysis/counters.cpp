@@ -103,7 +103,8 @@ std::vector<Counter> CounterAnalysis::finish(timeline::Recording& recording) {
   // Shorter instance names first puts gpu2 before gpu10.
   std::ranges::sort(counters, {}, [](const Counter& counter) {
     const timeline::Series& s = counter.series;
-    return std::make_tuple(std::cref(s.pmu), std::cref(s.name), s.instance.size(), std::cref(s.instance));
+    return std::make_tuple(std::cref(s.pmu), std::cref(s.name), s.instance.size(),
+                           std::cref(s.instance));
   });
   if (gaps > 0) {
     recording.warnings.push_back(fmt::format(

@@ -13,7 +13,9 @@ class CounterAnalysis {
  private:
   // A gap starts at the time of the last reading, and so must sort after it.
   struct Point : timeline::CounterPoint {
-    bool operator<(const Point& other) const { return std::tie(time, kind) < std::tie(other.time, other.kind); }
+    bool operator<(const Point& other) const {
+      return std::tie(time, kind) < std::tie(other.time, other.kind);
+    }
   };
 
   SpillSorter<Point> points_;

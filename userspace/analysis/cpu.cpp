@@ -14,8 +14,10 @@ using ByLocation = std::map<symbols::Location, Function>;
 std::vector<Function> by_name(const ByLocation& locations) {
   std::map<std::pair<std::string, std::string>, Function> merged;
   for (const auto& [location, counts] : locations) {
-    const std::string name = location.function != nullptr ? symbols::demangle(*location.function) : "";
-    Function& function = merged.try_emplace({name, *location.file}, Function{name, *location.file}).first->second;
+    const std::string name =
+        location.function != nullptr ? symbols::demangle(*location.function) : "";
+    Function& function =
+        merged.try_emplace({name, *location.file}, Function{name, *location.file}).first->second;
     function.samples += counts.samples;
     function.period += counts.period;
   }
@@ -28,12 +30,14 @@ std::vector<Function> by_name(const ByLocation& locations) {
 
 }  // namespace
 
-std::vector<CpuProfile> CpuAnalysis::finish(const perfdata::Metadata& meta, timeline::Recording& recording) {
+std::vector<CpuProfile> CpuAnalysis::finish(const perfdata::Metadata& meta,
+                                            timeline::Recording& recording) {
   symbols::Machine machine(meta, std::move(changes_));
   std::map<size_t, ByLocation> events;
   samples_.drain([&](const Sample& sample) {
     machine.advance_to(sample.time);
-    Function& function = events[sample.event][machine.locate(sample.pid, sample.ip, sample.in_kernel)];
+    Function& function =
+        events[sample.event][machine.locate(sample.pid, sample.ip, sample.in_kernel)];
     ++function.samples;
     function.period += sample.period;
   });
@@ -41,7 +45,8 @@ std::vector<CpuProfile> CpuAnalysis::finish(const perfdata::Metadata& meta, time
 
   std::vector<CpuProfile> profiles;
   profiles.reserve(events.size());
-  for (const auto& [event, locations] : events) profiles.push_back({recording.events[event], by_name(locations)});
+  for (const auto& [event, locations] : events)
+    profiles.push_back({recording.events[event], by_name(locations)});
   return profiles;
 }
 

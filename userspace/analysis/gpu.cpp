@@ -29,7 +29,9 @@ class Launches {
   }
 
  private:
-  bool same_id(const Operation& other) const { return id_ == std::pair(other.emitter, other.correlation); }
+  bool same_id(const Operation& other) const {
+    return id_ == std::pair(other.emitter, other.correlation);
+  }
 
   std::pair<Emitter, uint64_t> id_{};
   std::vector<uint64_t> starts_;
@@ -75,7 +77,9 @@ class Summariser {
     measure_busy_time();
     for (auto& [key, kernel] : kernels_) summary_.kernels.push_back(std::move(kernel));
     for (auto& [key, copies] : copies_) summary_.copies.push_back(std::move(copies));
-    const auto longer = [](const auto& a, const auto& b) { return a.duration.total() > b.duration.total(); };
+    const auto longer = [](const auto& a, const auto& b) {
+      return a.duration.total() > b.duration.total();
+    };
     std::ranges::stable_sort(summary_.kernels, longer);
     std::ranges::stable_sort(summary_.copies, longer);
     std::ranges::sort(summary_.devices, {}, &Device::id);
@@ -89,11 +93,13 @@ class Summariser {
     if (!is_new) return entry->second;
 
     timeline::DeviceIdentity who = recording_.names.device(operation.emitter, operation.agent);
-    const auto [known, is_first] = device_of_identity_.try_emplace(who.identity, summary_.devices.size());
+    const auto [known, is_first] =
+        device_of_identity_.try_emplace(who.identity, summary_.devices.size());
     if (is_first) {
       uint32_t id = operation.agent;
       while (!device_ids_.insert(id).second) ++id;
-      summary_.devices.push_back({.id = id, .name = std::move(who.name), .identity = std::move(who.identity)});
+      summary_.devices.push_back(
+          {.id = id, .name = std::move(who.name), .identity = std::move(who.identity)});
     }
     return entry->second = known->second;
   }
@@ -168,7 +174,8 @@ GpuSummary GpuAnalysis::finish(timeline::Recording& recording) {
   });
 
   GpuSummary summary = summariser.finish();
-  recording.lose("launch calls", "not recorded, so their kernels are uncorrelated", summary.uncorrelated);
+  recording.lose("launch calls", "not recorded, so their kernels are uncorrelated",
+                 summary.uncorrelated);
   if (summary.before_launch > 0) {
     recording.warnings.push_back(fmt::format(
         "{} kernels seem to start before their launch call, so the emitter's clocks disagree. They "

@@ -36,7 +36,9 @@ struct Analyses final : timeline::Sink {
     gpu.add(call);
     apis.add(call.name, call.end - call.start);
   }
-  void range(const timeline::Range& range) override { ranges.add(range.name, range.end - range.start); }
+  void range(const timeline::Range& range) override {
+    ranges.add(range.name, range.end - range.start);
+  }
   void mark(std::string_view name, uint64_t /*time*/) override { marks.add(name, 0); }
   void counter_point(const timeline::CounterPoint& point) override { counters.add(point); }
   void cpu_sample(const timeline::CpuSample& sample) override { cpu.add(sample); }
@@ -50,7 +52,8 @@ struct Analyses final : timeline::Sink {
 
 void warn_of_empty_streams(const Report& report, Warnings& warnings) {
   const auto recorded = [&](std::string_view suffix) {
-    return std::ranges::any_of(report.events, [&](const auto& event) { return event.name.ends_with(suffix); });
+    return std::ranges::any_of(report.events,
+                               [&](const auto& event) { return event.name.ends_with(suffix); });
   };
   const bool amd = recorded(":kernel_dispatch");
   const bool others = recorded(":gpu_dispatch");

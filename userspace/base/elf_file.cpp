@@ -34,7 +34,8 @@ std::optional<ElfFile> ElfFile::open(const std::string& path) {
 std::string ElfFile::build_id() const {
   std::string id;
   for_each_section(elf_.get(), SHT_NOTE, [&](const GElf_Shdr& /*header*/, Elf_Data* data) {
-    if (id.empty()) id = build_id_in_notes({static_cast<const std::byte*>(data->d_buf), data->d_size});
+    if (id.empty())
+      id = build_id_in_notes({static_cast<const std::byte*>(data->d_buf), data->d_size});
   });
   return id;
 }
@@ -57,7 +58,8 @@ std::vector<ElfFile::Segment> ElfFile::segments() const {
   std::vector<Segment> loaded;
   GElf_Phdr header;
   for (int i = 0; gelf_getphdr(elf_.get(), i, &header) != nullptr; ++i) {
-    if (header.p_type == PT_LOAD) loaded.push_back({header.p_offset, header.p_filesz, header.p_vaddr});
+    if (header.p_type == PT_LOAD)
+      loaded.push_back({header.p_offset, header.p_filesz, header.p_vaddr});
   }
   return loaded;
 }
@@ -70,7 +72,8 @@ std::vector<ElfFile::Function> ElfFile::functions() const {
       const unsigned type = GELF_ST_TYPE(symbol.st_info);
       if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF) continue;
       if (const char* name = elf_strptr(elf_.get(), header.sh_link, symbol.st_name)) {
-        found.push_back({symbol.st_value, symbol.st_size, name, GELF_ST_BIND(symbol.st_info) == STB_GLOBAL});
+        found.push_back(
+            {symbol.st_value, symbol.st_size, name, GELF_ST_BIND(symbol.st_info) == STB_GLOBAL});
       }
     }
   };

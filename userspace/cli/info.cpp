@@ -7,7 +7,9 @@ namespace weave::cli {
 
 int info(const ReadOptions& options) {
   const analysis::Info result = analysis::make_info(options.input);
-  print(options.json ? output::to_json(result) : output::to_text(result, {output::terminal_width(), options.top}), result.warnings);
+  print(options.json ? output::to_json(result)
+                     : output::to_text(result, {output::terminal_width(), options.top}),
+        result.warnings);
   return 0;
 }
 

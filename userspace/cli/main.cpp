@@ -1,5 +1,8 @@
+#include <sys/prctl.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <csignal>
 
 #include "base/text.h"
 #include "cli/verbs.h"
@@ -12,26 +15,35 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kWrongUsage = 2;
 
-CLI::App* add_reading_verb(CLI::App& app, const char* name, const char* summary, ReadOptions& options) {
+CLI::App* add_reading_verb(CLI::App& app, const char* name, const char* summary,
+                           ReadOptions& options) {
   CLI::App* verb = app.add_subcommand(name, summary);
-  verb->add_option("-i,--input", options.input, "The recording; - for a pipe")->type_name("FILE")->capture_default_str();
+  verb->add_option("-i,--input", options.input, "The recording; - for a pipe")
+      ->type_name("FILE")
+      ->capture_default_str();
   verb->add_flag("--json", options.json, "Print JSON");
   return verb;
 }
 
 CLI::App* add_serve(CLI::App& app, ServeOptions& options) {
-  CLI::App* verb = app.add_subcommand("serve", "Feed the module's PMUs until interrupted (needs root)");
-  CLI::Option* simulate = verb->add_flag("--simulate", options.simulate, "Serve simulated GPUs as amdgpu_pmu");
+  CLI::App* verb =
+      app.add_subcommand("serve", "Feed the module's PMUs until interrupted (needs root)");
+  CLI::Option* simulate =
+      verb->add_flag("--simulate", options.simulate, "Serve simulated GPUs as amdgpu_pmu");
   verb->add_option("--gpus", options.gpus, "How many GPUs to simulate")
-      ->check(CLI::Range(1, WEAVE_MAX_DEVICES))->capture_default_str()->needs(simulate);
+      ->check(CLI::Range(1, WEAVE_MAX_DEVICES))
+      ->capture_default_str()
+      ->needs(simulate);
   verb->add_option("--interval", options.interval_ms, "Milliseconds between readings")
-      ->check(CLI::Range(1, 10'000))->capture_default_str();
+      ->check(CLI::Range(1, 10'000))
+      ->capture_default_str();
   return verb;
 }
 
 CLI::App* add_run(CLI::App& app) {
   CLI::App* verb = app.add_subcommand("run", "Run a command with the GPU adapters loaded into it");
-  verb->add_flag("--kernel-trace,--hip-trace,--hsa-trace")->description("Accepted as rocprofv3 takes them; perf's -e decides what is traced");
+  verb->add_flag("--kernel-trace,--hip-trace,--hsa-trace")
+      ->description("Accepted as rocprofv3 takes them; perf's -e decides what is traced");
   verb->footer("Example:\n  perf record -e 'weave:*' -- perf weave run -- CMD [ARGS...]");
   return verb;
 }
@@ -42,9 +54,21 @@ std::vector<std::string> take_command(std::vector<std::string>& words) {
   const auto start = std::find_if(words.begin() + 1, words.end(), [](const std::string& word) {
     return word == "--" || !word.starts_with('-');
   });
-  std::vector<std::string> command(start + (start != words.end() && *start == "--" ? 1 : 0), words.end());
+  std::vector<std::string> command(start + (start != words.end() && *start == "--" ? 1 : 0),
+                                   words.end());
   words.erase(start, words.end());
   return command;
+}
+
+// `perf weave` runs us as its child and forwards no signal, so `kill` would leave us behind.
+void end_with_perf() {
+  const std::string parent = read_file(fmt::format("/proc/{}/cmdline", getppid())).value_or("");
+  const std::string_view words = parent;
+  const size_t end = std::min(words.find('\0'), words.size());
+  if (words.substr(0, end).find("perf") != std::string::npos &&
+      words.substr(end).starts_with({"\0weave\0", 7})) {
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+  }
 }
 
 int parse_and_run(std::vector<std::string> words) {
@@ -55,10 +79,14 @@ int parse_and_run(std::vector<std::string> words) {
   ServeOptions serve_options;
   const CLI::App* run_verb = add_run(app);
   const CLI::App* serve_verb = add_serve(app, serve_options);
-  CLI::App* report_verb = add_reading_verb(app, "report", "Summarise devices, kernels, API calls, counters and CPU samples", read_options);
+  CLI::App* report_verb = add_reading_verb(
+      app, "report", "Summarise devices, kernels, API calls, counters and CPU samples",
+      read_options);
   report_verb->add_option("--top", read_options.top, "Rows in each table of the text; 0 for all")
-      ->check(CLI::Range(0, INT_MAX).description(""))->capture_default_str();
-  const CLI::App* info_verb = add_reading_verb(app, "info", "Count a recording's events", read_options);
+      ->check(CLI::Range(0, INT_MAX).description(""))
+      ->capture_default_str();
+  const CLI::App* info_verb =
+      add_reading_verb(app, "info", "Count a recording's events", read_options);
 
   const std::vector<std::string> command = take_command(words);
   try {
@@ -71,6 +99,7 @@ int parse_and_run(std::vector<std::string> words) {
     return kWrongUsage;
   }
 
+  if (*run_verb || *serve_verb) end_with_perf();
   if (*run_verb) return session::run(command);
   if (*serve_verb) return serve(serve_options);
   if (*report_verb) return report(read_options);

@@ -7,7 +7,9 @@ namespace weave::cli {
 
 int report(const ReadOptions& options) {
   const analysis::Report result = analysis::make_report(options.input);
-  print(options.json ? output::to_json(result) : output::to_text(result, {output::terminal_width(), options.top}), result.warnings);
+  print(options.json ? output::to_json(result)
+                     : output::to_text(result, {output::terminal_width(), options.top}),
+        result.warnings);
   return 0;
 }
 

@@ -41,7 +41,8 @@ auto create(const char* what, Create function, Args... args) {
 cl_kernel make_kernel(cl_program program, const char* name, std::initializer_list<cl_mem> buffers) {
   cl_kernel kernel = create(name, clCreateKernel, program, name);
   cl_uint index = 0;
-  for (const cl_mem& buffer : buffers) check(clSetKernelArg(kernel, index++, sizeof(cl_mem), &buffer), name);
+  for (const cl_mem& buffer : buffers)
+    check(clSetKernelArg(kernel, index++, sizeof(cl_mem), &buffer), name);
   return kernel;
 }
 
@@ -51,7 +52,8 @@ __attribute__((noinline)) void prepare_input(Matrix& matrix, size_t step) {
 }
 
 // One row of a * b + a.
-__attribute__((noinline)) bool row_is_right(const Matrix& a, const Matrix& b, const Matrix& result, size_t n, size_t row) {
+__attribute__((noinline)) bool row_is_right(const Matrix& a, const Matrix& b, const Matrix& result,
+                                            size_t n, size_t row) {
   for (size_t column = 0; column < n; ++column) {
     double expected = a[row * n + column];
     for (size_t k = 0; k < n; ++k) expected += double{a[row * n + k]} * b[k * n + column];
@@ -74,15 +76,19 @@ int main(int argc, char** argv) {
   cl_device_id device = nullptr;
   check(clGetPlatformIDs(1, &platform, nullptr), "Finding an OpenCL platform");
   check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, nullptr), "Finding a device");
-  cl_context context = create("clCreateContext", clCreateContext, nullptr, 1, &device, nullptr, nullptr);
+  cl_context context =
+      create("clCreateContext", clCreateContext, nullptr, 1, &device, nullptr, nullptr);
   cl_command_queue queue = create("clCreateCommandQueue", clCreateCommandQueue, context, device, 0);
   const char* source = kSource;
-  cl_program program = create("clCreateProgram", clCreateProgramWithSource, context, 1, &source, nullptr);
+  cl_program program =
+      create("clCreateProgram", clCreateProgramWithSource, context, 1, &source, nullptr);
   check(clBuildProgram(program, 1, &device, "", nullptr, nullptr), "clBuildProgram");
 
   const size_t elements = n * n;
   const size_t bytes = elements * sizeof(float);
-  const auto buffer = [&] { return create("clCreateBuffer", clCreateBuffer, context, CL_MEM_READ_WRITE, bytes, nullptr); };
+  const auto buffer = [&] {
+    return create("clCreateBuffer", clCreateBuffer, context, CL_MEM_READ_WRITE, bytes, nullptr);
+  };
   cl_mem on_device[] = {buffer(), buffer(), buffer(), buffer()};
   const auto [a_buffer, b_buffer, product, sum] = on_device;
   cl_kernel gemm = make_kernel(program, "gemm", {a_buffer, b_buffer, product});
@@ -92,14 +98,19 @@ int main(int argc, char** argv) {
   Matrix b(elements);
   Matrix result(elements);
   prepare_input(b, steps);
-  check(clEnqueueWriteBuffer(queue, b_buffer, CL_TRUE, 0, bytes, b.data(), 0, nullptr, nullptr), "Writing");
+  check(clEnqueueWriteBuffer(queue, b_buffer, CL_TRUE, 0, bytes, b.data(), 0, nullptr, nullptr),
+        "Writing");
   for (size_t step = 0; step < steps; ++step) {
     prepare_input(a, step);
     const size_t square[] = {n, n};
-    check(clEnqueueWriteBuffer(queue, a_buffer, CL_FALSE, 0, bytes, a.data(), 0, nullptr, nullptr), "Writing");
-    check(clEnqueueNDRangeKernel(queue, gemm, 2, nullptr, square, nullptr, 0, nullptr, nullptr), "gemm");
-    check(clEnqueueNDRangeKernel(queue, add, 1, nullptr, &elements, nullptr, 0, nullptr, nullptr), "vector_add");
-    check(clEnqueueReadBuffer(queue, sum, CL_TRUE, 0, bytes, result.data(), 0, nullptr, nullptr), "Reading");
+    check(clEnqueueWriteBuffer(queue, a_buffer, CL_FALSE, 0, bytes, a.data(), 0, nullptr, nullptr),
+          "Writing");
+    check(clEnqueueNDRangeKernel(queue, gemm, 2, nullptr, square, nullptr, 0, nullptr, nullptr),
+          "gemm");
+    check(clEnqueueNDRangeKernel(queue, add, 1, nullptr, &elements, nullptr, 0, nullptr, nullptr),
+          "vector_add");
+    check(clEnqueueReadBuffer(queue, sum, CL_TRUE, 0, bytes, result.data(), 0, nullptr, nullptr),
+          "Reading");
     if (!row_is_right(a, b, result, n, step % n)) {
       fprintf(stderr, "Step %zu gave a wrong result\n", step);
       return 1;

@@ -29,34 +29,51 @@ Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text
 // Counts stay exact beyond the 53 bits of a double.
 Json total_of(const std::optional<long double>& total) {
   if (!total) return {};
-  if (*total == std::floor(*total) && std::fabs(*total) < 0x1p63L) return static_cast<int64_t>(*total);
+  if (*total == std::floor(*total) && std::fabs(*total) < 0x1p63L)
+    return static_cast<int64_t>(*total);
   return static_cast<double>(*total);
 }
 
 Json with_durations(Json object, const Distribution& d) {
-  object.update({{"count", d.count()}, {"total_ns", d.total()}, {"mean_ns", d.mean()},
-                 {"p50_ns", d.percentile(50)}, {"p99_ns", d.percentile(99)}, {"max_ns", d.max()}});
+  object.update({{"count", d.count()},
+                 {"total_ns", d.total()},
+                 {"mean_ns", d.mean()},
+                 {"p50_ns", d.percentile(50)},
+                 {"p99_ns", d.percentile(99)},
+                 {"max_ns", d.max()}});
   return object;
 }
 
 Json kernel_json(const analysis::Kernel& kernel) {
   Json object = with_durations({{"name", kernel.name}, {"device", kernel.device}}, kernel.duration);
-  object["launch_latency"] = kernel.launch_latency.count() > 0 ? with_durations(Json::object(), kernel.launch_latency) : Json();
+  object["launch_latency"] = kernel.launch_latency.count() > 0
+                                 ? with_durations(Json::object(), kernel.launch_latency)
+                                 : Json();
   return object;
 }
 
 Json copies_json(const analysis::Copies& copies) {
-  return with_durations({{"kind", name_of(copies.kind)}, {"device", copies.device},
-                         {"bytes", copies.bytes > 0 ? Json(copies.bytes) : Json()}}, copies.duration);
+  return with_durations({{"kind", name_of(copies.kind)},
+                         {"device", copies.device},
+                         {"bytes", copies.bytes > 0 ? Json(copies.bytes) : Json()}},
+                        copies.duration);
 }
 
-Json spans_json(const analysis::Spans& spans) { return with_durations({{"name", spans.name}}, spans.duration); }
+Json spans_json(const analysis::Spans& spans) {
+  return with_durations({{"name", spans.name}}, spans.duration);
+}
 
 Json counter_json(const analysis::Counter& counter) {
   const timeline::Series& series = counter.series;
-  return {{"name", series.name}, {"instance", series.instance}, {"pmu", or_null(series.pmu)},
-          {"kind", series.gauge ? "gauge" : "counter"}, {"unit", series.unit}, {"total", total_of(counter.total)},
-          {"mean", or_null(counter.mean)}, {"max", or_null(counter.max)}, {"readings", counter.readings},
+  return {{"name", series.name},
+          {"instance", series.instance},
+          {"pmu", or_null(series.pmu)},
+          {"kind", series.gauge ? "gauge" : "counter"},
+          {"unit", series.unit},
+          {"total", total_of(counter.total)},
+          {"mean", or_null(counter.mean)},
+          {"max", or_null(counter.max)},
+          {"readings", counter.readings},
           {"simulated", series.simulated},
           {"gaps", list(counter.gaps, [](const analysis::Gap& gap) -> Json {
              return {{"start_ns", gap.start}, {"end_ns", or_null(gap.end)}};
@@ -64,9 +81,13 @@ Json counter_json(const analysis::Counter& counter) {
 }
 
 Json profile_json(const analysis::CpuProfile& profile) {
-  return {{"event", profile.event.name}, {"samples", profile.event.samples},
+  return {{"event", profile.event.name},
+          {"samples", profile.event.samples},
           {"functions", list(profile.functions, [](const analysis::Function& f) -> Json {
-             return {{"name", or_null(f.name)}, {"file", f.file}, {"samples", f.samples}, {"period", f.period}};
+             return {{"name", or_null(f.name)},
+                     {"file", f.file},
+                     {"samples", f.samples},
+                     {"period", f.period}};
            })}};
 }
 
@@ -92,8 +113,15 @@ std::string to_json(const analysis::Report& report) {
     const uint64_t idle = d.span - d.busy;
     Json causes = Json::array();
     if (idle > 0) causes.push_back({{"cause", "unknown"}, {"ns", idle}, {"where", Json::array()}});
-    return {{"id", d.id}, {"host", report.host}, {"name", d.name}, {"identity", d.identity}, {"dispatches", d.dispatches},
-            {"span_ns", d.span}, {"busy_ns", d.busy}, {"idle_ns", idle}, {"idle", causes}};
+    return {{"id", d.id},
+            {"host", report.host},
+            {"name", d.name},
+            {"identity", d.identity},
+            {"dispatches", d.dispatches},
+            {"span_ns", d.span},
+            {"busy_ns", d.busy},
+            {"idle_ns", idle},
+            {"idle", causes}};
   };
   const auto mark_json = [](const analysis::Spans& marks) -> Json {
     return {{"name", marks.name}, {"count", marks.duration.count()}};

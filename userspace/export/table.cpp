@@ -38,7 +38,8 @@ std::string Table::render(size_t width) const {
   fit(kText, [](const std::string& cell) { return elide(printable(cell), kMaxText); });
   const size_t used = std::accumulate(widths.begin(), widths.end(), kGutter * columns_.size());
   const auto names = static_cast<size_t>(std::ranges::count(columns_, kName, &Column::style));
-  const size_t room = std::max(kMinName, (width - std::min(width, used)) / std::max<size_t>(names, 1));
+  const size_t room =
+      std::max(kMinName, (width - std::min(width, used)) / std::max<size_t>(names, 1));
   fit(kName, [&](const std::string& cell) { return symbols::shorten(cell, room); });
 
   std::string out;
@@ -72,7 +73,8 @@ std::string format_duration(uint64_t ns) {
   if (ns < 1000) return fmt::format("{} ns", ns);
   double value = static_cast<double>(ns) / 1000;
   for (const char* unit : {"us", "ms"}) {
-    if (value < 999.5) return fmt::format("{:.{}f} {}", value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0, unit);
+    if (value < 999.5)
+      return fmt::format("{:.{}f} {}", value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0, unit);
     value /= 1000;
   }
   return fmt::format("{:.2f} s", value);
@@ -88,7 +90,9 @@ std::string format_quantity(double value) {
 }
 
 std::string format_share(uint64_t part, uint64_t whole) {
-  return whole == 0 ? "-" : fmt::format("{:.1f}%", 100.0 * static_cast<double>(part) / static_cast<double>(whole));
+  return whole == 0 ? "-"
+                    : fmt::format("{:.1f}%",
+                                  100.0 * static_cast<double>(part) / static_cast<double>(whole));
 }
 
 }  // namespace weave::output

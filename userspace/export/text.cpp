@@ -9,7 +9,8 @@ namespace {
 using Row = std::vector<std::string>;
 using Columns = std::vector<Table::Column>;
 
-constexpr const char* kSimulated = "Counters are simulated: they come from 'serve --simulate', not from hardware.\n";
+constexpr const char* kSimulated =
+    "Counters are simulated: they come from 'serve --simulate', not from hardware.\n";
 
 class Page {
  public:
@@ -19,17 +20,20 @@ class Page {
 
   // Nothing if there are no items.
   template <class Item, class MakeRow>
-  void table(std::string_view title, Columns columns, const std::vector<Item>& items, MakeRow make_row, size_t limit = 0) {
+  void table(std::string_view title, Columns columns, const std::vector<Item>& items,
+             MakeRow make_row, size_t limit = 0) {
     if (items.empty()) return;
     const size_t shown = limit == 0 ? items.size() : std::min(limit, items.size());
     Table table(std::move(columns));
     for (const Item& item : std::span(items).first(shown)) table.add(make_row(item));
     text += fmt::format("\n{}\n{}", printable(title), table.render(options_.width));
-    if (shown < items.size()) text += fmt::format("  and {} more (--top 0 shows all)\n", items.size() - shown);
+    if (shown < items.size())
+      text += fmt::format("  and {} more (--top 0 shows all)\n", items.size() - shown);
   }
 
   template <class Item, class MakeRow>
-  void ranking(std::string_view title, Columns columns, const std::vector<Item>& items, MakeRow make_row) {
+  void ranking(std::string_view title, Columns columns, const std::vector<Item>& items,
+               MakeRow make_row) {
     table(title, std::move(columns), items, make_row, options_.top);
   }
 
@@ -51,32 +55,46 @@ Row duration_row(const Distribution& d, const Row& more) {
 }
 
 void add_gpu(Page& page, const analysis::GpuSummary& gpu) {
-  page.table("Devices", {{"GPU"}, {"kernels"}, {"span"}, {"busy"}, {""}, {"idle"}, {""}, {"name", Table::kName}},
-             gpu.devices, [](const analysis::Device& d) -> Row {
-               return {std::to_string(d.id), format_count(d.dispatches), format_duration(d.span),
-                       format_duration(d.busy), format_share(d.busy, d.span),
-                       format_duration(d.span - d.busy), format_share(d.span - d.busy, d.span), d.name};
-             });
+  page.table(
+      "Devices",
+      {{"GPU"}, {"kernels"}, {"span"}, {"busy"}, {""}, {"idle"}, {""}, {"name", Table::kName}},
+      gpu.devices, [](const analysis::Device& d) -> Row {
+        return {std::to_string(d.id),
+                format_count(d.dispatches),
+                format_duration(d.span),
+                format_duration(d.busy),
+                format_share(d.busy, d.span),
+                format_duration(d.span - d.busy),
+                format_share(d.span - d.busy, d.span),
+                d.name};
+      });
   page.ranking("Kernels (latency: median from launch call to start)",
-               duration_columns({{"latency"}, {"GPU"}, {"name", Table::kName}}), gpu.kernels, [](const analysis::Kernel& k) {
+               duration_columns({{"latency"}, {"GPU"}, {"name", Table::kName}}), gpu.kernels,
+               [](const analysis::Kernel& k) {
                  const Distribution& latency = k.launch_latency;
-                 return duration_row(k.duration, {latency.count() > 0 ? format_duration(latency.percentile(50)) : "-",
-                                                  std::to_string(k.device), k.name});
+                 return duration_row(
+                     k.duration,
+                     {latency.count() > 0 ? format_duration(latency.percentile(50)) : "-",
+                      std::to_string(k.device), k.name});
                });
-  page.table("Copies and fills", duration_columns({{"bytes"}, {"GPU"}, {"kind", Table::kText}}), gpu.copies,
-             [](const analysis::Copies& c) {
-               return duration_row(c.duration, {c.bytes > 0 ? format_quantity(static_cast<double>(c.bytes)) : "-",
-                                                std::to_string(c.device), name_of(c.kind)});
+  page.table("Copies and fills", duration_columns({{"bytes"}, {"GPU"}, {"kind", Table::kText}}),
+             gpu.copies, [](const analysis::Copies& c) {
+               return duration_row(
+                   c.duration, {c.bytes > 0 ? format_quantity(static_cast<double>(c.bytes)) : "-",
+                                std::to_string(c.device), name_of(c.kind)});
              });
 }
 
 void add_spans(Page& page, const analysis::Report& report) {
-  const auto row = [](const analysis::Spans& spans) { return duration_row(spans.duration, {spans.name}); };
+  const auto row = [](const analysis::Spans& spans) {
+    return duration_row(spans.duration, {spans.name});
+  };
   page.ranking("API calls", duration_columns({{"name", Table::kName}}), report.apis, row);
   page.ranking("Ranges", duration_columns({{"name", Table::kName}}), report.ranges, row);
-  page.ranking("Marks", {{"count"}, {"name", Table::kName}}, report.marks, [](const analysis::Spans& marks) -> Row {
-    return {format_count(marks.duration.count()), marks.name};
-  });
+  page.ranking("Marks", {{"count"}, {"name", Table::kName}}, report.marks,
+               [](const analysis::Spans& marks) -> Row {
+                 return {format_count(marks.duration.count()), marks.name};
+               });
 }
 
 Row counter_row(const analysis::Counter& counter) {
@@ -89,23 +107,32 @@ Row counter_row(const analysis::Counter& counter) {
   if (const size_t gaps = counter.gaps.size()) {
     note += fmt::format("{}{} gap{}", note.empty() ? "" : ", ", gaps, gaps == 1 ? "" : "s");
   }
-  return {series.name, series.instance, quantity(counter.total, ""), quantity(counter.mean, per),
-          quantity(counter.max, per), series.unit, note};
+  return {series.name,
+          series.instance,
+          quantity(counter.total, ""),
+          quantity(counter.mean, per),
+          quantity(counter.max, per),
+          series.unit,
+          note};
 }
 
 void add_cpu(Page& page, const analysis::CpuProfile& profile) {
-  page.ranking(fmt::format("Top functions: {}, {} samples", profile.event.name, format_count(profile.event.samples)),
-               {{"share"}, {"samples"}, {"file", Table::kText}, {"function", Table::kName}}, profile.functions,
-               [&](const analysis::Function& f) -> Row {
+  page.ranking(fmt::format("Top functions: {}, {} samples", profile.event.name,
+                           format_count(profile.event.samples)),
+               {{"share"}, {"samples"}, {"file", Table::kText}, {"function", Table::kName}},
+               profile.functions, [&](const analysis::Function& f) -> Row {
                  return {format_share(f.period, profile.event.period), format_count(f.samples),
-                         elide(printable(f.file.substr(f.file.rfind('/') + 1)), 28), f.name.empty() ? "[unknown]" : f.name};
+                         elide(printable(f.file.substr(f.file.rfind('/') + 1)), 28),
+                         f.name.empty() ? "[unknown]" : f.name};
                });
 }
 
 void add_losses(Page& page, const std::vector<perfdata::Loss>& losses) {
   if (losses.empty()) page.text += "\nNo loss was reported.\n";
   page.table("Lost", {{"count"}, {"stream", Table::kName}, {"cause", Table::kText}}, losses,
-             [](const perfdata::Loss& loss) -> Row { return {format_count(loss.count), loss.stream, loss.cause}; });
+             [](const perfdata::Loss& loss) -> Row {
+               return {format_count(loss.count), loss.stream, loss.cause};
+             });
 }
 
 }  // namespace
@@ -117,12 +144,19 @@ const char* name_of(timeline::OperationKind kind) {
 
 std::string to_text(const analysis::Report& report, const TextOptions& options) {
   Page page(options);
-  page.text = printable(report.file + (report.host.empty() ? "" : ", recorded on " + report.host)) + "\n";
+  page.text =
+      printable(report.file + (report.host.empty() ? "" : ", recorded on " + report.host)) + "\n";
   if (report.simulated) page.text += kSimulated;
   add_gpu(page, report.gpu);
   add_spans(page, report);
   page.table("Counters",
-             {{"name", Table::kName}, {"instance", Table::kText}, {"total"}, {"mean"}, {"max"}, {"unit", Table::kText}, {"", Table::kText}},
+             {{"name", Table::kName},
+              {"instance", Table::kText},
+              {"total"},
+              {"mean"},
+              {"max"},
+              {"unit", Table::kText},
+              {"", Table::kText}},
              report.counters, counter_row);
   for (const analysis::CpuProfile& profile : report.cpu) add_cpu(page, profile);
   add_losses(page, report.losses);
@@ -146,7 +180,9 @@ std::string to_text(const analysis::Info& info, const TextOptions& options) {
   line("Lost", format_count(info.lost));
   if (info.simulated) page.text += kSimulated;
   page.table("Events", {{"samples"}, {"name", Table::kName}}, info.events,
-             [](const perfdata::EventCount& event) -> Row { return {format_count(event.samples), event.name}; });
+             [](const perfdata::EventCount& event) -> Row {
+               return {format_count(event.samples), event.name};
+             });
   if (!info.losses.empty()) add_losses(page, info.losses);
   return page.text;
 }

@@ -51,7 +51,8 @@ uint64_t Census::lost() const {
   return total;
 }
 
-void Census::explain_thinning(const Metadata& meta, std::vector<Loss>& losses, Warnings& warnings) const {
+void Census::explain_thinning(const Metadata& meta, std::vector<Loss>& losses,
+                              Warnings& warnings) const {
   uint64_t frequency = 0;
   uint64_t period = 0;
   for (const Event& event : meta.events()) {
@@ -64,14 +65,16 @@ void Census::explain_thinning(const Metadata& meta, std::vector<Loss>& losses, W
 
     const Tally tally = tally_at(event.index);
     if (tally.period > tally.samples) {
-      losses.push_back({meta.name_of(event),
-                        attr.freq ? "thinned by -F (count estimated)" : "thinned by a period (count estimated)",
-                        tally.period - tally.samples});
+      losses.push_back(
+          {meta.name_of(event),
+           attr.freq ? "thinned by -F (count estimated)" : "thinned by a period (count estimated)",
+           tally.period - tally.samples});
     }
   }
   if (frequency != 0) {
     warnings.push_back(fmt::format(
-        "tracepoints were recorded in frequency mode, which a global -F {0} causes. The kernel then "
+        "tracepoints were recorded in frequency mode, which a global -F {0} causes. The kernel "
+        "then "
         "keeps only some of them, so their counts and totals are too low. Leave out -F, and give "
         "the rate to the one event that needs it: -e cpu-clock/freq={0}/",
         frequency));
@@ -105,8 +108,9 @@ void Census::explain(const Reader& reader, std::vector<Loss>& losses, Warnings& 
 
   for (std::string& warning : reader.warnings()) warnings.push_back(std::move(warning));
   if (ring_full > 0) {
-    warnings.push_back(fmt::format(
-        "{} records were lost because {}. Record with a larger one, such as -m 16M.", ring_full, kRingFull));
+    warnings.push_back(
+        fmt::format("{} records were lost because {}. Record with a larger one, such as -m 16M.",
+                    ring_full, kRingFull));
   }
   if (throttled > 0) {
     warnings.push_back(fmt::format(

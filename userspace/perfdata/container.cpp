@@ -19,7 +19,9 @@ void check_magic(const std::string& name, Bytes start) {
     throw Error("{} is in perf's format from before Linux 3.4, which is not supported", name);
   }
   if (text.starts_with("\x1f\x8b") || text.starts_with("\x28\xb5\x2f\xfd") ||
-      text.starts_with("\xfd" "7zXZ") || text.starts_with("BZh")) {
+      text.starts_with("\xfd"
+                       "7zXZ") ||
+      text.starts_with("BZh")) {
     throw Error("{} is not a perf.data file but a compressed one. Unpack it first.", name);
   }
   if (!std::string_view("PERFILE2").starts_with(text.substr(0, sizeof kMagic))) {
@@ -71,9 +73,9 @@ void read_features(Container& container, Bytes file, const FileHeader& header, M
     const auto section = table.read<Section>();
     const auto data = section_of(file, section);
     if (!table.ok() || !data) {
-      warnings.push_back(fmt::format(
-          "{} is cut off at byte {}, after its samples: names of events may be missing",
-          container.name, file.size()));
+      warnings.push_back(
+          fmt::format("{} is cut off at byte {}, after its samples: names of events may be missing",
+                      container.name, file.size()));
       container.cut_off = true;
       return;
     }
@@ -122,8 +124,9 @@ bool open_mapped(Container& container, const Fd& fd, Metadata& meta, Warnings& w
     warnings.push_back(fmt::format(
         "{} {}, so it lacks its last records and the names and formats of its events. End perf "
         "with Ctrl-C or SIGTERM, and check that the disk is not full.",
-        name, header.data.size == 0 ? std::string("was never finished by perf")
-                                    : fmt::format("is cut off at byte {}", file.size())));
+        name,
+        header.data.size == 0 ? std::string("was never finished by perf")
+                              : fmt::format("is cut off at byte {}", file.size())));
   }
   part.records = std::make_unique<Stream>(*data, header.data.offset);
   return has_feature(header, kFeatureDirFormat);
@@ -143,7 +146,8 @@ Fd spool(const Fd& from, Bytes start, const std::string& name) {
 
 void open_unseekable(Container& container, Fd fd, Metadata& meta, Warnings& warnings) {
   const std::string& name = container.name;
-  if (isatty(fd.get()) != 0) throw Error("{} is a terminal. Pipe a recording in, or name a file.", name);
+  if (isatty(fd.get()) != 0)
+    throw Error("{} is a terminal. Pipe a recording in, or name a file.", name);
   std::array<std::byte, kPipeHeaderSize> start{};
   check_magic(name, std::span(start).first(read_fully(fd, start, name)));
   if (!has_pipe_header(start)) {
@@ -151,11 +155,13 @@ void open_unseekable(Container& container, Fd fd, Metadata& meta, Warnings& warn
     return;
   }
   container.form = "pipe";
-  container.parts.push_back({name, {}, std::make_unique<PipeStream>(std::move(fd), name, start.size())});
+  container.parts.push_back(
+      {name, {}, std::make_unique<PipeStream>(std::move(fd), name, start.size())});
 }
 
 Fd open_or_explain(const std::string& path) {
-  Fd fd(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  Fd fd(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                    : open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (fd) return fd;
   const char* remedy = errno == ENOENT   ? ". Record one with 'perf record', or name it with -i."
                        : errno == EACCES ? ". perf makes recordings private: use sudo, or chown it."
@@ -182,7 +188,8 @@ Container open_container(const std::string& path, Metadata& meta, Warnings& warn
   } else if (!S_ISREG(status.st_mode)) {
     open_unseekable(container, std::move(fd), meta, warnings);
   } else if (open_mapped(container, fd, meta, warnings)) {
-    throw Error("{} is one part of a 'perf record --threads' recording. Name its folder.", container.name);
+    throw Error("{} is one part of a 'perf record --threads' recording. Name its folder.",
+                container.name);
   }
   return container;
 }

@@ -43,7 +43,8 @@ bool Metadata::add_build_id(const Record& record) {
   in.u32();  // pid
   const Bytes id = in.take(kMaxSize + 4);
   if (!in.ok()) return false;
-  const size_t size = (record.misc & kMiscHasSize) != 0 ? static_cast<size_t>(id[kMaxSize]) : kMaxSize;
+  const size_t size =
+      (record.misc & kMiscHasSize) != 0 ? static_cast<size_t>(id[kMaxSize]) : kMaxSize;
   build_ids[std::string(text_in(in.rest()))] = hex(id.first(std::min(size, kMaxSize)));
   return true;
 }

@@ -20,7 +20,8 @@ constexpr const char* kSoftwareNames[] = {
 size_t id_offset_in_sample(uint64_t sample_type) {
   if ((sample_type & PERF_SAMPLE_IDENTIFIER) != 0) return 0;
   if ((sample_type & PERF_SAMPLE_ID) == 0) return SIZE_MAX;
-  constexpr uint64_t kBefore = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
+  constexpr uint64_t kBefore =
+      PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
   return sizeof(uint64_t) * static_cast<size_t>(std::popcount(sample_type & kBefore));
 }
 
@@ -50,7 +51,8 @@ void Metadata::add_id(uint64_t id, const Event* event) {
 }
 
 const Event* Metadata::event_of_distant_id(uint64_t id) const {
-  if (const auto found = by_distant_id_.find(id); found != by_distant_id_.end()) return found->second;
+  if (const auto found = by_distant_id_.find(id); found != by_distant_id_.end())
+    return found->second;
   // Records that perf makes up itself have id 0, and the first event's layout.
   return id == 0 && !events_.empty() ? &events_.front() : only_event_;
 }
@@ -70,8 +72,10 @@ std::string Metadata::name_of(const Event& event) const {
   if (!event.name.empty()) return event.name;
   const uint32_t type = event.attr.type;
   const uint64_t config = event.attr.config;
-  if (type == PERF_TYPE_HARDWARE && config < std::size(kHardwareNames)) return kHardwareNames[config];
-  if (type == PERF_TYPE_SOFTWARE && config < std::size(kSoftwareNames)) return kSoftwareNames[config];
+  if (type == PERF_TYPE_HARDWARE && config < std::size(kHardwareNames))
+    return kHardwareNames[config];
+  if (type == PERF_TYPE_SOFTWARE && config < std::size(kSoftwareNames))
+    return kSoftwareNames[config];
   if (type == PERF_TYPE_TRACEPOINT) return fmt::format("tracepoint {}", config);
   const std::string pmu = pmu_of(event);
   return fmt::format("{}/config={:#x}/", pmu.empty() ? fmt::format("type {}", type) : pmu, config);

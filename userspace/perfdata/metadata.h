@@ -25,7 +25,8 @@ class Metadata {
   // The event that a sample's body, or an id, belongs to; null if there is none.
   const Event* event_of_sample(Bytes body) const {
     if (only_event_ != nullptr) return only_event_;
-    if (body.size() < sizeof(uint64_t) || body.size() - sizeof(uint64_t) < id_offset_) return nullptr;
+    if (body.size() < sizeof(uint64_t) || body.size() - sizeof(uint64_t) < id_offset_)
+      return nullptr;
     return event_of_id(load<uint64_t>(body.data() + id_offset_));
   }
   const Event* event_of_id(uint64_t id) const {

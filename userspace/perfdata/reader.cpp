@@ -51,9 +51,11 @@ void Reader::end_part(Framing why) {
     const char* zstd_error = zstd_ ? zstd_->error() : nullptr;
     warnings_.push_back(fmt::format(
         "{} is damaged at byte {} ({}); the records before that were read", name, record_offset_,
-        zstd_error != nullptr ? zstd_error : "not a record; in a pipe, perhaps a program's output"));
+        zstd_error != nullptr ? zstd_error
+                              : "not a record; in a pipe, perhaps a program's output"));
   } else if (why == Framing::kPartial && !container_.cut_off) {
-    warnings_.push_back(fmt::format("{} is cut off inside the record at byte {}", name, record_offset_));
+    warnings_.push_back(
+        fmt::format("{} is cut off inside the record at byte {}", name, record_offset_));
   }
   container_.cut_off = container_.cut_off || why != Framing::kEnd;
   zstd_.reset();
@@ -119,8 +121,9 @@ void Reader::take_user_record(const Record& record) {
 Warnings Reader::warnings() const {
   Warnings all = warnings_;
   if (malformed_ > 0) {
-    all.push_back(fmt::format("{}: {} samples are malformed or of no known event, the first at byte {}",
-                              name(), malformed_, first_malformed_));
+    all.push_back(
+        fmt::format("{}: {} samples are malformed or of no known event, the first at byte {}",
+                    name(), malformed_, first_malformed_));
   }
   return all;
 }

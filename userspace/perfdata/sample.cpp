@@ -13,7 +13,8 @@ size_t bits_in(uint64_t mask) { return static_cast<size_t>(std::popcount(mask));
 Bytes take_read_values(Cursor& in, uint64_t format) {
   const Bytes start = in.rest();
   const uint64_t count = (format & PERF_FORMAT_GROUP) != 0 ? in.u64() : 1;
-  in.take(bits_in(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)), kWord);
+  in.take(bits_in(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)),
+          kWord);
   in.take(count, kWord * (1 + bits_in(format & (PERF_FORMAT_ID | kFormatLost))));
   return start.first(start.size() - in.rest().size());
 }

@@ -58,7 +58,7 @@ std::map<uint64_t, Tracepoint> parse_tracepoints(Bytes tracing_data) {
   std::map<uint64_t, Tracepoint> all;
   Cursor in(tracing_data);
   if (text_in(in.take(10)) != "\x17\x08\x44tracing") return all;
-  in.terminated_text();  // version
+  in.terminated_text();                     // version
   if (in.read<uint8_t>() != 0) return all;  // big-endian
   const int long_size = in.read<uint8_t>();
   in.u32();  // page size

@@ -108,7 +108,8 @@ void Provider::push(std::span<const sources::Reading> readings) {
   std::vector<weave_reading> batch;
   while (!readings.empty()) {
     batch.clear();
-    for (const auto& reading : readings.first(std::min<size_t>(readings.size(), WEAVE_MAX_READINGS))) {
+    for (const auto& reading :
+         readings.first(std::min<size_t>(readings.size(), WEAVE_MAX_READINGS))) {
       batch.push_back({.time = reading.time,
                        .value = reading.value.value_or(0),
                        .config1 = reading.of.config1,

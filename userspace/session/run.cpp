@@ -23,7 +23,8 @@ void offer_opencl_adapter() {
   const std::string layer = prefix / "lib/perf-weave/libweave-opencl.so";
   // The loader would ignore a wrong path silently.
   if (access(layer.c_str(), R_OK) != 0) {
-    tell(fmt::format("warning: the OpenCL adapter {} is missing; build with the OpenCL headers", layer));
+    tell(fmt::format("warning: the OpenCL adapter {} is missing; build with the OpenCL headers",
+                     layer));
     return;
   }
   const char* others = getenv("OPENCL_LAYERS");

@@ -62,8 +62,13 @@ Catalogue catalogue(unsigned gpus, Shape shape) {
   for (unsigned gpu = 0; gpu < gpus; ++gpu) result.devices.push_back("gpu" + std::to_string(gpu));
 
   // All zeros means the whole GPU, so `se=0` alone cannot name an instance: `single` is ours.
-  result.terms = {{"xcc", 0, 8}, {"se", 8, 8}, {"sa", 16, 8}, {"wgp", 24, 8}, {"cu", 32, 8},
-                  {"aggregate", kAggregateBit, 1}, {"single", kAggregateBit + 1, 1}};
+  result.terms = {{"xcc", 0, 8},
+                  {"se", 8, 8},
+                  {"sa", 16, 8},
+                  {"wgp", 24, 8},
+                  {"cu", 32, 8},
+                  {"aggregate", kAggregateBit, 1},
+                  {"single", kAggregateBit + 1, 1}};
 
   for (const Event& event : kEvents) {
     const Shape own = shape_of(event, shape);

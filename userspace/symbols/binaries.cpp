@@ -71,7 +71,8 @@ SymbolTable Binaries::load(const perfdata::MappedFile& file) {
     return {};
   }
   const std::string own = binary->build_id();
-  return SymbolTable::from_elf(*binary, open_with_id(by_build_id("/usr/lib/debug", own, ".debug"), own));
+  return SymbolTable::from_elf(*binary,
+                               open_with_id(by_build_id("/usr/lib/debug", own, ".debug"), own));
 }
 
 const SymbolTable& Binaries::kernel_symbols(const perfdata::TaskChange* map) {
@@ -81,15 +82,19 @@ const SymbolTable& Binaries::kernel_symbols(const perfdata::TaskChange* map) {
 
 SymbolTable Binaries::load_kernel(const perfdata::TaskChange* map) {
   // The map is named after its anchor, as in "[kernel.kallsyms]_text", and holds its address.
-  const bool anchored = map != nullptr && map->file.path.starts_with(kKernel) && map->file_offset != 0;
+  const bool anchored =
+      map != nullptr && map->file.path.starts_with(kKernel) && map->file_offset != 0;
   if (anchored) {
     const std::string id = recorded_build_id(std::string(kKernel), map->file.build_id);
     const std::string notes = read_file("/sys/kernel/notes").value_or("");
-    const bool running = id.empty() ? same_host_ && same_kernel_release_
-                                    : same_id(id, build_id_in_notes(std::as_bytes(std::span(notes))));
-    for (const std::string& path : {std::string(running ? "/proc/kallsyms" : ""), in_perf_cache(id, "/kallsyms")}) {
+    const bool running = id.empty()
+                             ? same_host_ && same_kernel_release_
+                             : same_id(id, build_id_in_notes(std::as_bytes(std::span(notes))));
+    for (const std::string& path :
+         {std::string(running ? "/proc/kallsyms" : ""), in_perf_cache(id, "/kallsyms")}) {
       SymbolTable table = SymbolTable::from_kallsyms(
-          read_file(path).value_or(""), std::string_view(map->file.path).substr(kKernel.size()), map->file_offset);
+          read_file(path).value_or(""), std::string_view(map->file.path).substr(kKernel.size()),
+          map->file_offset);
       if (!table.empty()) return table;
     }
     kernel_hidden_ = running;
@@ -100,7 +105,8 @@ SymbolTable Binaries::load_kernel(const perfdata::TaskChange* map) {
 
 void Binaries::explain(Warnings& warnings) const {
   if (kernel_hidden_) {
-    warnings.emplace_back("kernel functions are not named: /proc/kallsyms hides addresses. Run as root.");
+    warnings.emplace_back(
+        "kernel functions are not named: /proc/kallsyms hides addresses. Run as root.");
   }
   if (unverified_.empty()) return;
   const size_t others = unverified_.size() - 1;

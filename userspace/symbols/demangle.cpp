@@ -36,7 +36,8 @@ void* run_job(void* argument) {
   // The callback form allocates nothing, so jumping out of it leaks nothing.
   if (setjmp(job->too_long) == 0) {
     constexpr int kOptions = DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT;
-    if (cplus_demangle_v3_callback(job->mangled.c_str(), kOptions, append, job) != 0) return nullptr;
+    if (cplus_demangle_v3_callback(job->mangled.c_str(), kOptions, append, job) != 0)
+      return nullptr;
   }
   job->result.clear();
   return nullptr;

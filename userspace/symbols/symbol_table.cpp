@@ -21,7 +21,8 @@ SymbolTable SymbolTable::from_elf(const ElfFile& binary, const std::optional<Elf
   return table;
 }
 
-SymbolTable SymbolTable::from_kallsyms(std::string_view text, std::string_view anchor, uint64_t anchor_address) {
+SymbolTable SymbolTable::from_kallsyms(std::string_view text, std::string_view anchor,
+                                       uint64_t anchor_address) {
   SymbolTable table;
   table.segments_ = {{0, UINT64_MAX, 0}};
   uint64_t slide = 0;
@@ -40,7 +41,8 @@ SymbolTable SymbolTable::from_kallsyms(std::string_view text, std::string_view a
     // Modules follow the kernel's own symbols, and were elsewhere in another boot.
     const size_t module = name.find('\t');
     if (module != std::string_view::npos && slide != 0) continue;
-    table.functions_.push_back({address, kMaxKernelFunction, std::string(name.substr(0, module)), type == 'T'});
+    table.functions_.push_back(
+        {address, kMaxKernelFunction, std::string(name.substr(0, module)), type == 'T'});
   }
   table.segments_[0].address = slide;
   table.sort();
@@ -50,7 +52,8 @@ SymbolTable SymbolTable::from_kallsyms(std::string_view text, std::string_view a
 // Of a function's aliases, keeps the one that a programmer would know.
 void SymbolTable::sort() {
   const auto key = [](const ElfFile::Function& f) {
-    return std::tuple(f.address, f.size == 0, !f.global, f.name.find_first_not_of('_'), f.name.size());
+    return std::tuple(f.address, f.size == 0, !f.global, f.name.find_first_not_of('_'),
+                      f.name.size());
   };
   std::sort(functions_.begin(), functions_.end(), [&](const auto& a, const auto& b) {
     return a.address != b.address ? a.address < b.address : key(a) < key(b);
@@ -63,8 +66,9 @@ const std::string* SymbolTable::find(uint64_t place) const {
   for (const ElfFile::Segment& segment : segments_) {
     if (place - segment.offset >= segment.size) continue;
     const uint64_t address = place - segment.offset + segment.address;
-    auto after = std::partition_point(functions_.begin(), functions_.end(),
-                                      [&](const auto& function) { return function.address <= address; });
+    auto after =
+        std::partition_point(functions_.begin(), functions_.end(),
+                             [&](const auto& function) { return function.address <= address; });
     if (after == functions_.begin()) return nullptr;
     const ElfFile::Function& function = *--after;
     return address - function.address < function.size ? &function.name : nullptr;

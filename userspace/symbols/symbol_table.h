@@ -17,7 +17,8 @@ class SymbolTable {
 
   // Looked up by address in the recording, where the symbol `anchor` was at `anchor_address`.
   // Empty if the text's addresses are hidden.
-  static SymbolTable from_kallsyms(std::string_view text, std::string_view anchor, uint64_t anchor_address);
+  static SymbolTable from_kallsyms(std::string_view text, std::string_view anchor,
+                                   uint64_t anchor_address);
 
   bool empty() const { return functions_.empty(); }
   // Null where no function is.

@@ -43,7 +43,9 @@ bool is_simulated(const perfdata::Metadata& meta, const std::string& pmu) {
 }  // namespace
 
 bool samples_simulated_pmu(const perfdata::Metadata& meta) {
-  return std::ranges::any_of(meta.events(), [&](const perfdata::Event& event) { return is_simulated(meta, meta.pmu_of(event)); });
+  return std::ranges::any_of(meta.events(), [&](const perfdata::Event& event) {
+    return is_simulated(meta, meta.pmu_of(event));
+  });
 }
 
 bool is_module_pmu(std::string_view name) {
@@ -52,17 +54,23 @@ bool is_module_pmu(std::string_view name) {
 
 struct Counters::ChannelFields {
   explicit ChannelFields(const Tracepoint& f)
-      : pmu(f["pmu"]), id(f["counter_id"]), name(f["counter_name"]), instance(f["instance"]), config1(f["config1"]) {}
+      : pmu(f["pmu"]),
+        id(f["counter_id"]),
+        name(f["counter_name"]),
+        instance(f["instance"]),
+        config1(f["config1"]) {}
 
   Field pmu, id, name, instance, config1;
 };
 
-uint32_t Counters::series_id(std::string_view pmu, std::string_view name, std::string_view instance, bool gauge) {
+uint32_t Counters::series_id(std::string_view pmu, std::string_view name, std::string_view instance,
+                             bool gauge) {
   key_.assign(1, gauge ? 'g' : 'c');
   for (const std::string_view part : {pmu, name, instance}) key_.append(part).push_back('\0');
   const auto [entry, is_new] = series_ids_.try_emplace(key_, recording_.series.size());
   if (is_new) {
-    recording_.series.push_back({std::string(pmu), std::string(name), std::string(instance), {}, gauge});
+    recording_.series.push_back(
+        {std::string(pmu), std::string(name), std::string(instance), {}, gauge});
   }
   return entry->second;
 }
@@ -82,8 +90,8 @@ uint32_t Counters::channel_series(const ChannelFields& fields, Bytes raw) {
 
 Decoder Counters::reading_decoder(const Tracepoint& f) {
   return [this, channel = ChannelFields(f), value = f["value"], delta = f["delta"],
-          time = f["ts"] ? f["ts"] : f["timestamp_ns"], flags = f["flags"], exponent = f["exponent"],
-          unit = f["unit"]](const Sample& sample) {
+          time = f["ts"] ? f["ts"] : f["timestamp_ns"], flags = f["flags"],
+          exponent = f["exponent"], unit = f["unit"]](const Sample& sample) {
     const Bytes raw = sample.raw;
     const uint32_t id = channel_series(channel, raw);
     const uint64_t bits = flags.number(raw);
@@ -91,22 +99,26 @@ Decoder Counters::reading_decoder(const Tracepoint& f) {
     series.unit = unit.text(raw);
     series.gauge = (bits & WEAVE_SAMPLE_GAUGE) != 0;
     if ((bits & WEAVE_SAMPLE_SIMULATED) != 0) series.simulated = recording_.simulated = true;
-    sink_.counter_point({.value = scaled(value.number(raw), exponent, raw),
-                         .increase = scaled(delta.number(raw), exponent, raw),
-                         .time = time.number(raw),
-                         .series = id,
-                         .kind = (bits & WEAVE_SAMPLE_BASELINE) != 0 ? Kind::kBaseline : Kind::kReading});
+    sink_.counter_point(
+        {.value = scaled(value.number(raw), exponent, raw),
+         .increase = scaled(delta.number(raw), exponent, raw),
+         .time = time.number(raw),
+         .series = id,
+         .kind = (bits & WEAVE_SAMPLE_BASELINE) != 0 ? Kind::kBaseline : Kind::kReading});
   };
 }
 
 Decoder Counters::gap_decoder(const Tracepoint& f) {
-  return [this, channel = ChannelFields(f), since = f["ts"], now = f["emit_ts"], cause = f["cause"]](const Sample& sample) {
+  return [this, channel = ChannelFields(f), since = f["ts"], now = f["emit_ts"],
+          cause = f["cause"]](const Sample& sample) {
     const Bytes raw = sample.raw;
     const uint32_t id = channel_series(channel, raw);
     const Series& series = recording_.series[id];
-    recording_.lose(fmt::format("{}/{}/ {}", series.pmu, series.name, series.instance), gap_cause(cause.number(raw)), 1);
+    recording_.lose(fmt::format("{}/{}/ {}", series.pmu, series.name, series.instance),
+                    gap_cause(cause.number(raw)), 1);
     const uint64_t time = since.number(raw) != 0 ? since.number(raw) : now.number(raw);
-    sink_.counter_point({.value = 0, .increase = 0, .time = time, .series = id, .kind = Kind::kGap});
+    sink_.counter_point(
+        {.value = 0, .increase = 0, .time = time, .series = id, .kind = Kind::kGap});
   };
 }
 
@@ -116,10 +128,15 @@ Decoder Counters::user_decoder(const Tracepoint& f) {
     const Bytes raw = sample.raw;
     const bool gauge = kind.number(raw) == WEAVE_KIND_GAUGE;
     const std::string_view named = instance.text(raw);
-    const uint32_t id = series_id("", name.text(raw), named.empty() ? fmt::format("pid {}", sample.pid) : std::string(named), gauge);
+    const uint32_t id =
+        series_id("", name.text(raw),
+                  named.empty() ? fmt::format("pid {}", sample.pid) : std::string(named), gauge);
     recording_.series[id].unit = unit.text(raw);
     const long double amount = scaled(static_cast<int64_t>(value.number(raw)), exponent, raw);
-    sink_.counter_point({.value = amount, .increase = amount, .time = time.number(raw), .series = id,
+    sink_.counter_point({.value = amount,
+                         .increase = amount,
+                         .time = time.number(raw),
+                         .series = id,
                          .kind = gauge ? Kind::kReading : Kind::kIncrease});
   };
 }
@@ -128,7 +145,8 @@ void Counters::add_pmu_sample(const perfdata::Event& event, const Sample& sample
   pmu_points_.add({sample.time, sample.period, static_cast<uint32_t>(event.index)});
 }
 
-void Counters::add_group_value(const perfdata::Event& event, uint64_t id, uint64_t value, uint64_t time) {
+void Counters::add_group_value(const perfdata::Event& event, uint64_t id, uint64_t value,
+                               uint64_t time) {
   uint64_t& before = group_values_[id];
   if (value <= before) return;
   pmu_points_.add({time, value - before, static_cast<uint32_t>(event.index)});
@@ -139,7 +157,8 @@ uint32_t Counters::pmu_series(const perfdata::Metadata& meta, const perfdata::Ev
   const std::string pmu = meta.pmu_of(event);
   const perf_event_attr& attr = event.attr;
   const auto* amd = pmu == sources::amd::kPmu ? sources::amd::find_event(attr.config) : nullptr;
-  std::string instance = attr.config2 == 0 ? "sampled" : fmt::format("sampled,devices={:#x}", attr.config2);
+  std::string instance =
+      attr.config2 == 0 ? "sampled" : fmt::format("sampled,devices={:#x}", attr.config2);
   if (attr.config1 != 0) instance += fmt::format(",config1={:#x}", attr.config1);
 
   // The same event given twice would count double in one series.
@@ -165,8 +184,11 @@ void Counters::finish(const perfdata::Metadata& meta) {
       any = true;
     }
     if (!entry->second) return;
-    sink_.counter_point({.value = 0, .increase = static_cast<long double>(point.increase), .time = point.time,
-                         .series = *entry->second, .kind = Kind::kIncrease});
+    sink_.counter_point({.value = 0,
+                         .increase = static_cast<long double>(point.increase),
+                         .time = point.time,
+                         .series = *entry->second,
+                         .kind = Kind::kIncrease});
   });
   if (any) {
     recording_.warnings.emplace_back(

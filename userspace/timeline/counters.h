@@ -37,7 +37,8 @@ class Counters {
   };
   struct ChannelFields;
 
-  uint32_t series_id(std::string_view pmu, std::string_view name, std::string_view instance, bool gauge = false);
+  uint32_t series_id(std::string_view pmu, std::string_view name, std::string_view instance,
+                     bool gauge = false);
   uint32_t channel_series(const ChannelFields& fields, Bytes raw);
   uint32_t pmu_series(const perfdata::Metadata& meta, const perfdata::Event& event);
 

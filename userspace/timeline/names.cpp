@@ -6,7 +6,8 @@
 
 namespace weave::timeline {
 
-void Names::add_chunk(Emitter emitter, uint64_t kernel_id, uint32_t offset, uint32_t total, std::string_view text) {
+void Names::add_chunk(Emitter emitter, uint64_t kernel_id, uint32_t offset, uint32_t total,
+                      std::string_view text) {
   Pieces& pieces = kernels_[{emitter, kernel_id}];
   if (pieces.total != total) pieces.by_offset.clear();
   pieces.total = total;
@@ -40,13 +41,15 @@ Names::Kernel Names::kernel(Emitter emitter, uint64_t kernel_id) const {
     return {pieces.short_name, false};
   }
   // The id keeps apart kernels whose names start alike.
-  return {fmt::format("{}... (kernel {})", whole.empty() ? pieces.short_name : whole, kernel_id), true};
+  return {fmt::format("{}... (kernel {})", whole.empty() ? pieces.short_name : whole, kernel_id),
+          true};
 }
 
 DeviceIdentity Names::device(Emitter emitter, uint32_t agent) const {
   const auto found = devices_.find({emitter, agent});
   if (found != devices_.end()) return found->second;
-  return {fmt::format("{} agent {}", emitter.amd != 0 ? "amd" : "unnamed", agent), fmt::format("agent {}", agent)};
+  return {fmt::format("{} agent {}", emitter.amd != 0 ? "amd" : "unnamed", agent),
+          fmt::format("agent {}", agent)};
 }
 
 }  // namespace weave::timeline

@@ -21,7 +21,8 @@ class Names {
     bool cut_short;    // The full name was sent, but not recorded.
   };
 
-  void add_chunk(Emitter emitter, uint64_t kernel_id, uint32_t offset, uint32_t total, std::string_view text);
+  void add_chunk(Emitter emitter, uint64_t kernel_id, uint32_t offset, uint32_t total,
+                 std::string_view text);
   void add_short_name(Emitter emitter, uint64_t kernel_id, std::string_view name);
   void add_device(Emitter emitter, uint32_t agent, DeviceIdentity device);
 

@@ -13,7 +13,11 @@ using perfdata::Sample;
 class Router {
  public:
   Router(const perfdata::Metadata& meta, Recording& recording, Sink& sink)
-      : meta_(meta), recording_(recording), sink_(sink), counters_(recording, sink), streams_(recording, counters_, sink) {}
+      : meta_(meta),
+        recording_(recording),
+        sink_(sink),
+        counters_(recording, sink),
+        streams_(recording, counters_, sink) {}
 
   bool take(const Record& record, const Event& event, const Sample& sample) {
     const Route& route = route_of(event);
@@ -23,8 +27,10 @@ class Router {
     } else if (route.kind == Route::kCounter) {
       counters_.add_pmu_sample(event, sample);
     } else if (route.kind == Route::kCpu) {
-      const bool in_kernel = (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-      sink_.cpu_sample({sample.time, sample.ip, sample.period, sample.pid, static_cast<uint16_t>(event.index), in_kernel});
+      const bool in_kernel =
+          (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+      sink_.cpu_sample({sample.time, sample.ip, sample.period, sample.pid,
+                        static_cast<uint16_t>(event.index), in_kernel});
     } else if (route.kind == Route::kNoFormat) {
       ++undecoded_;
     }
@@ -79,7 +85,8 @@ class Router {
     perfdata::for_each_read_value(sample, leader.attr, [&](uint64_t id, uint64_t value) {
       const Event* member = meta_.event_of_id(id);
       // One that samples is counted by its own periods.
-      if (member != nullptr && member->attr.sample_period == 0 && route_of(*member).kind == Route::kCounter) {
+      if (member != nullptr && member->attr.sample_period == 0 &&
+          route_of(*member).kind == Route::kCounter) {
         counters_.add_group_value(*member, id, value, sample.time);
       }
     });
@@ -99,7 +106,8 @@ class Router {
 
 void Recording::lose(std::string_view stream, std::string_view cause, uint64_t count) {
   if (count == 0) return;
-  const auto [entry, is_new] = loss_index_.try_emplace({std::string(stream), std::string(cause)}, losses.size());
+  const auto [entry, is_new] =
+      loss_index_.try_emplace({std::string(stream), std::string(cause)}, losses.size());
   if (is_new) losses.push_back({entry->first.first, entry->first.second, 0});
   losses[entry->second].count += count;
 }
@@ -112,7 +120,8 @@ Recording read_recording(perfdata::Reader& reader, Sink& sink) {
   Sample sample;
   reader.read(
       [&](const Record& record, const Event& event) {
-        if (!parse_sample(record.body, event.attr, sample) || !router.take(record, event, sample)) return false;
+        if (!parse_sample(record.body, event.attr, sample) || !router.take(record, event, sample))
+          return false;
         census.add_sample(event, sample.period);
         return true;
       },

@@ -18,13 +18,11 @@ struct KnownEvent {
 };
 
 #define KNOWN_EVENT(id, system, event, record) {#system, #event, #record},
-constexpr KnownEvent kKnownEvents[] = {
-    {"amdgpu_pmu", "counter_sample", "sample"},
-    {"amdgpu_pmu", "counter_gap", "gap"},
-    {"weave", "pmu_sample", "sample"},
-    {"weave", "pmu_gap", "gap"},
-    WEAVE_STREAMS(KNOWN_EVENT)
-};
+constexpr KnownEvent kKnownEvents[] = {{"amdgpu_pmu", "counter_sample", "sample"},
+                                       {"amdgpu_pmu", "counter_gap", "gap"},
+                                       {"weave", "pmu_sample", "sample"},
+                                       {"weave", "pmu_gap", "gap"},
+                                       WEAVE_STREAMS(KNOWN_EVENT)};
 
 OperationKind copy_kind(uint64_t kind) {
   switch (kind) {
@@ -44,12 +42,23 @@ OperationKind copy_kind(uint64_t kind) {
 // What kernels and copies have in common.
 struct OperationFields {
   OperationFields(const Tracepoint& f, uint32_t is_amd)
-      : correlation(f["correlation_id"]), start(f["start_ts"]), end(f["end_ts"]), agent(f["agent_id"]), queue(f["queue_id"]), amd(is_amd) {}
+      : correlation(f["correlation_id"]),
+        start(f["start_ts"]),
+        end(f["end_ts"]),
+        agent(f["agent_id"]),
+        queue(f["queue_id"]),
+        amd(is_amd) {}
 
   Operation read(const Sample& sample) const {
     const Bytes raw = sample.raw;
-    return {.emitter = {sample.pid, amd}, .correlation = correlation.number(raw), .start = start.number(raw),
-            .end = end.number(raw), .kernel_id = 0, .bytes = 0, .agent = agent.u32(raw), .queue = queue.u32(raw),
+    return {.emitter = {sample.pid, amd},
+            .correlation = correlation.number(raw),
+            .start = start.number(raw),
+            .end = end.number(raw),
+            .kernel_id = 0,
+            .bytes = 0,
+            .agent = agent.u32(raw),
+            .queue = queue.u32(raw),
             .kind = OperationKind::kKernel};
   }
 
@@ -65,7 +74,9 @@ Decoder Streams::decoder_for(const Tracepoint& f) {
   const uint32_t amd = known->system == "amdgpu_pmu" ? 1 : 0;
 
   // A field of ours tells our event from a stranger's of the same name.
-  const auto is = [&](std::string_view record, std::string_view field) { return known->record == record && f[field]; };
+  const auto is = [&](std::string_view record, std::string_view field) {
+    return known->record == record && f[field];
+  };
   if (is("dispatch", "kernel_id")) return dispatch(f, amd);
   if (is("copy", "correlation_id")) return copy(f, amd);
   if (is("api", "operation_name")) return api(f, amd);
@@ -88,17 +99,20 @@ bool Streams::plausible(uint64_t start, uint64_t end, std::string_view stream) {
 }
 
 Decoder Streams::dispatch(const Tracepoint& f, uint32_t amd) {
-  return [this, common = OperationFields(f, amd), kernel = f["kernel_id"], short_name = f["short_name"]](const Sample& sample) {
+  return [this, common = OperationFields(f, amd), kernel = f["kernel_id"],
+          short_name = f["short_name"]](const Sample& sample) {
     Operation operation = common.read(sample);
     operation.kernel_id = kernel.number(sample.raw);
     if (!plausible(operation.start, operation.end, "kernels")) return;
-    recording_.names.add_short_name(operation.emitter, operation.kernel_id, short_name.text(sample.raw));
+    recording_.names.add_short_name(operation.emitter, operation.kernel_id,
+                                    short_name.text(sample.raw));
     sink_.operation(operation);
   };
 }
 
 Decoder Streams::copy(const Tracepoint& f, uint32_t amd) {
-  return [this, common = OperationFields(f, amd), kind = f["kind"], bytes = f["bytes"]](const Sample& sample) {
+  return [this, common = OperationFields(f, amd), kind = f["kind"],
+          bytes = f["bytes"]](const Sample& sample) {
     Operation operation = common.read(sample);
     operation.kind = copy_kind(kind.number(sample.raw));
     operation.bytes = bytes.number(sample.raw);
@@ -108,33 +122,43 @@ Decoder Streams::copy(const Tracepoint& f, uint32_t amd) {
 
 Decoder Streams::api(const Tracepoint& f, uint32_t amd) {
   return [this, amd, correlation = f["correlation_id"], start = f["start_ts"], end = f["end_ts"],
-          thread = f["thread_id"], flags = f["flags"], name = f["operation_name"]](const Sample& sample) {
+          thread = f["thread_id"], flags = f["flags"],
+          name = f["operation_name"]](const Sample& sample) {
     const Bytes raw = sample.raw;
     const bool batched = !flags || (flags.number(raw) & WEAVE_API_BATCHED) != 0;
-    const ApiCall call = {.emitter = {sample.pid, amd}, .tid = batched ? thread.u32(raw) : sample.tid,
-                          .correlation = correlation.number(raw), .start = start.number(raw), .end = end.number(raw), .name = name.text(raw)};
+    const ApiCall call = {.emitter = {sample.pid, amd},
+                          .tid = batched ? thread.u32(raw) : sample.tid,
+                          .correlation = correlation.number(raw),
+                          .start = start.number(raw),
+                          .end = end.number(raw),
+                          .name = name.text(raw)};
     if (plausible(call.start, call.end, "API calls")) sink_.api_call(call);
   };
 }
 
 Decoder Streams::name(const Tracepoint& f, uint32_t amd) {
-  return [this, amd, kernel = f["kernel_id"], offset = f["offset"], total = f["total"], text = f["text"]](const Sample& sample) {
+  return [this, amd, kernel = f["kernel_id"], offset = f["offset"], total = f["total"],
+          text = f["text"]](const Sample& sample) {
     const Bytes raw = sample.raw;
-    recording_.names.add_chunk({sample.pid, amd}, kernel.number(raw), offset.u32(raw), total.u32(raw), text.text(raw));
+    recording_.names.add_chunk({sample.pid, amd}, kernel.number(raw), offset.u32(raw),
+                               total.u32(raw), text.text(raw));
   };
 }
 
 Decoder Streams::device(const Tracepoint& f, uint32_t amd) {
-  return [this, amd, agent = f["agent_id"], identity = f["identity"], name = f["name"]](const Sample& sample) {
+  return [this, amd, agent = f["agent_id"], identity = f["identity"],
+          name = f["name"]](const Sample& sample) {
     const Bytes raw = sample.raw;
-    recording_.names.add_device({sample.pid, amd}, agent.u32(raw), {std::string(identity.text(raw)), std::string(name.text(raw))});
+    recording_.names.add_device({sample.pid, amd}, agent.u32(raw),
+                                {std::string(identity.text(raw)), std::string(name.text(raw))});
   };
 }
 
 Decoder Streams::dropped(const Tracepoint& f) {
-  return [this, stream = f["stream"], cause = f["cause"], count = f["count"]](const Sample& sample) {
-    recording_.lose(stream.text(sample.raw), cause.text(sample.raw), count.number(sample.raw));
-  };
+  return
+      [this, stream = f["stream"], cause = f["cause"], count = f["count"]](const Sample& sample) {
+        recording_.lose(stream.text(sample.raw), cause.text(sample.raw), count.number(sample.raw));
+      };
 }
 
 void Streams::toggle_range(uint32_t pid, uint64_t id, uint64_t start, bool begin) {
@@ -149,7 +173,8 @@ Decoder Streams::range_begin(const Tracepoint& f) {
 }
 
 Decoder Streams::range_end(const Tracepoint& f) {
-  return [this, id = f["range_id"], start = f["start_ts"], end = f["end_ts"], name = f["name"]](const Sample& sample) {
+  return [this, id = f["range_id"], start = f["start_ts"], end = f["end_ts"],
+          name = f["name"]](const Sample& sample) {
     const Bytes raw = sample.raw;
     const Range range = {sample.pid, start.number(raw), end.number(raw), name.text(raw)};
     toggle_range(sample.pid, id.number(raw), range.start, false);
@@ -164,7 +189,8 @@ Decoder Streams::mark(const Tracepoint& f) {
 }
 
 void Streams::finish() {
-  const auto open = std::ranges::count_if(half_ranges_, [](const auto& half) { return half.second; });
+  const auto open =
+      std::ranges::count_if(half_ranges_, [](const auto& half) { return half.second; });
   recording_.lose("ranges", "begun, but no end was recorded", static_cast<uint64_t>(open));
 }
 

@@ -47,7 +47,8 @@ int64_t DeviceClock::offset_for(uint64_t stamp, uint64_t call_start, uint64_t ca
 
   // Backwards, so that the first clock still in the running wins.
   for (size_t i = host_offsets.size(); i-- > 0;) {
-    if (host_offsets[i] + kDriftNs < low || host_offsets[i] - kDriftNs > high) ruled_out_ |= 1U << i;
+    if (host_offsets[i] + kDriftNs < low || host_offsets[i] - kDriftNs > high)
+      ruled_out_ |= 1U << i;
     if ((ruled_out_ & 1U << i) == 0) offset_ = host_offsets[i];
   }
   offset_ = std::clamp(offset_.value_or(low), low, high);

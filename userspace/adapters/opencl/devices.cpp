@@ -43,7 +43,8 @@ std::string hardware_identity(cl_device_id device) {
 }  // namespace
 
 cl_device_id root_device(cl_device_id device) {
-  while (auto* parent = query<cl_device_id>(target.clGetDeviceInfo, device, CL_DEVICE_PARENT_DEVICE)) {
+  while (auto* parent =
+             query<cl_device_id>(target.clGetDeviceInfo, device, CL_DEVICE_PARENT_DEVICE)) {
     device = parent;
   }
   return device;

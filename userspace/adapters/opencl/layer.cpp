@@ -15,12 +15,13 @@ constexpr cl_uint kEntries = sizeof(cl_icd_dispatch) / sizeof(void*);
 cl_icd_dispatch layer{};
 
 // An entry that the loader lacks stays empty.
-#define WRAP(function, callee, ...) \
-  if (target.function != nullptr) { \
-    using W = Wrapper<offsetof(cl_icd_dispatch, function) / sizeof(void*), decltype(target.function)>; \
-    W::name = #function; \
-    W::next = (callee); \
-    layer.function = W::__VA_ARGS__; \
+#define WRAP(function, callee, ...)                                                              \
+  if (target.function != nullptr) {                                                              \
+    using W =                                                                                    \
+        Wrapper<offsetof(cl_icd_dispatch, function) / sizeof(void*), decltype(target.function)>; \
+    W::name = #function;                                                                         \
+    W::next = (callee);                                                                          \
+    layer.function = W::__VA_ARGS__;                                                             \
   }
 #define TRACE(function) WRAP(function, target.function, traced)
 #define REPLACE(function, replacement) WRAP(function, replacement, traced)

@@ -1,0 +1,23 @@
+"""The simulated GPUs, and the rates that the manual states for them."""
+import contextlib
+import subprocess
+from pathlib import Path
+
+from harness import background
+
+PMU = Path("/sys/bus/event_source/devices/amdgpu_pmu")
+GRBM = "amdgpu_pmu/config=0x23/"
+
+
+def rate(*gpus):
+    """grbm_count per ns."""
+    return sum(1 + gpu / 10 for gpu in gpus)
+
+
+@contextlib.contextmanager
+def serving(*arguments):
+    with background("perf-weave", "serve", "--simulate", *arguments,
+                    stderr=subprocess.PIPE) as provider:
+        greeting = provider.stderr.readline()
+        assert "serving amdgpu_pmu" in greeting, greeting
+        yield provider

@@ -1,0 +1,113 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "analysis/counters.h"
+#include "analysis/gpu.h"
+
+namespace weave::analysis {
+namespace {
+
+using timeline::CounterPoint;
+using timeline::Operation;
+using timeline::OperationKind;
+
+Operation kernel(uint32_t pid, uint64_t correlation, uint64_t start, uint64_t end,
+                 uint32_t agent = 0) {
+  return {{pid, 0}, correlation, start, end, 1, 0, agent, 0, OperationKind::kKernel};
+}
+
+timeline::ApiCall call(uint32_t pid, uint64_t correlation, uint64_t start) {
+  return {{pid, 0}, pid, correlation, start, start + 1, "launch"};
+}
+
+TEST(Gpu, BusyTimeIsTheUnionOfKernelsAndCopies) {
+  std::mt19937 random(1);
+  GpuAnalysis gpu;
+  std::vector<bool> busy(100'000);
+  for (int i = 0; i < 1000; ++i) {
+    const uint64_t start = 1 + random() % 99'000;
+    Operation operation = kernel(1, 0, start, start + 1 + random() % 200);
+    if (i % 4 == 0) operation.kind = OperationKind::kFill;
+    for (uint64_t t = start; t < operation.end; ++t) busy[t] = true;
+    gpu.add(operation);
+  }
+  timeline::Recording recording;
+  const Device device = gpu.finish(recording).devices.at(0);
+  EXPECT_EQ(device.dispatches, 750);
+  EXPECT_EQ(device.busy, std::count(busy.begin(), busy.end(), true));
+  EXPECT_EQ(device.span, std::find(busy.rbegin(), busy.rend(), true).base() -
+                             std::find(busy.begin(), busy.end(), true));
+}
+
+TEST(Gpu, CorrelatesWithinAProcessWhateverTheOrder) {
+  GpuAnalysis gpu;
+  gpu.add(kernel(1, 7, 110, 120));
+  gpu.add(kernel(1, 7, 1030, 1040));  // The id again, after an exec.
+  gpu.add(kernel(2, 7, 110, 120));    // Another process, with no call.
+  gpu.add(kernel(1, 8, 190, 195));    // Before its call.
+  gpu.add(call(1, 7, 1000));
+  gpu.add(call(1, 7, 100));
+  gpu.add(call(1, 8, 200));
+  timeline::Recording recording;
+  const GpuSummary summary = gpu.finish(recording);
+  EXPECT_EQ(summary.uncorrelated, 1);
+  EXPECT_EQ(summary.before_launch, 1);
+  EXPECT_EQ(summary.kernels.at(0).launch_latency.total(), 10 + 30);
+  EXPECT_EQ(recording.warnings.size(), 1);
+}
+
+TEST(Gpu, DevicesAreKnownByIdentityNotByNumber) {
+  timeline::Recording recording;
+  recording.names.add_device({1, 0}, 0, {"0000:03:00.0", "a"});
+  recording.names.add_device({2, 0}, 0, {"0000:04:00.0", "b"});
+  recording.names.add_device({2, 0}, 1, {"0000:03:00.0", "a"});
+  GpuAnalysis gpu;
+  gpu.add(kernel(1, 1, 10, 20, 0));
+  gpu.add(kernel(2, 1, 10, 20, 0));
+  gpu.add(kernel(2, 2, 30, 40, 1));
+  const std::vector<Device> devices = gpu.finish(recording).devices;
+  ASSERT_EQ(devices.size(), 2);
+  EXPECT_EQ(std::pair(devices[0].id, devices[0].dispatches), std::pair(0U, 2UL));
+  EXPECT_EQ(std::pair(devices[1].id, devices[1].dispatches), std::pair(1U, 1UL));
+}
+
+TEST(Names, ChunksMayComeInAnyOrderAndAMissingOneIsMarked) {
+  timeline::Names names;
+  names.add_chunk({1, 0}, 5, 6, 9, "ghi");
+  names.add_chunk({1, 0}, 5, 0, 9, "abc");
+  EXPECT_TRUE(names.kernel({1, 0}, 5).cut_short);
+  names.add_chunk({1, 0}, 5, 3, 9, "def");
+  EXPECT_EQ(names.kernel({1, 0}, 5).name, "abcdefghi");
+  EXPECT_EQ(names.kernel({2, 0}, 5).name, "kernel 5");
+}
+
+Counter summarise(std::initializer_list<CounterPoint> points) {
+  timeline::Recording recording;
+  recording.series.emplace_back().pmu = "weave_test";
+  CounterAnalysis analysis;
+  for (const CounterPoint& point : points) analysis.add(point);
+  return analysis.finish(recording).at(0);
+}
+
+TEST(Counters, LostReadingsLoseNothingAndGapsCountForNothing) {
+  using enum CounterPoint::Kind;
+  constexpr uint64_t kSecond = 1'000'000'000;
+  const Counter counter = summarise({{0, 0, 4 * kSecond, 0, kGap},
+                                     {30, 10, 4 * kSecond, 0, kReading},
+                                     {0, 0, 1 * kSecond, 0, kBaseline},
+                                     {30, 0, 9 * kSecond, 0, kBaseline},
+                                     {80, 50, 10 * kSecond, 0, kReading}});
+  EXPECT_EQ(counter.total, 80);
+  EXPECT_EQ(counter.mean, 20);
+  EXPECT_EQ(counter.max, 50);
+  EXPECT_EQ(counter.gaps.at(0).end, 9 * kSecond);
+}
+
+TEST(Counters, ABaselineAloneIsNoZero) {
+  const Counter counter = summarise({{0, 0, 1, 0, CounterPoint::Kind::kBaseline}});
+  EXPECT_FALSE(counter.total || counter.mean || counter.max);
+}
+
+}  // namespace
+}  // namespace weave::analysis

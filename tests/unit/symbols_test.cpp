@@ -1,0 +1,81 @@
+#include <gtest/gtest.h>
+
+#include "symbols/demangle.h"
+#include "symbols/machine.h"
+
+namespace weave::symbols {
+namespace {
+
+using perfdata::TaskChange;
+
+TEST(Demangle, Names) {
+  EXPECT_EQ(demangle("_Z4gemmIfEvPT_i"), "void gemm<float>(float*, int)");
+  EXPECT_EQ(demangle("_Z3addPf.kd"), "add(float*)");
+  EXPECT_EQ(demangle("vector_add"), "vector_add");
+  EXPECT_EQ(demangle("_Zbroken"), "_Zbroken");
+}
+
+TEST(Demangle, HostileNamesComeBackAsTheyAre) {
+  const std::string deep = "_Z1f" + std::string(60'000, 'P') + "i";
+  EXPECT_EQ(demangle(deep), deep);
+
+  // Each parameter holds the one before it twice.
+  std::string doubling = "_Z1f1AIiiE";
+  for (const char before : std::string_view("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")) {
+    doubling += fmt::format("S_IS{0}_S{0}_E", before);
+  }
+  EXPECT_EQ(demangle(doubling), doubling);
+}
+
+TEST(Shorten, GivesUpTheLeastTellingPartsFirst) {
+  const std::string name = "void at::native::reduce<Op<float, Sum<float>>, 512>(Op<float>, int)";
+  EXPECT_EQ(shorten(name, 100), name);
+  EXPECT_EQ(shorten(name, 50), "at::native::reduce<Op<float, Sum<float>>, 512>");
+  EXPECT_EQ(shorten(name, 35), "at::native::reduce<Op<...>, 512>");
+  EXPECT_EQ(shorten(name, 12), "reduce<...>");
+}
+
+TEST(Kallsyms, FollowsTheKernelToAnotherAddress) {
+  const std::string text = "1000 T _text\n2000 t first\n3000 T second\n9000 t helper\t[module]\n";
+  EXPECT_EQ(*SymbolTable::from_kallsyms(text, "_text", 0x1000).find(0x9010), "helper");
+  EXPECT_EQ(*SymbolTable::from_kallsyms(text, "_text", 0x5000).find(0x6010), "first");
+  EXPECT_TRUE(SymbolTable::from_kallsyms("0000 T _text\n0000 t first\n", "_text", 0x1000).empty());
+}
+
+TaskChange change(TaskChange::Kind kind, uint64_t time, uint32_t pid) {
+  TaskChange result;
+  result.kind = kind;
+  result.time = time;
+  result.pid = pid;
+  result.parent_pid = 1;
+  return result;
+}
+
+TaskChange map(uint64_t time, uint64_t start, uint64_t size, const char* path) {
+  TaskChange result = change(TaskChange::Kind::kMap, time, 1);
+  result.start = start;
+  result.size = size;
+  result.file.path = path;
+  return result;
+}
+
+TEST(Machine, ReplaysMapsForksAndExecsInTimeOrder) {
+  const perfdata::Metadata meta;
+  Machine machine(meta,
+                  {change(TaskChange::Kind::kExec, 4, 1), change(TaskChange::Kind::kFork, 3, 2),
+                   map(2, 20, 10, "inner"), map(1, 10, 40, "outer")});
+  const auto file = [&](uint32_t pid, uint64_t address) {
+    return *machine.locate(pid, address, false).file;
+  };
+  machine.advance_to(1);
+  EXPECT_EQ(file(1, 25), "outer");
+  machine.advance_to(4);
+  EXPECT_EQ(file(1, 25), "[unknown]");
+  EXPECT_EQ(file(2, 19), "outer");
+  EXPECT_EQ(file(2, 25), "inner");
+  EXPECT_EQ(file(2, 30), "outer");
+  EXPECT_EQ(file(2, 50), "[unknown]");
+}
+
+}  // namespace
+}  // namespace weave::symbols
