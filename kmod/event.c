@@ -26,11 +26,13 @@
 /*
  * One reading may hold hundreds of periods. The core throttles such a burst,
  * and on an idle CPU no scheduler tick comes to unthrottle it. So periods go to
- * it one by one, and below its default limit of 100 a ms. A backlog of a second
- * means that the period is too small: the core then gets it all, and throttles.
+ * it one by one, and below its default limit of 100 a ms. A backlog that is huge,
+ * or large and still growing, means that the period is too small: the core then
+ * gets it all, throttles, and says so in the recording.
  */
 #define WEAVE_PERIODS_PER_TICK	64
-#define WEAVE_MAX_BACKLOG	(WEAVE_PERIODS_PER_TICK * MSEC_PER_SEC)
+#define WEAVE_LARGE_BACKLOG	(WEAVE_PERIODS_PER_TICK * 16)
+#define WEAVE_HUGE_BACKLOG	(WEAVE_PERIODS_PER_TICK * 1000)
 
 /**
  * struct weave_event - our state for one perf event
@@ -43,6 +45,8 @@
  * @timer: runs while a sampling event is scheduled in
  * @self: the list given to perf_tp_event()
  * @backlog: increase not yet handed to the core
+ * @arrears: periods of it that were left when the last increase came
+ * @recorded: it samples, or is read in its group leader's samples
  */
 struct weave_event {
 	struct perf_event *event;
@@ -54,6 +58,8 @@ struct weave_event {
 	struct hrtimer timer;
 	struct hlist_head self;
 	u64 backlog;
+	u64 arrears;
+	bool recorded;
 };
 
 static u64 weave_event_take_increase(struct weave_event *we)
@@ -89,7 +95,20 @@ static void weave_event_hand_over(struct weave_event *we, u64 amount, struct pt_
 	rcu_read_unlock();
 }
 
-static void weave_event_sample(struct weave_event *we, struct pt_regs *regs)
+/* Adds to the backlog, and returns whether sampling is falling behind. */
+static bool weave_event_collect(struct weave_event *we)
+{
+	u64 increase = weave_event_take_increase(we);
+	u64 before = we->arrears;
+
+	if (!increase)
+		return false;
+	we->arrears = div64_u64(we->backlog, we->event->hw.sample_period);
+	we->backlog += increase;
+	return before >= WEAVE_LARGE_BACKLOG && we->arrears > before;
+}
+
+static void weave_event_sample(struct weave_event *we, bool behind, struct pt_regs *regs)
 {
 	struct hw_perf_event *hwc = &we->event->hw;
 	u64 all = min_t(u64, we->backlog, S64_MAX / 2);
@@ -103,7 +122,7 @@ static void weave_event_sample(struct weave_event *we, struct pt_regs *regs)
 		local64_set(&hwc->period_left, -all);
 	}
 	if (we->timed || we->event->attr.sample_type & PERF_SAMPLE_PERIOD ||
-	    periods >= WEAVE_MAX_BACKLOG) {
+	    behind || periods >= WEAVE_HUGE_BACKLOG) {
 		weave_event_hand_over(we, all, regs);
 		return;
 	}
@@ -115,16 +134,17 @@ static enum hrtimer_restart weave_event_tick(struct hrtimer *timer)
 {
 	struct weave_event *we = container_of(timer, struct weave_event, timer);
 	struct pt_regs *regs = get_irq_regs();
+	bool behind;
 
 	hrtimer_forward_now(timer, we->tick);
 	if (we->event->hw.state & PERF_HES_STOPPED)
 		return HRTIMER_RESTART;
 
-	we->backlog += weave_event_take_increase(we);
+	behind = weave_event_collect(we);
 
 	/* Until its home CPU is down, events there still write to the same ring. */
 	if (regs && !(cpu_dying(we->home_cpu) && cpu_online(we->home_cpu)))
-		weave_event_sample(we, regs);
+		weave_event_sample(we, behind, regs);
 	return HRTIMER_RESTART;
 }
 
@@ -167,14 +187,15 @@ static void weave_event_stop(struct perf_event *event, int flags)
 }
 
 /*
- * During a gap an event stays off the PMU, as if multiplexed out. So perf
- * shows "not counted" or a running share where it would have shown zeros.
+ * During a gap a counting event stays off the PMU, as if multiplexed out. So
+ * perf stat shows "not counted" or a running share in place of zeros.
  */
 static int weave_event_add(struct perf_event *event, int flags)
 {
 	struct weave_event *we = event->pmu_private;
 
-	if (we->channel && READ_ONCE(we->channel->gaps) & we->devices)
+	if (we->channel && !we->recorded && READ_ONCE(we->channel->gaps) & we->devices &&
+	    READ_ONCE(to_weave_pmu(event->pmu)->may_refuse))
 		return -EAGAIN;
 
 	event->hw.state = PERF_HES_STOPPED | PERF_HES_UPTODATE;
@@ -207,6 +228,7 @@ static void weave_event_destroy(struct perf_event *event)
 
 	if (we->channel) {
 		mutex_lock(&wp->lock);
+		wp->nr_recorded -= we->recorded;
 		weave_channel_put(wp, we->channel, we->devices);
 		mutex_unlock(&wp->lock);
 	}
@@ -278,6 +300,10 @@ static int weave_event_subscribe(struct weave_pmu *wp, struct weave_event *we)
 	if (IS_ERR(channel))
 		return PTR_ERR(channel);
 	we->channel = channel;
+	we->recorded = is_sampling_event(we->event) || is_sampling_event(we->event->group_leader);
+	wp->nr_recorded += we->recorded;
+	if (we->recorded)
+		WRITE_ONCE(wp->may_refuse, false);
 	return 0;
 }
 

@@ -101,6 +101,8 @@ struct weave_channel {
  * @nr_channels: how many
  * @wanted_changed: the provider has not fetched the current wanted set
  * @wait: where it waits for that
+ * @nr_recorded: open events whose values go into samples
+ * @may_refuse: events in a gap may be kept off the PMU; read without the lock
  * @gaps_changed: events must be rescheduled
  * @watch: looks for silence and reschedules, while channels exist
  */
@@ -123,6 +125,8 @@ struct weave_pmu {
 	unsigned int nr_channels;
 	bool wanted_changed;
 	wait_queue_head_t wait;
+	unsigned int nr_recorded;
+	bool may_refuse;
 	bool gaps_changed;
 	struct delayed_work watch;
 };

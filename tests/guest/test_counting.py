@@ -133,8 +133,9 @@ def test_counter_alone_needs_no_tracepoint(provider):
     assert "simulated" in run("perf-weave", "report").stdout
 
 
-def test_too_small_a_period_is_reported(provider):
-    record("-e", GRBM, "-c", "1", "-C", "0", "--", "sleep", "0.3")
+@pytest.mark.parametrize("period", [1, 10000])
+def test_too_small_a_period_is_reported(provider, period):
+    record("-e", GRBM, "-c", period, "-C", "0", "--", "sleep", "0.5")
     assert any("throttled" in loss["cause"] for loss in report()["losses"])
 
 

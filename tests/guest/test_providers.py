@@ -69,20 +69,17 @@ def test_killed_provider_leaves_a_gap_and_restarts_without_a_jump():
 
 
 def test_perf_stat_marks_the_gap():
-    def read_until(wanted):
-        while not wanted(count := stat.stderr.readline().split(";")[1]):
-            counts.append(count)
+    def next_count(wanted):
+        counts = (stat.stderr.readline().split(";")[1] for _ in range(20))
+        return next(filter(wanted, counts), None)
 
-    counts = []
     with serving() as first, background("perf", "stat", "-x;", "-I", "300", "-a", "-e", GRBM,
                                         stderr=subprocess.PIPE) as stat:
-        read_until(str.isdigit)
+        assert next_count(str.isdigit)
         first.kill()
-        read_until(lambda count: count == "<not counted>" or len(counts) > 20)
+        assert next_count("<not counted>".__eq__)
         with serving():
-            read_until(lambda count: count.isdigit() and int(count) > 0 or len(counts) > 40)
-            read_until(lambda count: len(counts) > 40 or count.isdigit())
-    assert len(counts) <= 20
+            assert next_count(lambda count: count.isdigit() and int(count) > 0)
 
 
 def test_open_is_refused_with_the_right_errno(provider):
@@ -160,6 +157,17 @@ def test_missing_readings_are_a_gap(cause):
         abi.push(fd, 1, 1001, 4 * SECOND)
         assert event.read()[0] == 1
     assert traced("pmu_gap")[0]["cause"] == cause
+
+
+def test_one_failed_counter_costs_a_recording_nothing():
+    with planted() as fd, abi.PerfEvent("weave_test", 2), \
+            recording("-C", "0", "-c", "10", "-e", "weave_test/bytes/"):
+        abi.push(fd, 2, 0, SECOND, flags=1)
+        for step in range(101):
+            abi.push(fd, 1, 10 * step, SECOND + step)
+            time.sleep(0.01)
+        time.sleep(0.2)
+    assert report()["events"][0]["period"] == 1000
 
 
 def test_slots_are_limited_at_open():

@@ -56,7 +56,8 @@ def test_reads_from_a_pipe(flags):
                        stdout=out, check=True)
     path = "perf.data" if flags else "file.data"
     piped = json.loads(run("sh", "-c", f"cat {path} | perf-weave report --json -i -").stdout)
-    assert piped["events"][0]["samples"] == stock_samples(path) and piped == report(path)
+    stock = run("perf", "script", "-F", "ip", "-i", path).stdout.split()
+    assert piped["events"][0]["samples"] == len(stock) > 0 and piped == report(path)
 
 
 @needs_perf
@@ -72,7 +73,7 @@ def test_top_functions_agree_with_stock_perf():
 def test_changed_binary_gets_a_warning_not_wrong_names(monkeypatch):
     monkeypatch.setenv("HOME", str(Path.cwd()))
     shutil.copy(SPIN, "program")
-    run("perf", "record", "-N", *CLOCK, "./program")
+    run("perf", "record", "-N", "-o", "perf.data", *CLOCK, "./program")
     assert "planted::heavy()" in functions(report())
     shutil.copy(PROGRAMS / "unit-tests", "program")
     result = report()

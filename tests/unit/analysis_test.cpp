@@ -4,6 +4,7 @@
 
 #include "analysis/counters.h"
 #include "analysis/gpu.h"
+#include "timeline/repeats.h"
 
 namespace weave::analysis {
 namespace {
@@ -80,6 +81,19 @@ TEST(Names, ChunksMayComeInAnyOrderAndAMissingOneIsMarked) {
   names.add_chunk({1, 0}, 5, 3, 9, "def");
   EXPECT_EQ(names.kernel({1, 0}, 5).name, "abcdefghi");
   EXPECT_EQ(names.kernel({2, 0}, 5).name, "kernel 5");
+}
+
+TEST(Repeats, AreFoundWithinOneRingOnly) {
+  timeline::Repeats repeats;
+  const auto is_repeat = [&](uint32_t cpu, uint64_t time, std::string_view raw) {
+    perfdata::Sample sample;
+    sample.cpu = cpu;
+    sample.raw = std::as_bytes(std::span(raw));
+    return repeats.is_repeat({}, sample, time);
+  };
+  EXPECT_FALSE(is_repeat(0, 10, "a") || is_repeat(0, 11, "b") || is_repeat(1, 5, "c"));
+  EXPECT_TRUE(is_repeat(0, 10, "a") && is_repeat(0, 11, "b"));
+  EXPECT_FALSE(is_repeat(0, 11, "a coarse clock"));
 }
 
 Counter summarise(std::initializer_list<CounterPoint> points) {

@@ -2,6 +2,7 @@
 #include "timeline/recording.h"
 
 #include "timeline/counters.h"
+#include "timeline/repeats.h"
 
 namespace weave::timeline {
 namespace {
@@ -18,6 +19,11 @@ class Router {
         sink_(sink),
         counters_(recording, sink),
         streams_(recording, counters_, sink) {}
+
+  bool is_repeat(const Event& event, const Sample& sample) {
+    const perfdata::Field& emit_time = route_of(event).emit_time;
+    return emit_time && repeats_.is_repeat(event, sample, emit_time.number(sample.raw));
+  }
 
   bool take(const Record& record, const Event& event, const Sample& sample) {
     const Route& route = route_of(event);
@@ -50,6 +56,7 @@ class Router {
     enum Kind { kUnseen, kIgnored, kNoFormat, kCounter, kCpu } kind = kUnseen;
     Decoder decoder;
     size_t raw_size = 0;
+    perfdata::Field emit_time;
   };
 
   // Decided at an event's first sample, when even a pipe has told all about it.
@@ -64,6 +71,7 @@ class Router {
       if (const auto format = formats_->find(event.attr.config); format != formats_->end()) {
         route.decoder = streams_.decoder_for(format->second);
         route.raw_size = format->second.size;
+        if (route.decoder) route.emit_time = format->second["emit_ts"];
       } else {
         route.kind = Route::kNoFormat;
       }
@@ -97,6 +105,7 @@ class Router {
   Sink& sink_;
   Counters counters_;
   Streams streams_;
+  Repeats repeats_;
   std::optional<std::map<uint64_t, perfdata::Tracepoint>> formats_;
   std::vector<Route> routes_;
   uint64_t undecoded_ = 0;
@@ -120,8 +129,9 @@ Recording read_recording(perfdata::Reader& reader, Sink& sink) {
   Sample sample;
   reader.read(
       [&](const Record& record, const Event& event) {
-        if (!parse_sample(record.body, event.attr, sample) || !router.take(record, event, sample))
-          return false;
+        if (!parse_sample(record.body, event.attr, sample)) return false;
+        if (router.is_repeat(event, sample)) return true;
+        if (!router.take(record, event, sample)) return false;
         census.add_sample(event, sample.period);
         return true;
       },

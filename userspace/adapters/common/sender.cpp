@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <csignal>
+#include <thread>
 #include <utility>
 
 namespace weave::adapters {
@@ -150,6 +151,17 @@ void Sender::send(weave_stream stream, const char* what, const std::vector<Recor
   if (weave_emit(stream, records.data(), static_cast<uint32_t>(records.size())) != 0) {
     add_dropped(what, "the transport refused a batch", records.size());
   }
+}
+
+bool Sender::usable_at_exit() {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+  while (std::try_lock(flush_mutex_, mutex_) != -1) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  mutex_.unlock();
+  flush_mutex_.unlock();
+  return true;
 }
 
 void Sender::flush(bool last) {

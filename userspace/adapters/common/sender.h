@@ -44,6 +44,9 @@ class Sender {
   // Sends what is waiting, on the calling thread. The last flush holds back no name.
   void flush(bool last = false);
 
+  // False if exit() was called by a signal handler that interrupted this thread in a Sender.
+  bool usable_at_exit();
+
  private:
   // A listener may attach at any time, so what is in use is described again, once a second.
   struct Resend {

@@ -76,15 +76,17 @@ void await_callbacks(const std::atomic<uint32_t>& in_flight, std::chrono::millis
 
 void finish_at_exit() {
   await_callbacks(process->in_flight, 200ms);
+  if (process->sender->usable_at_exit()) process->sender->flush(true);
+}
+
+// The program's own exit handlers may enqueue or finish work after ours has run.
+__attribute__((destructor)) void finish_at_unload() {
+  if (process == nullptr || !process->sender->usable_at_exit()) return;
+  await_callbacks(process->in_flight, 20ms);
   if (const uint32_t left = process->in_flight) {
     process->sender->add_dropped("kernels and copies", "still unfinished at exit", left);
   }
   process->sender->flush(true);
-}
-
-// The program's own exit handlers may enqueue work after ours has run.
-__attribute__((destructor)) void flush_at_unload() {
-  if (process != nullptr) process->sender->flush(true);
 }
 
 // Registered after the runtime has started, so that it runs before the runtime shuts down.

@@ -68,7 +68,7 @@ std::shared_ptr<Queue> known_queue(cl_command_queue handle) {
 }
 
 std::shared_ptr<Queue> find_queue(cl_command_queue handle) {
-  if (auto queue = known_queue(handle)) return queue;
+  if (auto queue = known_queue(handle); queue && queue->references > 0) return queue;
   // Made by an extension function, which layers do not see.
   auto* device = query<cl_device_id>(target.clGetCommandQueueInfo, handle, CL_QUEUE_DEVICE);
   return device == nullptr ? nullptr : remember(handle, device, false);
