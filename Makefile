@@ -5,12 +5,14 @@
 #   make demo       record an OpenCL workload in a guest, and report on it
 #   make test       unit, native and guest tests (Linux 6.1 and 6.12)
 #   make test-full  also on the newest kernel, and on one with KASAN and lockdep
+#   make bench      speed, as ratios to perf's own tools
+#   make fuzz       ten minutes of libFuzzer on each parser
 #   make lint       linters and warnings;  make format  mends the layout
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 CMAKE_FLAGS ?=
 
-.PHONY: all module test-programs demo test test-full lint format clean
+.PHONY: all module test-programs demo test test-full bench fuzz lint format clean
 .NOTPARALLEL:
 
 all:
@@ -36,6 +38,12 @@ test: test-programs
 
 test-full: test-programs
 	@tests/run 6.1 6.12 latest debug
+
+bench: test-programs
+	@/usr/bin/python3 tests/bench/mem.py
+
+fuzz:
+	@tests/fuzz/run
 
 lint: test-programs
 	@scripts/install-deps lint

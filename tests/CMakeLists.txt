@@ -4,7 +4,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit-tests ${unit_sources})
 target_include_directories(unit-tests PRIVATE .)
-target_link_libraries(unit-tests PRIVATE weave_export weave_adapters GTest::gmock GTest::gtest_main)
+target_link_libraries(unit-tests PRIVATE weave_export weave_session weave_adapters
+  GTest::gmock GTest::gtest_main)
 
 add_executable(user-api programs/user_api.c)
 target_include_directories(user-api PRIVATE ${PROJECT_BINARY_DIR}/include)
@@ -14,6 +15,8 @@ add_executable(long-name programs/long_name.cpp)
 target_link_libraries(long-name PRIVATE weave_adapters)
 
 add_executable(spin programs/spin.cpp)
+add_executable(touch-pages programs/touch_pages.cpp)
+add_executable(bare-walk bench/bare_walk.c)
 
 add_executable(opencl-probe programs/opencl_probe.cpp)
 target_link_libraries(opencl-probe PRIVATE opencl_headers OpenCL::OpenCL)

@@ -8,6 +8,11 @@ os.environ.setdefault("POCL_CACHE_DIR", str(TOP / "build" / "pocl-cache"))
 os.environ.pop("COLUMNS", None)
 
 
+@pytest.fixture
+def our_perf_core(monkeypatch):
+    monkeypatch.setenv("PERF_EXEC_PATH", str(TOP / "build" / "perf-core"))
+
+
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -21,14 +21,27 @@ weave_library(sources weave_base)
 weave_library(session weave_sources weave Threads::Threads)
 weave_library(perfdata weave_base PkgConfig::TRACEEVENT PkgConfig::ZSTD)
 weave_library(symbols weave_perfdata ${IBERTY} Threads::Threads)
+weave_library(memory weave_perfdata)
 weave_library(timeline weave_perfdata weave_sources)
-weave_library(analysis weave_timeline weave_symbols)
+weave_library(analysis weave_timeline weave_symbols weave_memory)
 weave_library(export weave_analysis nlohmann_json::nlohmann_json)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(perf-weave ${cli_sources})
 target_compile_definitions(perf-weave PRIVATE WEAVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(perf-weave PRIVATE weave_export weave_session CLI11::CLI11)
+
+if(Python3_FOUND)
+  # The stable ABI, so that it also loads in perf's own Python and in newer ones.
+  file(GLOB python_sources CONFIGURE_DEPENDS python/*.cpp)
+  Python3_add_library(perf_weave MODULE ${python_sources})
+  target_compile_definitions(perf_weave PRIVATE Py_LIMITED_API=0x030b0000)
+  target_link_libraries(perf_weave PRIVATE weave_analysis weave)
+  target_link_options(perf_weave PRIVATE -Wl,--exclude-libs,ALL)
+  set_target_properties(perf_weave PROPERTIES SUFFIX .abi3.so
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python)
+  configure_file(python/perf_weave.pyi ${PROJECT_BINARY_DIR}/python/perf_weave.pyi COPYONLY)
+endif()
 
 if(OpenCL_FOUND)
   add_library(opencl_headers INTERFACE)

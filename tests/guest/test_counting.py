@@ -9,6 +9,8 @@ from harness import RECORD, background, by_name, record, recording, report, run,
 from simulator import GRBM, PMU, rate, serving
 
 READINGS = "amdgpu_pmu:counter_sample"
+# An emulated CPU can stall between perf's reading of its clock and of the counter.
+STALL_NS = 30e6
 
 
 def stat(*arguments):
@@ -27,7 +29,7 @@ def stat_beside_readings(*arguments):
 
 def longest_interval(readings):
     times = sorted(int(reading["ts"]) for reading in readings)
-    return max(later - earlier for earlier, later in zip(times, times[1:]))
+    return STALL_NS + max(later - earlier for earlier, later in zip(times, times[1:]))
 
 
 def increase(readings, *gpus):

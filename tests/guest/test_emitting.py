@@ -2,6 +2,7 @@
 import collections
 import csv
 import errno
+import math
 import mmap
 import os
 import re
@@ -13,6 +14,7 @@ import sys
 import time
 
 import abi
+import perf_weave
 import pytest
 from harness import (PROGRAMS, SHARED, TOP, background, by_name, needs_shared, record, recording,
                      report, run, traced, wait_until, weave_json)
@@ -183,6 +185,20 @@ def test_long_name_survives_attaching_to_a_running_program():
     assert "gemm<...>" in run("perf-weave", "report").stdout
     sent = [chunk for chunk in traced("kernel_name") if chunk["offset"] == "0"]
     assert len(sent) <= weave_json("info")["duration_ns"] / 1e9 + 1
+
+
+def test_python_module_emits_and_reads(provider):
+    script = (f"import sys; sys.path.append('{TOP}/build/python'); import perf_weave, time\n"
+              "with perf_weave.range('step'): time.sleep(0.05)\n" + EMIT_ONE_OF_EACH)
+    record("-a", "-e", GRBM, "-e", "amdgpu_pmu:*", "-e", "weave:*", sys.executable, "-Bc", script)
+    recorded = perf_weave.open()
+    spans, kernels, counters = recorded.spans(), recorded.dispatches(), recorded.counters()
+    assert spans["name"] == ["hipLaunchKernel", "hsa_init", "step"]
+    assert spans["end_ns"][2] - spans["start_ns"][2] >= 50e6
+    assert (kernels["name"], kernels["start_ns"][0], kernels["end_ns"][0]) == (
+        ["kernel 3"], 300, 450)
+    assert sum(value for value in counters["value"] if not math.isnan(value)) == sum(
+        int(reading["delta"]) for reading in traced("counter_sample"))
 
 
 def test_weave_h():

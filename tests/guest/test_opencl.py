@@ -72,6 +72,12 @@ def test_run_says_when_nobody_records():
     assert "perf record -e 'weave:*'" in run("perf-weave", "run", PROBE, "observe").stderr
 
 
+@pytest.mark.usefixtures("our_perf_core")
+def test_gpu_timeline_in_one_step():
+    shown = run("perf", "script", "gpu-timeline", PROBE, "timed", 3).stdout
+    assert re.search(r"(?m)^ +3 .* slow$", shown) and re.search(r"(?m)^ +6 .* quick$", shown)
+
+
 def test_clpeak():
     done = record_run("clpeak", "--kernel-latency")
     assert re.search(r"Kernel launch latency : [\d.]+ us", done.stdout)

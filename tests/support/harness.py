@@ -77,6 +77,10 @@ def by_name(items, key="name"):
     return {item[key]: item for item in items}
 
 
+def mem_table(text):
+    return {name: int(count) for name, count in re.findall(r"^(.*?) +(\d+) +[\d.]+%", text, re.M)}
+
+
 def traced(event):
     """The key=value pairs that stock perf script prints for one tracepoint."""
     lines = run("perf", "script", "-F", "trace:event,trace", "-F", "sw:event").stdout.splitlines()

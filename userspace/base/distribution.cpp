@@ -20,17 +20,34 @@ void Distribution::add(uint64_t value) {
     exact_.push_back(value);
     return;
   }
-  if (!exact_.empty()) {
-    for (const uint64_t earlier : std::exchange(exact_, {})) add_to_bucket(earlier);
-  }
+  if (!exact_.empty()) give_up_exact_values();
   add_to_bucket(value);
 }
 
-void Distribution::add_to_bucket(uint64_t value) {
+void Distribution::give_up_exact_values() {
+  for (const uint64_t value : std::exchange(exact_, {})) add_to_bucket(value);
+}
+
+void Distribution::merge(const Distribution& other) {
+  for (const uint64_t value : other.exact_) add(value);
+  if (other.buckets_.empty()) return;
+  give_up_exact_values();
+  count_ += other.count_;
+  total_ += other.total_;
+  min_ = std::min(min_, other.min_);
+  max_ = std::max(max_, other.max_);
+  for (size_t dropped = 0; dropped < other.buckets_.size(); ++dropped) {
+    for (uint64_t kept = 0; kept < other.buckets_[dropped].size(); ++kept) {
+      add_to_bucket(kept << dropped, other.buckets_[dropped][kept]);
+    }
+  }
+}
+
+void Distribution::add_to_bucket(uint64_t value, uint64_t times) {
   const uint64_t dropped = std::max<uint64_t>(std::bit_width(value), kKeptBits) - kKeptBits;
   if (buckets_.size() <= dropped) buckets_.resize(dropped + 1);
   if (buckets_[dropped].empty()) buckets_[dropped].resize(size_t{1} << kKeptBits);
-  ++buckets_[dropped][value >> dropped];
+  buckets_[dropped][value >> dropped] += times;
 }
 
 uint64_t Distribution::percentile(unsigned percent) const {

@@ -13,6 +13,7 @@ class Distribution {
   static constexpr size_t kExactValues = 1024;
 
   void add(uint64_t value);
+  void merge(const Distribution& other);
 
   uint64_t count() const { return count_; }
   uint64_t total() const { return total_; }
@@ -24,7 +25,8 @@ class Distribution {
   uint64_t percentile(unsigned percent) const;
 
  private:
-  void add_to_bucket(uint64_t value);
+  void add_to_bucket(uint64_t value, uint64_t times = 1);
+  void give_up_exact_values();
 
   uint64_t count_ = 0;
   uint64_t total_ = 0;

@@ -23,6 +23,8 @@ class SpillSorter {
 
   void add(const T& item) {
     if (buffer_.size() == capacity_) spill();
+    // Untouched pages cost nothing, and growing would hold two copies at once.
+    if (buffer_.empty()) buffer_.reserve(capacity_);
     buffer_.push_back(item);
   }
 

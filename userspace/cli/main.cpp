@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <csignal>
+#include <sstream>
 
 #include "base/text.h"
 #include "cli/verbs.h"
@@ -40,6 +41,55 @@ CLI::App* add_serve(CLI::App& app, ServeOptions& options) {
   return verb;
 }
 
+// Turns a parser's Error into wrong usage.
+template <class Parse>
+CLI::Option* add_parsed(CLI::App* verb, const char* name, const char* type, const char* summary,
+                        Parse parse) {
+  const auto take = [name, parse](const std::string& text) {
+    try {
+      parse(text);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(name, error.what());
+    }
+  };
+  return verb->add_option_function<std::string>(name, take, summary)->type_name(type);
+}
+
+std::vector<analysis::MemoryKey> parse_keys(const std::string& text) {
+  std::vector<analysis::MemoryKey> keys;
+  std::istringstream words(text);
+  for (std::string word; std::getline(words, word, ',');) {
+    const auto& names = analysis::kMemoryKeyNames;
+    const auto* name = std::ranges::find(names, word == "sym" ? "symbol" : word);
+    if (name != std::end(names)) {
+      keys.push_back(static_cast<analysis::MemoryKey>(name - names));
+    } else if (word != "type") {
+      throw Error("'{}' is not one of type, comm, pid, dso, symbol and node", word);
+    }
+  }
+  return keys;
+}
+
+CLI::App* add_mem(CLI::App& app, ReadOptions& read_options, analysis::MemoryOptions& options) {
+  CLI::App* verb =
+      add_reading_verb(app, "mem", "Say which kinds of memory the samples touched", read_options);
+  verb->add_option("--iomem", options.iomem, "The recorded machine's /proc/iomem")
+      ->type_name("FILE");
+  CLI::Option* tree = verb->add_flag("--tree", options.tree, "Show the map's nested ranges");
+  add_parsed(verb, "-s,--sort", "KEYS", "Split each type by comm, pid, dso, symbol or node",
+             [&](const std::string& text) { options.keys = parse_keys(text); })
+      ->excludes(tree);
+  add_parsed(verb, "--time", "START,END",
+             "Only these samples: seconds as perf prints them, +seconds or percentages",
+             [&](const std::string& text) { options.window = analysis::TimeWindow(text); });
+  add_parsed(verb, "-I,--interval", "TIME", "Rows for each interval, such as 250ms or 2s",
+             [&](const std::string& text) { options.interval = analysis::parse_interval(text); })
+      ->excludes(tree);
+  verb->add_flag("-f,--force")->group("");  // perf script's, which habit brings along.
+  verb->footer("To record:\n  perf weave mem record [PERF RECORD OPTIONS] [--] CMD [ARGS...]");
+  return verb;
+}
+
 CLI::App* add_run(CLI::App& app) {
   CLI::App* verb = app.add_subcommand("run", "Run a command with the GPU adapters loaded into it");
   verb->add_flag("--kernel-trace,--hip-trace,--hsa-trace")
@@ -71,12 +121,26 @@ void end_with_perf() {
   }
 }
 
+void outlast_one_interrupt() {
+  struct sigaction action {};
+  action.sa_handler = [](int /*signal*/) {};
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  sigaction(SIGINT, &action, nullptr);
+}
+
 int parse_and_run(std::vector<std::string> words) {
+  // All of its arguments are perf's.
+  if (words.size() >= 2 && words[0] == "mem" && words[1] == "record") {
+    end_with_perf();
+    return mem_record({words.begin() + 2, words.end()});
+  }
+
   CLI::App app("GPU counters, kernels and API calls in stock perf's recordings.", "perf weave");
   app.set_version_flag("--version", "perf-weave " WEAVE_VERSION);
   app.require_subcommand(0, 1);
   ReadOptions read_options;
   ServeOptions serve_options;
+  analysis::MemoryOptions memory_options;
   const CLI::App* run_verb = add_run(app);
   const CLI::App* serve_verb = add_serve(app, serve_options);
   CLI::App* report_verb = add_reading_verb(
@@ -85,6 +149,7 @@ int parse_and_run(std::vector<std::string> words) {
   report_verb->add_option("--top", read_options.top, "Rows in each table of the text; 0 for all")
       ->check(CLI::Range(0, INT_MAX).description(""))
       ->capture_default_str();
+  const CLI::App* mem_verb = add_mem(app, read_options, memory_options);
   const CLI::App* info_verb =
       add_reading_verb(app, "info", "Count a recording's events", read_options);
 
@@ -102,6 +167,9 @@ int parse_and_run(std::vector<std::string> words) {
   if (*run_verb || *serve_verb) end_with_perf();
   if (*run_verb) return session::run(command);
   if (*serve_verb) return serve(serve_options);
+  // Ctrl-C is for the perf at the other end of the pipe, whose last records are still to come.
+  if (read_options.input == "-" && isatty(STDIN_FILENO) == 0) outlast_one_interrupt();
+  if (*mem_verb) return mem(read_options, memory_options);
   if (*report_verb) return report(read_options);
   if (*info_verb) return info(read_options);
   fputs(app.help().c_str(), stderr);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/error.h"
+#include "analysis/memory.h"
 
 namespace weave::cli {
 
@@ -22,6 +22,8 @@ struct ServeOptions {
 };
 
 int info(const ReadOptions& options);
+int mem(const ReadOptions& options, const analysis::MemoryOptions& memory);
+int mem_record(const std::vector<std::string>& perf_arguments);
 int report(const ReadOptions& options);
 int serve(const ServeOptions& options);
 

@@ -99,6 +99,30 @@ Json loss_json(const perfdata::Loss& loss) {
   return {{"stream", loss.stream}, {"cause", loss.cause}, {"count", loss.count}};
 }
 
+Json memory_row_json(const analysis::MemoryRow& row) {
+  Json object = {{"type", row.type}, {"count", row.count}};
+  if (const Distribution& d = row.latency; d.count() > 0) {
+    object["latency"] = {{"count", d.count()},
+                         {"mean", d.mean()},
+                         {"p50", d.percentile(50)},
+                         {"p99", d.percentile(99)}};
+  }
+  return object;
+}
+
+Json breakdown_row_json(const analysis::MemoryOptions& options, const analysis::MemoryRow& row) {
+  using analysis::MemoryKey;
+  Json object = memory_row_json(row);
+  if (options.interval != 0) object["start_ns"] = row.interval_start;
+  for (size_t i = 0; i < options.keys.size(); ++i) {
+    const MemoryKey key = options.keys[i];
+    const bool number = (key == MemoryKey::kPid || key == MemoryKey::kNode) && !row.keys[i].empty();
+    object[analysis::kMemoryKeyNames[static_cast<size_t>(key)]] =
+        number ? Json::parse(row.keys[i]) : or_null(row.keys[i]);
+  }
+  return object;
+}
+
 // ASCII only, so that it is safe on a terminal too.
 std::string document(const Warnings& warnings, const Json& body) {
   Json all = {{"version", kVersion}, {"warnings", warnings}};
@@ -138,6 +162,30 @@ std::string to_json(const analysis::Report& report) {
                                     {"counters", list(report.counters, counter_json)},
                                     {"cpu", list(report.cpu, profile_json)},
                                     {"events", list(report.events, event_json)},
+                                    {"losses", list(report.losses, loss_json)}});
+}
+
+std::string to_json(const analysis::MemoryReport& report) {
+  const analysis::MemoryOptions& options = report.options;
+  const auto tree_row_json = [](const analysis::MemoryRow& row) {
+    Json object = memory_row_json(row);
+    object["depth"] = row.depth;
+    return object;
+  };
+  const auto memory_event_json = [&](const analysis::MemoryEvent& event) {
+    Json object = {{"name", event.name},
+                   {"samples", event.samples},
+                   {"by_latency", event.by_latency},
+                   {"types", list(event.types, memory_row_json)}};
+    if (options.tree) object["tree"] = list(event.tree, tree_row_json);
+    if (!options.keys.empty() || options.interval != 0) {
+      object["rows"] =
+          list(event.breakdown, [&](const auto& row) { return breakdown_row_json(options, row); });
+    }
+    return object;
+  };
+  return document(report.warnings, {{"map", report.map_source},
+                                    {"events", list(report.events, memory_event_json)},
                                     {"losses", list(report.losses, loss_json)}});
 }
 

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "analysis/info.h"
+#include "analysis/memory.h"
 #include "analysis/report.h"
 
 namespace weave::output {
 
 std::string to_json(const analysis::Report& report);
 std::string to_json(const analysis::Info& info);
+std::string to_json(const analysis::MemoryReport& report);
 
 }  // namespace weave::output

@@ -178,6 +178,7 @@ Container open_container(const std::string& path, Metadata& meta, Warnings& warn
   struct stat status {};
   if (fstat(fd.get(), &status) != 0) throw system_error(container.name);
 
+  container.has_path = path != "-" && (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode));
   if (S_ISDIR(status.st_mode)) {
     if (access((path + "/data").c_str(), F_OK) != 0 && errno == ENOENT) {
       throw Error("{} is a folder, and not one made by 'perf record --threads'", container.name);

@@ -21,6 +21,7 @@ struct Container {
   std::string name;  // For messages.
   const char* form = "file";
   std::vector<Part> parts;
+  bool has_path = false;  // It is stored under `name`.
   bool cut_off = false;
 };
 

@@ -23,6 +23,27 @@ void read_pmu_caps(Cursor& in, Metadata& meta) {
   }
 }
 
+// For each node, a bitmap of the equally large blocks of memory that are its own.
+void read_node_ranges(Cursor& in, Metadata& meta) {
+  in.u64();  // version
+  const uint64_t block = in.u64();
+  for (uint64_t left = in.u64(); left > 0 && in.ok(); --left) {
+    const uint64_t node = in.u64();
+    in.u64();  // size
+    const uint64_t bits = in.u64();
+    const Bytes bitmap = in.take(bits / 64 + (bits % 64 != 0 ? 1 : 0), sizeof(uint64_t));
+    Metadata::NodeRange* run = nullptr;
+    for (uint64_t bit = 0; bit < bits && in.ok(); ++bit) {
+      if ((static_cast<unsigned>(bitmap[bit / 8]) >> bit % 8 & 1) == 0) {
+        run = nullptr;
+        continue;
+      }
+      if (run == nullptr) run = &meta.node_ranges[bit * block];
+      *run = {(bit + 1) * block, node};
+    }
+  }
+}
+
 bool read_build_ids(Cursor& in, Metadata& meta) {
   while (!in.rest().empty()) {
     const auto header = in.read<perf_event_header>();
@@ -35,6 +56,12 @@ bool read_build_ids(Cursor& in, Metadata& meta) {
 }
 
 }  // namespace
+
+std::optional<uint64_t> Metadata::node_of(uint64_t address) const {
+  auto after = node_ranges.upper_bound(address);
+  if (after == node_ranges.begin() || address >= (--after)->second.end) return std::nullopt;
+  return after->second.node;
+}
 
 bool Metadata::add_build_id(const Record& record) {
   constexpr uint16_t kMiscHasSize = 1 << 15;
@@ -97,6 +124,9 @@ bool Metadata::add_feature(uint64_t feature, Bytes data) {
       return read_event_names(in);
     case kFeaturePmuMappings:
       read_pmu_names(in, *this);
+      break;
+    case kFeatureMemTopology:
+      read_node_ranges(in, *this);
       break;
     case kFeaturePmuCaps:
       read_pmu_caps(in, *this);

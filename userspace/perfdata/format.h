@@ -50,6 +50,7 @@ enum Feature : uint32_t {
   kFeatureCmdline = 11,
   kFeatureEventDesc = 12,
   kFeaturePmuMappings = 16,
+  kFeatureMemTopology = 22,
   kFeatureDirFormat = 24,
   kFeaturePmuCaps = 31,
 };
@@ -60,5 +61,9 @@ struct Record {
   uint16_t misc;
   Bytes body;
 };
+
+inline bool in_kernel(const Record& record) {
+  return (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+}
 
 }  // namespace weave::perfdata

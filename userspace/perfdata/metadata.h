@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <map>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -39,6 +40,9 @@ class Metadata {
   // Empty if unknown.
   std::string pmu_of(const Event& event) const;
 
+  // The NUMA node of a physical address.
+  std::optional<uint64_t> node_of(uint64_t address) const;
+
   // These return false for malformed input. An attr's own size field says where it ends.
   bool add_event(Bytes attr, Bytes ids);
   bool add_feature(uint64_t feature, Bytes data);
@@ -54,6 +58,12 @@ class Metadata {
   std::map<std::string, std::map<std::string, std::string>> pmu_caps;
   std::map<std::string, std::string> build_ids;  // By file name, in hex.
   std::vector<std::byte> tracing_data;
+
+  struct NodeRange {
+    uint64_t end;
+    uint64_t node;
+  };
+  std::map<uint64_t, NodeRange> node_ranges;  // By their first address.
 
  private:
   const Event* event_of_distant_id(uint64_t id) const;

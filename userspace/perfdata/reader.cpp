@@ -7,10 +7,22 @@ namespace {
 constexpr uint32_t kTypeLimit = 1024;
 
 constexpr uint64_t kEventUpdateName = 2;
+constexpr size_t kFingerprintBytes = size_t{256} << 10;
 
 }  // namespace
 
-Reader::Reader(const std::string& path) : container_(open_container(path, meta_, warnings_)) {}
+Reader::Reader(const std::string& path)
+    : container_(open_container(path, meta_, warnings_)),
+      first_records_(container_.parts[0].records->window()) {}
+
+// The first records hold the events' ids and the first timestamps. FNV-1a, but by words.
+std::optional<uint64_t> Reader::fingerprint() const {
+  if (!container_.has_path) return std::nullopt;
+  uint64_t hash = 0xcbf29ce484222325;
+  Cursor in(first_records_.first(std::min(first_records_.size(), kFingerprintBytes)));
+  while (in.rest().size() >= sizeof hash) hash = (hash ^ in.u64()) * 0x100000001b3;
+  return hash;
+}
 
 Reader::Framing Reader::frame(Stream& stream, Record& record) {
   if (!stream.require(sizeof(perf_event_header))) {

@@ -16,6 +16,9 @@ class Reader {
   const char* form() const { return container_.form; }
   const Metadata& meta() const { return meta_; }
 
+  // Tells recordings apart by the start of their records. Nothing for standard input or a FIFO.
+  std::optional<uint64_t> fingerprint() const;
+
   // Calls on_sample(record, event) for each SAMPLE and on_other(record) for the kernel's other
   // records. on_sample returns false for a malformed one, which is counted. Damage ends the walk
   // with a warning, so that whatever came before it is kept.
@@ -30,6 +33,11 @@ class Reader {
         on_other(record);
       }
     }
+  }
+
+  // In place of read(), for those who want meta() alone: a pipe's lies before its first sample.
+  void read_header() {
+    for (Record record{}; next(record) && record.type != PERF_RECORD_SAMPLE;) continue;
   }
 
   // These are complete once read() has returned.
@@ -76,6 +84,7 @@ class Reader {
   Metadata meta_;
   Warnings warnings_;
   Container container_;
+  Bytes first_records_;
   size_t part_ = 0;
   std::unique_ptr<ZstdStream> zstd_;
   bool inflating_ = false;

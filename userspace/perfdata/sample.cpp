@@ -70,6 +70,28 @@ bool parse_sample(Bytes body, const perf_event_attr& attr, Sample& sample) {
   return in.ok();
 }
 
+std::optional<FixedLayout> FixedLayout::of(const perf_event_attr& attr) {
+  constexpr uint64_t kVarying = PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW |
+                                PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_USER |
+                                PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_INTR;
+  const uint64_t type = attr.sample_type;
+  if ((type & PERF_SAMPLE_PHYS_ADDR) == 0 || (type & kVarying) != 0) return std::nullopt;
+
+  const auto bytes_of = [&](uint64_t fields) { return kWord * bits_in(type & fields); };
+  FixedLayout layout{};
+  layout.weight_at = bytes_of(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                              PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+                              PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD);
+  if ((type & PERF_SAMPLE_WEIGHT) != 0) layout.weight_mask = UINT64_MAX;
+  if ((type & PERF_SAMPLE_WEIGHT_STRUCT) != 0) layout.weight_mask = UINT32_MAX;
+  layout.phys_addr_at = layout.weight_at + (layout.weight_mask != 0 ? kWord : 0) +
+                        bytes_of(PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION);
+  layout.size =
+      layout.phys_addr_at + bytes_of(PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP |
+                                     PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE);
+  return layout;
+}
+
 SampleId parse_sample_id(const Record& record, const Metadata& meta) {
   if (meta.events().empty() || !meta.events().front().attr.sample_id_all) return {};
 

@@ -27,6 +27,23 @@ struct Sample {
 // False if the body is too short for the event's fields.
 bool parse_sample(Bytes body, const perf_event_attr& attr, Sample& sample);
 
+// Where no field before them varies in length, the address and the weight need no parsing.
+struct FixedLayout {
+  // Nothing unless the event has physical addresses at a fixed place.
+  static std::optional<FixedLayout> of(const perf_event_attr& attr);
+
+  // The body must have at least `size` bytes.
+  uint64_t phys_addr(Bytes body) const { return load<uint64_t>(body.data() + phys_addr_at); }
+  uint64_t weight(Bytes body) const {
+    return load<uint64_t>(body.data() + weight_at) & weight_mask;
+  }
+
+  size_t size;
+  size_t phys_addr_at;
+  size_t weight_at;
+  uint64_t weight_mask;
+};
+
 // Since Linux 6.0; older headers lack it.
 inline constexpr uint64_t kFormatLost = 1 << 4;
 

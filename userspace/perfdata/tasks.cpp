@@ -9,8 +9,7 @@ namespace {
 using Kind = TaskChange::Kind;
 
 void read_map(const Record& record, Cursor& in, TaskChange& change) {
-  const bool kernel = (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-  change.kind = kernel ? Kind::kKernelMap : Kind::kMap;
+  change.kind = in_kernel(record) ? Kind::kKernelMap : Kind::kMap;
   change.start = in.u64();
   change.size = in.u64();
   change.file_offset = in.u64();

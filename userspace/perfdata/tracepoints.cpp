@@ -12,9 +12,10 @@ namespace {
 
 Field field_of(const tep_format_field& field) {
   const auto flagged = [&](unsigned long flag) { return (field.flags & flag) != 0; };
-  const auto storage = flagged(TEP_FIELD_IS_RELATIVE)  ? Field::Storage::kRelLoc
-                       : flagged(TEP_FIELD_IS_DYNAMIC) ? Field::Storage::kDataLoc
-                                                       : Field::Storage::kInline;
+  const auto storage = flagged(TEP_FIELD_IS_RELATIVE)                  ? Field::Storage::kRelLoc
+                       : flagged(TEP_FIELD_IS_DYNAMIC)                 ? Field::Storage::kDataLoc
+                       : flagged(TEP_FIELD_IS_ARRAY) || field.size > 8 ? Field::Storage::kInline
+                                                                       : Field::Storage::kNumber;
   return {static_cast<unsigned>(field.offset), static_cast<unsigned>(field.size),
           flagged(TEP_FIELD_IS_SIGNED), storage};
 }
@@ -32,11 +33,12 @@ void parse_format(const std::string& system, Bytes format, int long_size,
   tep_parse_format(tep.get(), &event, text.data(), text.size(), system.c_str());
   if (event == nullptr || tep_get_events_count(tep.get()) == 0) return;
 
-  Tracepoint tracepoint{.system = system, .name = event->name, .fields = {}};
+  Tracepoint tracepoint{.system = system, .name = event->name, .fields = {}, .text_fields = {}};
   for (const tep_format_field* list : {event->format.common_fields, event->format.fields}) {
     for (const tep_format_field* field = list; field != nullptr; field = field->next) {
       if (field->name == nullptr) continue;
       tracepoint.size = std::max(tracepoint.size, field_of(*field).end());
+      if ((field->flags & TEP_FIELD_IS_STRING) != 0) tracepoint.text_fields.insert(field->name);
       tracepoint.fields.emplace(field->name, field_of(*field));
     }
   }
@@ -47,7 +49,8 @@ void parse_format(const std::string& system, Bytes format, int long_size,
 
 Bytes Field::bytes(Bytes raw) const {
   if (end() > raw.size()) return {};
-  if (storage_ == Storage::kInline) return raw.subspan(offset_, size_);
+  if (storage_ == Storage::kNumber || storage_ == Storage::kInline)
+    return raw.subspan(offset_, size_);
   const uint32_t location = u32(raw);
   const size_t start = (location & 0xffff) + (storage_ == Storage::kRelLoc ? end() : 0);
   const size_t length = location >> 16;

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "perfdata/cursor.h"
@@ -12,13 +13,15 @@ namespace weave::perfdata {
 // Reads one field from a sample's raw data. One that the format lacks reads as 0 or "".
 class Field {
  public:
-  enum class Storage { kInline, kDataLoc, kRelLoc };
+  enum class Storage { kNumber, kInline, kDataLoc, kRelLoc };
 
   Field() = default;
   Field(size_t offset, size_t size, bool is_signed, Storage storage)
       : offset_(offset), size_(size), signed_(is_signed), storage_(storage) {}
 
   explicit operator bool() const { return size_ != 0; }
+  bool is_number() const { return storage_ == Storage::kNumber; }
+  bool is_signed() const { return signed_; }
   size_t end() const { return offset_ + size_; }
 
   // Sign-extended if the field is signed.
@@ -54,13 +57,14 @@ class Field {
   size_t offset_ = 0;
   size_t size_ = 0;
   bool signed_ = false;
-  Storage storage_ = Storage::kInline;
+  Storage storage_ = Storage::kNumber;
 };
 
 struct Tracepoint {
   std::string system;
   std::string name;
   std::map<std::string, Field, std::less<>> fields;
+  std::set<std::string> text_fields;
   size_t size = 0;  // Raw data that is shorter lacks some field.
 
   Field operator[](std::string_view field) const {

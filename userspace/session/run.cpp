@@ -1,18 +1,16 @@
 #include "session/run.h"
 
-#include <poll.h>
-#include <spawn.h>
 #include <sys/random.h>
-#include <sys/wait.h>
 
 #include <array>
 #include <filesystem>
 
 #include "adapters/common/check_in.h"
+#include "base/error.h"
 #include "base/text.h"
 #include "emit/adapter_api.h"
+#include "session/child.h"
 #include "session/diagnose.h"
-#include "session/signals.h"
 
 namespace weave::session {
 namespace {
@@ -55,60 +53,20 @@ void receive_check_ins(const Fd& socket, CheckIns& all) {
   }
 }
 
-// Returns 0 or an errno.
-int spawn(const std::vector<std::string>& command, const sigset_t& mask, pid_t& child) {
-  std::vector<char*> argv;
-  argv.reserve(command.size() + 1);
-  for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
-  argv.push_back(nullptr);
-
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &mask);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-  const int error = posix_spawnp(&child, argv[0], nullptr, &attributes, argv.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  return error;
-}
-
-void forward_signals(const Signals& signals, pid_t child) {
-  signalfd_siginfo info{};
-  while (read(signals.fd.get(), &info, sizeof info) == sizeof info) {
-    // The terminal's signals have reached the child already.
-    if (info.ssi_signo != SIGCHLD && info.ssi_code != SI_KERNEL) {
-      kill(child, static_cast<int>(info.ssi_signo));
-    }
-  }
-}
-
 }  // namespace
 
 int run(const std::vector<std::string>& command) {
   offer_opencl_adapter();
   const Fd socket = open_check_in_socket();
-  signal(SIGCHLD, SIG_DFL);  // If it came ignored, the child's status would be thrown away.
-  const Signals signals({SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2});
-
   const uint32_t arrivals_before = weave_arrivals();
-  pid_t child = 0;
-  if (const int error = spawn(command, signals.mask_before, child)) {
-    tell(fmt::format("cannot run {}: {}", command[0], strerror(error)));
-    return error == ENOENT ? 127 : 126;
-  }
-
   CheckIns check_ins;
-  int status = 0;
-  for (pid_t ended = 0; ended == 0;) {
-    std::array<pollfd, 2> fds = {{{signals.fd.get(), POLLIN, 0}, {socket.get(), POLLIN, 0}}};
-    poll(fds.data(), fds.size(), -1);
-    forward_signals(signals, child);
-    ended = waitpid(child, &status, WNOHANG);
-    receive_check_ins(socket, check_ins);
-  }
+  const Ending ending = run_child(
+      command, {.watched = &socket, .on_readable = [&] { receive_check_ins(socket, check_ins); }});
   check_ins.listener_came_later = weave_arrivals() != arrivals_before;
 
-  if (const auto problem = diagnose(check_ins, command[0])) tell("warning: " + *problem);
-  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  if (const auto problem = diagnose(check_ins, command[0]); problem && ending.started)
+    tell("warning: " + *problem);
+  return ending.status;
 }
 
 }  // namespace weave::session

@@ -20,6 +20,12 @@ struct Signals {
     fd = Fd(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
     if (!fd) throw system_error("signalfd");
   }
+  // What was caught and not read is dropped.
+  ~Signals() {
+    signalfd_siginfo info{};
+    while (read(fd.get(), &info, sizeof info) > 0) continue;
+    sigprocmask(SIG_SETMASK, &mask_before, nullptr);
+  }
 
   sigset_t mask_before{};
   Fd fd;

@@ -36,13 +36,16 @@ void Machine::apply(const perfdata::TaskChange& change) {
       break;
     case Kind::kExec:
       processes_.erase(change.pid);
+      comms_[change.tid] = &change.name;
       break;
     case Kind::kFork:
+      comms_[change.tid] = comm_of(change.parent_tid);
       if (change.pid != change.parent_pid) {
         processes_[change.pid] = AddressSpace(processes_[change.parent_pid]);
       }
       break;
     case Kind::kName:
+      comms_[change.tid] = &change.name;
       break;
   }
 }

@@ -25,6 +25,8 @@ class Machine {
   void advance_to(uint64_t time);
 
   Location locate(uint32_t pid, uint64_t address, bool in_kernel);
+  // Null if unknown.
+  const std::string* comm_of(uint32_t tid) { return comms_[tid]; }
 
   void explain(Warnings& warnings) const { binaries_.explain(warnings); }
 
@@ -44,6 +46,7 @@ class Machine {
   std::vector<perfdata::TaskChange> changes_;
   size_t applied_ = 0;
   std::unordered_map<uint32_t, AddressSpace> processes_;
+  std::unordered_map<uint32_t, const std::string*> comms_;
   AddressSpace modules_;
   const perfdata::TaskChange* kernel_map_ = nullptr;
 };

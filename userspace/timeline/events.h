@@ -44,6 +44,7 @@ struct ApiCall {
 
 struct Range {
   uint32_t pid;
+  uint32_t tid;  // That ended it.
   uint64_t start;
   uint64_t end;
   std::string_view name;

@@ -33,10 +33,8 @@ class Router {
     } else if (route.kind == Route::kCounter) {
       counters_.add_pmu_sample(event, sample);
     } else if (route.kind == Route::kCpu) {
-      const bool in_kernel =
-          (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
       sink_.cpu_sample({sample.time, sample.ip, sample.period, sample.pid,
-                        static_cast<uint16_t>(event.index), in_kernel});
+                        static_cast<uint16_t>(event.index), in_kernel(record)});
     } else if (route.kind == Route::kNoFormat) {
       ++undecoded_;
     }

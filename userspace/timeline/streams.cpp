@@ -176,7 +176,8 @@ Decoder Streams::range_end(const Tracepoint& f) {
   return [this, id = f["range_id"], start = f["start_ts"], end = f["end_ts"],
           name = f["name"]](const Sample& sample) {
     const Bytes raw = sample.raw;
-    const Range range = {sample.pid, start.number(raw), end.number(raw), name.text(raw)};
+    const Range range = {sample.pid, sample.tid, start.number(raw), end.number(raw),
+                         name.text(raw)};
     toggle_range(sample.pid, id.number(raw), range.start, false);
     if (plausible(range.start, range.end, "ranges")) sink_.range(range);
   };

@@ -1,0 +1,95 @@
+"""The perf_weave module."""
+import collections
+import json
+from pathlib import Path
+
+import numpy
+import pandas
+import perf_weave
+import pytest
+from harness import PROGRAMS, SHARED, needs_perf, needs_shared, record, run
+
+
+def published_tracepoints():
+    text = (SHARED / "perf" / "tracepoints-perf.decoded.json").read_text("utf-8-sig", "replace")
+    [events] = json.loads("{" + text + "}", strict=False).values()
+    return events
+
+
+@needs_shared
+def test_sched_switch_fields_agree_with_their_owners_decoding():
+    recording = perf_weave.open(SHARED / "perf" / "tracepoints-perf.data")
+    frame = pandas.DataFrame(recording.samples("sched:sched_switch"))
+    assert [(r.cpu, r.pid, r.tid, r.trace_prev_comm, r.trace_prev_pid, r.trace_prev_prio,
+             r.trace_prev_state, r.trace_next_comm, r.trace_next_pid, r.trace_next_prio)
+            for r in frame.itertuples()] == [
+        (e["meta"]["cpu"], e["meta"]["pid"], e["meta"]["tid"], e["prev_comm"],
+         int(e["prev_pid"], 16), e["prev_prio"], e["prev_state"], e["next_comm"],
+         int(e["next_pid"], 16), e["next_prio"])
+        for e in sorted(published_tracepoints(), key=lambda e: e["meta"]["time"])
+        if e["n"] == "sched:sched_switch"]
+
+
+@needs_shared
+def test_user_event_fields_agree_with_their_owners_decoding():
+    recording = perf_weave.open(SHARED / "perf" / "tracepoints-perf.data")
+    keys = ["id", "version", "level", "opcode", "tag"]
+    ours = collections.Counter()
+    for name in set(recording.samples()["event"]) - {"sched:sched_switch"}:
+        columns = recording.samples(name)
+        ours.update(zip(columns["tid"], *(columns[f"trace_{key}"] for key in keys)))
+    assert ours and ours == collections.Counter(
+        (e["meta"]["tid"], *(int(str(e["meta"].get(key, 0)), 0) for key in keys))
+        for e in published_tracepoints() if e["n"] != "sched:sched_switch")
+
+
+@needs_shared
+def test_columns_are_buffers_and_addresses_resolve():
+    iomem = SHARED / "mem" / "as-cxl.iomem"
+    recording = perf_weave.open(SHARED / "mem" / "pmem-guest.data", iomem=iomem)
+    columns = recording.samples()
+    addresses = numpy.asarray(columns["phys_addr"])
+    assert addresses.dtype == numpy.uint64 and not addresses.flags.owndata
+    assert "weight" not in columns and len(recording.dispatches()["name"]) == 0
+    assert collections.Counter(map(recording.resolve, addresses)) == {
+        "CXL Memory": 3000, "System RAM": 1023, "N/A": 2}
+    assert perf_weave.MemoryMap(iomem).resolve(0x40000000) == "CXL Memory"
+    with pytest.raises(perf_weave.Error, match="another host"):
+        perf_weave.open(SHARED / "mem" / "pmem-guest.data").resolve(1)
+    with pytest.raises(perf_weave.Error, match="no event named"):
+        recording.samples("cycles")
+    with pytest.raises(OverflowError):
+        recording.resolve(-1)
+
+
+def test_errors_are_exceptions():
+    Path("text").write_text("not a recording at all")
+    with pytest.raises(perf_weave.Error, match="No such file"):
+        perf_weave.open()
+    with pytest.raises(perf_weave.Error, match="not a perf.data"):
+        perf_weave.open("text")
+    with pytest.raises(perf_weave.Error, match="line 1"):
+        perf_weave.MemoryMap("text")
+    with pytest.raises(TypeError):
+        perf_weave.range(7)
+    with pytest.raises(KeyError), perf_weave.range("lets exceptions through"):
+        raise KeyError
+
+
+@needs_perf
+@pytest.mark.usefixtures("our_perf_core")
+def test_inside_perf_script_it_sees_the_samples_that_perf_does():
+    record("-e", "minor-faults", "-c", "1", "-d", "--phys-data", PROGRAMS / "touch-pages", 500)
+    Path("script.py").write_text("""
+import os, sys
+sys.path.append(os.environ["PERF_EXEC_PATH"] + "/scripts/python/Perf-Trace-Util/lib/Perf/Trace")
+import perf_weave
+keys = ["pid", "ip", "addr", "phys_addr", "period"]
+seen = []
+def process_event(event):
+    seen.append((event["sample"]["time"], *(event["sample"][key] for key in keys)))
+def trace_end():
+    columns = perf_weave.open().samples()
+    print(len(seen) > 500, seen == list(zip(columns["time_ns"], *(columns[key] for key in keys))))
+""")
+    assert run("perf", "script", "-s", "script.py").stdout == "True True\n"

@@ -1,0 +1,137 @@
+#include "analysis/memory.h"
+
+#include <gmock/gmock.h>
+
+#include <filesystem>
+
+#include "memory/memory_map.h"
+#include "session/mem_record.h"
+#include "unit/writer.h"
+
+namespace weave {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr const char* kMap = R"(00000000-00000fff : Reserved
+00001000-00001fff : System RAM
+  00001100-000011ff : Kernel code
+00002000-00002fff : CXL Window 0
+  00002000-000027ff : Soft Reserved
+    00002000-000027ff : System RAM (kmem)
+  00002800-00002fff : Persistent Memory
+00003000-00003fff : PCI Bus 0000:00
+  00003000-000030ff : 0000:03:00.0
+    00003000-000030ff : nvidia
+  00003100-000031ff : 0000:03:00.0
+  00003200-000032ff : 0000:04:00.0
+    00003200-000032ff : nvme
+  00003300-000033ff : 10000:05:00.0
+ffffffffffff0000-ffffffffffffffff : Top
+)";
+
+TEST(MemoryMap, TheFirstTypeThatAppliesWins) {
+  const memory::MemoryMap map(memory::parse_iomem(kMap, "map"), {"10000:05:00.0"});
+  const std::pair<uint64_t, const char*> cases[] = {{0, "N/A"},
+                                                    {1, "Reserved"},
+                                                    {0x1000, "System RAM"},
+                                                    {0x1100, "System RAM"},
+                                                    {0x1fff, "System RAM"},
+                                                    {0x2000, "CXL Memory"},
+                                                    {0x2800, "Persistent Memory"},
+                                                    {0x3100, "GPU Memory"},
+                                                    {0x3200, "PCI Device"},
+                                                    {0x3300, "GPU Memory"},
+                                                    {0x3400, "PCI Bus 0000:00"},
+                                                    {0x4000, "N/A"},
+                                                    {UINT64_MAX, "Top"}};
+  for (const auto& [address, type] : cases) EXPECT_EQ(map.type_of(address), type) << address;
+}
+
+TEST(MemoryMap, AWrongLineIsNamed) {
+  for (const char* line :
+       {"1000-1fff System RAM", "2000-1000 : Backwards", "RAM", "10000000000000000-1 : x"}) {
+    EXPECT_THAT([&] { memory::parse_iomem(std::string("0-fff : Reserved\r\n\r\n") + line, "map"); },
+                testing::ThrowsMessage<Error>(HasSubstr("map, line 3")));
+  }
+}
+
+analysis::MemoryReport report_on(const test::Writer& writer, analysis::MemoryOptions options = {}) {
+  const test::MemoryFile map(kMap);
+  options.iomem = map.path();
+  return analysis::make_memory_report(test::MemoryFile(writer.as_file()).path(), options);
+}
+
+TEST(Mem, EventsStayApartWithTheirOwnLatencies) {
+  test::Writer writer;
+  writer.add_event("cpu/mem-loads,ldlat=30/P", PERF_SAMPLE_WEIGHT_STRUCT);
+  writer.add_event("cpu/mem-stores/P", PERF_SAMPLE_CALLCHAIN);
+  for (uint64_t i = 1; i <= 2000; ++i) {
+    writer.add_sample({0, 0, i % 100 + 1, i % 4 == 0 ? 0x1100U : 0x1000U, 0});
+    if (i <= 100) writer.add_sample({0, 0, 400 + i, 0x2000, 0});
+    if (i <= 7) writer.add_sample({1, 0, 0, 0x5000, 0});
+  }
+  const analysis::MemoryReport report = report_on(writer);
+  const auto figures = [](const analysis::MemoryRow& row) {
+    return std::tuple(row.type, row.count, row.latency.mean(), row.latency.percentile(50),
+                      row.latency.percentile(99));
+  };
+  EXPECT_EQ(figures(report.events.at(0).types.at(0)), std::tuple("System RAM", 2000, 51, 50, 99));
+  EXPECT_EQ(figures(report.events.at(0).types.at(1)), std::tuple("CXL Memory", 100, 451, 450, 499));
+  EXPECT_EQ(report.events.at(1).types.at(0).type, "N/A");
+  EXPECT_THAT(report.warnings, ElementsAre(HasSubstr("7 samples have an address outside"),
+                                           HasSubstr("mixes load-latency")));
+}
+
+TEST(Mem, IntervalsShowPagesMovingBetweenTiers) {
+  test::Writer writer;
+  writer.add_event("loads", PERF_SAMPLE_TIME);
+  for (uint64_t ms = 400; ms-- > 0;)
+    writer.add_sample({0, (5000 + ms) * 1'000'000, 0, ms < 250 ? 0x2000U : 0x1000U, 0});
+  analysis::MemoryOptions options;
+  options.interval = analysis::parse_interval("0.1s");
+  for (const char* window : {"5.1,5.2995", "+0.1,+0.2995"}) {
+    options.window = analysis::TimeWindow(window);
+    std::vector<std::string> rows;
+    const analysis::MemoryReport report = report_on(writer, options);
+    for (const auto& row : report.events.at(0).breakdown)
+      rows.push_back(fmt::format("{} {} {}", row.interval_start, row.type, row.count));
+    EXPECT_THAT(rows, ElementsAre("5100000000 CXL Memory 100", "5200000000 CXL Memory 50",
+                                  "5200000000 System RAM 50"));
+  }
+  options.window = analysis::TimeWindow("50%-100%");
+  EXPECT_EQ(report_on(writer, options).events.at(0).samples, 200);
+}
+
+TEST(MemRecord, FindsPerfsOptionsButNotTheCommands) {
+  EXPECT_EQ(session::scan_record_arguments({"-m", "64", "-qo", "a", "cc", "-o", "b"}).output, "a");
+  EXPECT_EQ(session::scan_record_arguments({"--call-graph", "dwarf", "--output=a"}).output, "a");
+  EXPECT_FALSE(session::scan_record_arguments({"-z1", "--", "sh", "-c", "x"}).has_rate);
+  EXPECT_TRUE(session::scan_record_arguments({"-ecycles", "--count", "9"}).has_events);
+}
+
+// On a made-up sysfs, with a perf that takes just the arguments that hold `accepted`.
+session::Words chosen(const std::string& file, const std::string& accepted) {
+  const std::filesystem::path folder = testing::TempDir() + "pmus" + std::to_string(getpid());
+  std::filesystem::create_directories((folder / file).parent_path());
+  replace_file(folder / file, "3\n");
+  auto events = session::choose_memory_events(folder, false, [&](const session::Words& words) {
+    return words.back().starts_with(accepted);
+  });
+  std::filesystem::remove_all(folder);
+  return std::move(events.arguments);
+}
+
+TEST(MemRecord, ChoosesTheBestEventsThatWork) {
+  EXPECT_THAT(chosen("cpu_core/caps/max_precise", ""),
+              ElementsAre("-e", "mem_inst_retired.all_loads:P,mem_inst_retired.all_stores:P"));
+  EXPECT_THAT(chosen("cpu/caps/max_precise", "mem_uops"),
+              ElementsAre("-e", "mem_uops_retired.all_loads:P,mem_uops_retired.all_stores:P"));
+  EXPECT_THAT(chosen("ibs_op/type", "-a"), ElementsAre("-e", "ibs_op//", "-W", "-a"));
+  EXPECT_THAT(chosen("ibs_op/type", "nothing"), ElementsAre("-e", "minor-faults", "-c", "1"));
+  EXPECT_THAT(chosen("msr/type", ""), ElementsAre("-e", "minor-faults", "-c", "1"));
+}
+
+}  // namespace
+}  // namespace weave

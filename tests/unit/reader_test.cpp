@@ -1,0 +1,127 @@
+// Seeded properties of the reader: what is written is read back, and any cut gives a prefix.
+#include "perfdata/reader.h"
+
+#include <gmock/gmock.h>
+
+#include "perfdata/sample.h"
+#include "unit/writer.h"
+
+namespace weave::perfdata {
+namespace {
+
+using test::WrittenSample;
+using testing::HasSubstr;
+
+struct Made {
+  std::string bytes;
+  std::vector<WrittenSample> samples;
+};
+
+// The seed's low bits choose the form; the rest is random.
+Made make_recording(unsigned seed, size_t count) {
+  std::mt19937_64 random(seed);
+  test::Writer writer(seed % 5 == 0 ? 200 : sizeof(perf_event_attr));
+  std::vector<uint64_t> types(1 + random() % 3);
+  for (uint64_t& type : types) {
+    const uint64_t weights[] = {0, PERF_SAMPLE_WEIGHT, PERF_SAMPLE_WEIGHT_STRUCT};
+    type = random() & ((1 << 24) - 1) & ~uint64_t{PERF_SAMPLE_WEIGHT | PERF_SAMPLE_AUX};
+    // Half have no field of varying length.
+    if (random() % 2 == 0) type &= ~uint64_t{0x43c30};
+    type |= weights[random() % 3];
+    writer.add_event("event", type, random() % 32);
+  }
+
+  Made made;
+  for (size_t i = 0; i < count; ++i) {
+    const size_t event = random() % types.size();
+    const auto value = [&](uint64_t bits) {
+      return (types[event] & bits) != 0 ? random() % 1'000'000 : 0;
+    };
+    writer.add_sample(made.samples.emplace_back(WrittenSample{
+        event, value(PERF_SAMPLE_TIME), value(PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT),
+        random(), value(PERF_SAMPLE_DATA_PAGE_SIZE)}));
+    if (random() % 8 == 0)
+      writer.data += test::record(random() % 2 == 0 ? 40 : 120, std::string(16, 'u'));
+    if (random() % 8 == 0)
+      writer.data += test::record(71, test::pack(uint64_t{24}) + std::string(32, '\0')) +
+                     std::string(24, '\x09');
+  }
+  // AUX data is never compressed, so those forms get a recording without it.
+  if (seed % 3 != 0) {
+    writer.data.clear();
+    for (const WrittenSample& sample : made.samples) writer.add_sample(sample);
+    writer.compress(seed % 3 == 1 ? 81 : 83);
+  }
+  made.bytes = seed % 2 == 0 ? writer.as_file() : writer.as_pipe();
+  return made;
+}
+
+std::vector<WrittenSample> read_back(std::string_view bytes, Warnings& warnings) {
+  const test::MemoryFile file(bytes);
+  Reader reader(file.path());
+  std::vector<WrittenSample> samples;
+  reader.read(
+      [&](const Record& record, const Event& event) {
+        Sample s;
+        if (!parse_sample(record.body, event.attr, s)) return false;
+        if (const auto fixed = FixedLayout::of(event.attr)) {
+          EXPECT_EQ(
+              std::tuple(fixed->size, fixed->phys_addr(record.body), fixed->weight(record.body)),
+              std::tuple(record.body.size(), s.phys_addr, s.weight));
+        }
+        samples.push_back({event.index, s.time, s.weight, s.phys_addr, s.data_page_size});
+        return true;
+      },
+      [](const Record& /*record*/) {});
+  warnings = reader.warnings();
+  return samples;
+}
+
+TEST(Reader, ReadsBackWhatWasWritten) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    const Made made = make_recording(seed, seed < 12 ? 20'000 : 100);
+    Warnings warnings;
+    ASSERT_TRUE(read_back(made.bytes, warnings) == made.samples) << "seed " << seed;
+    ASSERT_EQ(warnings, Warnings()) << "seed " << seed;
+  }
+}
+
+TEST(Reader, ACutAtAnyByteGivesAPrefix) {
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    const Made made = make_recording(seed, 12);
+    size_t before = 0;
+    for (size_t size = 0; size <= made.bytes.size(); ++size) {
+      SCOPED_TRACE(fmt::format("seed {}, {} bytes", seed, size));
+      Warnings warnings;
+      std::vector<WrittenSample> samples;
+      try {
+        samples = read_back(std::string_view(made.bytes).substr(0, size), warnings);
+      } catch (const Error& error) {
+        warnings.emplace_back(error.what());
+      }
+      ASSERT_GE(samples.size(), before);
+      ASSERT_TRUE(std::equal(samples.begin(), samples.end(), made.samples.begin()));
+      // A pipe that ends between two records looks whole.
+      ASSERT_TRUE(seed % 2 != 0 || warnings.empty() == (size == made.bytes.size()));
+      before = samples.size();
+    }
+    EXPECT_EQ(before, made.samples.size());
+  }
+}
+
+TEST(Reader, DamageIsReportedWithItsOffset) {
+  test::Writer writer;
+  writer.add_event("event", 0);
+  writer.add_sample({});
+  const size_t offset = writer.as_pipe().size();
+  writer.data += test::record(PERF_RECORD_SAMPLE, "") + std::string(8, '\0');
+  writer.add_sample({});
+  Warnings warnings;
+  EXPECT_EQ(read_back(writer.as_pipe(), warnings).size(), 1);
+  EXPECT_THAT(warnings,
+              testing::ElementsAre(HasSubstr(fmt::format("damaged at byte {}", offset + 8)),
+                                   HasSubstr(fmt::format("first at byte {}", offset))));
+}
+
+}  // namespace
+}  // namespace weave::perfdata

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+
+namespace weave::session {
+
+struct ChildOptions {
+  bool silent = false;  // Its stdout and stderr go nowhere.
+  // Called whenever `watched` is readable, and once more after the child has ended.
+  const Fd* watched = nullptr;
+  std::function<void()> on_readable = [] {};
+};
+
+struct Ending {
+  int status;  // As a shell gives it.
+  bool started;
+};
+
+// Runs a command to its end. Signals sent to us go to it, so Ctrl-C ends it and not us.
+Ending run_child(const std::vector<std::string>& command, const ChildOptions& options = {});
+
+}  // namespace weave::session

@@ -1,0 +1,32 @@
+// Builds the `perf record` command that samples physical addresses.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace weave::session {
+
+using Words = std::vector<std::string>;
+
+// What we need to know of the arguments that a user gave for `perf record`.
+struct RecordArguments {
+  std::string output;  // Empty if not given.
+  bool has_events = false;
+  bool has_rate = false;
+};
+RecordArguments scan_record_arguments(const Words& arguments);
+
+struct MemoryEvents {
+  Words arguments;
+  std::string meaning;
+};
+
+// The best events of the machine whose PMUs are in `pmu_folder`, and for which works(arguments).
+MemoryEvents choose_memory_events(const std::string& pmu_folder, bool has_rate,
+                                  const std::function<bool(const Words&)>& works);
+
+// `perf record` with data and physical addresses, then these.
+Words mem_record_command(const Words& events, const Words& arguments);
+
+}  // namespace weave::session
