@@ -38,7 +38,7 @@ if(Python3_FOUND)
   target_compile_definitions(perf_weave PRIVATE Py_LIMITED_API=0x030b0000)
   target_link_libraries(perf_weave PRIVATE weave_analysis weave)
   target_link_options(perf_weave PRIVATE -Wl,--exclude-libs,ALL)
-  set_target_properties(perf_weave PROPERTIES SUFFIX .abi3.so
+  set_target_properties(perf_weave PROPERTIES SUFFIX .abi3.so BUILD_RPATH_USE_ORIGIN OFF  # It is linked to.
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python)
   configure_file(python/perf_weave.pyi ${PROJECT_BINARY_DIR}/python/perf_weave.pyi COPYONLY)
 endif()

@@ -28,9 +28,8 @@ def stock_table():
     return run("perf", "script", "report", "mem-phys-addr", env=environment).stdout
 
 
-def record_touches(pages, *flags):
-    return run("perf", "script", "record", "mem-phys-addr", "-N", "-o", "perf.data", *flags,
-               TOUCH, pages)
+def record_touches(pages):
+    return run("perf", "script", "record", "mem-phys-addr", "-N", "-o", "perf.data", TOUCH, pages)
 
 
 @needs_shared
@@ -106,7 +105,8 @@ def test_same_table_as_the_stock_script(flags):
 
 @needs_perf
 def test_sorting_finds_the_planted_faults():
-    record_touches(5000, "-e", "minor-faults", "-c", "1")
+    run("perf", "weave", "mem", "record", "-o", "perf.data", "-e", "minor-faults", "-c1",
+        TOUCH, 5000)
     [event] = weave_json("mem", "perf.data", "--sort", "type,comm,pid,dso,symbol,node")["events"]
     pid = int(run("perf", "script", "-F", "pid").stdout.split()[0])
     top = event["rows"][0]

@@ -20,8 +20,9 @@ def published_tracepoints():
 def test_sched_switch_fields_agree_with_their_owners_decoding():
     recording = perf_weave.open(SHARED / "perf" / "tracepoints-perf.data")
     frame = pandas.DataFrame(recording.samples("sched:sched_switch"))
-    assert [(r.cpu, r.pid, r.tid, r.trace_prev_comm, r.trace_prev_pid, r.trace_prev_prio,
-             r.trace_prev_state, r.trace_next_comm, r.trace_next_pid, r.trace_next_prio)
+    assert [(r.cpu, r.pid % 2**32, r.tid % 2**32, r.trace_prev_comm, r.trace_prev_pid,
+             r.trace_prev_prio, r.trace_prev_state, r.trace_next_comm, r.trace_next_pid,
+             r.trace_next_prio)
             for r in frame.itertuples()] == [
         (e["meta"]["cpu"], e["meta"]["pid"], e["meta"]["tid"], e["prev_comm"],
          int(e["prev_pid"], 16), e["prev_prio"], e["prev_state"], e["next_comm"],
