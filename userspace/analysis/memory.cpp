@@ -32,20 +32,13 @@ class MemoryAnalysis {
 
   MemoryReport run() {
     const bool in_detail = breakdown_.is_needed();
-    reader_.read(
-        [&](const Record& record, const Event& event) {
-          // The common case: the same event again, with its address at a known place.
-          if (&event != fast_.event || record.body.size() < fast_.layout.size)
-            return take_any(record, event);
-          fast_.tally->add(fast_.layout.phys_addr(record.body), fast_.layout.weight(record.body));
-          return true;
-        },
-        [&](const Record& record) {
-          census_.add_other(record, reader_.meta());
-          if (!in_detail) return;
-          if (auto change = parse_task_change(record, reader_.meta()))
-            breakdown_.add(std::move(*change));
-        });
+    reader_.read_runs([&](const perfdata::SampleRun& run) { take(run); },
+                      [&](const Record& record) {
+                        census_.add_other(record, reader_.meta());
+                        if (!in_detail) return;
+                        if (auto change = parse_task_change(record, reader_.meta()))
+                          breakdown_.add(std::move(*change));
+                      });
     return finish();
   }
 
@@ -62,31 +55,32 @@ class MemoryAnalysis {
       }
       found_ = memory::find_map(reader_, options_.iomem, report_.warnings);
     }
-    fast_ = {};
     while (tallies_.size() < events.size()) {
       layouts_.push_back(perfdata::FixedLayout::of(events[tallies_.size()].attr));
       tallies_.emplace_back(found_->map);
     }
   }
 
-  bool take_any(const Record& record, const Event& event) {
-    if (event.index >= tallies_.size()) prepare();
-    if (!has_addresses(event)) {
-      ++without_address_;
-      return true;
+  void take(const perfdata::SampleRun& run) {
+    const size_t index = run.event->index;
+    if (index >= tallies_.size()) prepare();
+    if (!has_addresses(*run.event)) {
+      without_address_ += run.count;
+    } else if (const auto& layout = layouts_[index];
+               layout && layout->size <= run.first.body.size() && !breakdown_.is_needed()) {
+      tallies_[index].add(run, *layout);
+    } else {
+      reader_.for_each_sample(
+          run, [&](const Record& record, const Event& event) { return take(record, event); });
     }
-    MemoryTally& tally = tallies_[event.index];
-    if (const auto& layout = layouts_[event.index]; layout && !breakdown_.is_needed()) {
-      if (record.body.size() < layout->size) return false;
-      fast_ = {&event, &tally, *layout};
-      tally.add(layout->phys_addr(record.body), layout->weight(record.body));
-      return true;
-    }
+  }
+
+  bool take(const Record& record, const Event& event) {
     if (!parse_sample(record.body, event.attr, sample_)) return false;
     if (breakdown_.is_needed()) {
       breakdown_.add(record, event, sample_);
     } else {
-      tally.add(sample_.phys_addr, sample_.weight);
+      tallies_[event.index].add(sample_.phys_addr, sample_.weight);
     }
     return true;
   }
@@ -152,12 +146,6 @@ class MemoryAnalysis {
     }
   }
 
-  struct Fast {
-    const Event* event;
-    MemoryTally* tally;
-    perfdata::FixedLayout layout;
-  };
-
   perfdata::Reader reader_;
   const MemoryOptions& options_;
   MemoryBreakdown breakdown_;
@@ -165,7 +153,6 @@ class MemoryAnalysis {
   std::optional<memory::FoundMap> found_;
   std::vector<MemoryTally> tallies_;
   std::vector<std::optional<perfdata::FixedLayout>> layouts_;
-  Fast fast_{};
   perfdata::Sample sample_;
   uint64_t without_address_ = 0;
   MemoryReport report_;

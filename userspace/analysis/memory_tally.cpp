@@ -5,6 +5,18 @@
 
 namespace weave::analysis {
 
+void MemoryTally::add(const perfdata::SampleRun& run, perfdata::FixedLayout layout) {
+  for (size_t i = 0; i < run.count; ++i) {
+    // Stores nothing while samples stay in one piece: a store for each would double the time.
+    const size_t start = i;
+    while (i < run.count && layout.weight(run.body(i)) == 0 &&
+           layout.phys_addr(run.body(i)) - first_ <= extent_)
+      ++i;
+    counts_[piece_] += i - start;
+    if (i < run.count) add(layout.phys_addr(run.body(i)), layout.weight(run.body(i)));
+  }
+}
+
 void MemoryTally::add_weight(uint64_t weight) {
   if (latencies_.empty()) latencies_.resize(counts_.size());
   latencies_[piece_].add(weight);

@@ -3,6 +3,7 @@
 
 #include "analysis/memory.h"
 #include "memory/memory_map.h"
+#include "perfdata/sample.h"
 
 namespace weave::analysis {
 
@@ -16,6 +17,8 @@ class MemoryTally {
     ++counts_[piece_];
     if (weight != 0) add_weight(weight);
   }
+
+  void add(const perfdata::SampleRun& run, perfdata::FixedLayout layout);
 
   uint64_t samples() const;
   uint64_t outside_the_map() const;

@@ -7,6 +7,8 @@ namespace {
 constexpr uint32_t kTypeLimit = 1024;
 
 constexpr uint64_t kEventUpdateName = 2;
+// Short enough to be still in the first-level cache when its reader comes to it.
+constexpr size_t kRunBytes = 4096;
 constexpr size_t kFingerprintBytes = size_t{256} << 10;
 
 }  // namespace
@@ -54,6 +56,31 @@ bool Reader::next(Record& record) {
     }
   }
   return false;
+}
+
+// `first` has been consumed, so it lies just before the window.
+SampleRun Reader::take_run(const Record& first, const Event& event) {
+  SampleRun run = {first, &event, 1};
+  const size_t stride = run.stride();
+  const Bytes all = active_->window();
+  const Bytes window = all.first(std::min(all.size(), kRunBytes));
+  const bool one_event = meta_.events().size() == 1;
+  const auto header = load<uint64_t>(window.data() - stride);
+  size_t at = 0;
+  for (; window.size() - at >= stride && load<uint64_t>(window.data() + at) == header;
+       at += stride) {
+    if (all.size() > 2 * kRunBytes) __builtin_prefetch(all.data() + at + kRunBytes);
+    if (!one_event &&
+        meta_.event_of_sample({window.data() + at + sizeof header, first.body.size()}) != &event)
+      break;
+  }
+  active_->consume(at);
+  run.count += at / stride;
+  return run;
+}
+
+void Reader::count_malformed(uint64_t bytes_into_run) {
+  if (malformed_++ == 0) first_malformed_ = record_offset_ + (inflating_ ? 0 : bytes_into_run);
 }
 
 void Reader::end_part(Framing why) {

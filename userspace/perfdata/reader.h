@@ -5,6 +5,18 @@
 
 namespace weave::perfdata {
 
+// Adjacent samples of one event that have the same header, and so the same size.
+struct SampleRun {
+  Record first;
+  const Event* event;
+  size_t count;
+
+  size_t stride() const { return sizeof(perf_event_header) + first.body.size(); }
+  Bytes body(size_t index) const {
+    return {first.body.data() + index * stride(), first.body.size()};
+  }
+};
+
 class Reader {
  public:
   // Throws Error unless `path` ("-" for standard input) is a recording.
@@ -24,14 +36,29 @@ class Reader {
   // with a warning, so that whatever came before it is kept.
   template <class OnSample, class OnOther>
   void read(OnSample on_sample, OnOther on_other) {
-    Record record{};
-    while (next(record)) {
-      if (record.type == PERF_RECORD_SAMPLE) {
-        deliver(record, on_sample, record_offset_);
-        read_samples_in_window(on_sample);
-      } else {
+    read_runs([&](const SampleRun& run) { for_each_sample(run, on_sample); }, on_other);
+  }
+
+  // The same, for those whose loop over samples must be tight: calls on_run(run) in its place.
+  template <class OnRun, class OnOther>
+  void read_runs(OnRun on_run, OnOther on_other) {
+    for (Record record{}; next(record);) {
+      if (record.type != PERF_RECORD_SAMPLE) {
         on_other(record);
+      } else if (const Event* event = meta_.event_of_sample(record.body)) {
+        on_run(take_run(record, *event));
+      } else {
+        count_malformed(0);
       }
+    }
+  }
+
+  // For the run that on_run was given.
+  template <class OnSample>
+  void for_each_sample(const SampleRun& run, OnSample&& on_sample) {
+    for (size_t i = 0; i < run.count; ++i) {
+      if (!on_sample(Record{PERF_RECORD_SAMPLE, run.first.misc, run.body(i)}, *run.event))
+        count_malformed(i * run.stride());
     }
   }
 
@@ -48,34 +75,9 @@ class Reader {
  private:
   enum class Framing { kWhole, kEnd, kPartial, kDamaged };
 
-  template <class OnSample>
-  void deliver(const Record& record, OnSample& on_sample, uint64_t offset) {
-    const Event* event = meta_.event_of_sample(record.body);
-    if (event == nullptr || !on_sample(record, *event)) [[unlikely]] {
-      if (malformed_++ == 0) first_malformed_ = offset;
-    }
-  }
-
-  // The hot loop: samples come in long runs, which need none of next()'s cases.
-  template <class OnSample>
-  void read_samples_in_window(OnSample& on_sample) {
-    const Bytes window = active_->window();
-    size_t at = 0;
-    while (window.size() - at >= sizeof(perf_event_header)) {
-      const auto header = load<perf_event_header>(window.data() + at);
-      if (header.type != PERF_RECORD_SAMPLE || header.size < sizeof header ||
-          header.size > window.size() - at) {
-        break;
-      }
-      const Bytes body = window.subspan(at + sizeof header, header.size - sizeof header);
-      deliver({header.type, header.misc, body}, on_sample,
-              inflating_ ? record_offset_ : active_->offset() + at);
-      at += header.size;
-    }
-    active_->consume(at);
-  }
-
   bool next(Record& record);
+  SampleRun take_run(const Record& first, const Event& event);
+  void count_malformed(uint64_t bytes_into_run);
   static Framing frame(Stream& stream, Record& record);
   void take_user_record(const Record& record);
   void end_part(Framing why);
