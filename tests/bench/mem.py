@@ -14,8 +14,8 @@ ROUNDS = 5
 
 def record(path, faults):
     print(f"Recording {faults:,} minor faults", file=sys.stderr)
-    subprocess.run([WEAVE, "mem", "record", "-q", "-N", "-e", "minor-faults", "-c", "1", "-m", "64M",
-                    "-o", path, BUILD / "tests" / "touch-pages", str(faults)],
+    subprocess.run([WEAVE, "mem", "record", "-q", "-N", "-e", "minor-faults", "-c", "1",
+                    "-m", "64M", "-o", path, BUILD / "tests" / "touch-pages", str(faults)],
                    check=True, stderr=subprocess.DEVNULL)
     os.sync()
 

@@ -113,7 +113,8 @@ def test_rmmod_is_refused_while_an_event_is_open(provider):
 
 
 def test_providing_needs_cap_sys_admin():
-    done = run("setpriv", "--bounding-set=-sys_admin", "perf-weave", "serve", "--simulate", status=1)
+    done = run("setpriv", "--bounding-set=-sys_admin", "perf-weave", "serve", "--simulate",
+               status=1)
     assert "CAP_SYS_ADMIN" in done.stderr
 
 

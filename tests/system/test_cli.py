@@ -83,4 +83,5 @@ def test_opencl_program_runs_unchanged_without_the_module():
 
 def test_libweave_needs_libc_alone():
     dynamic = run("readelf", "-d", PROGRAMS.parent / "lib" / "libweave.so").stdout
-    assert [line.split()[-1] for line in dynamic.splitlines() if "NEEDED" in line] == ["[libc.so.6]"]
+    needed = [line.split()[-1] for line in dynamic.splitlines() if "NEEDED" in line]
+    assert needed == ["[libc.so.6]"]
