@@ -39,8 +39,11 @@ test: test-programs
 test-full: test-programs
 	@tests/run 6.1 6.12 latest debug
 
-bench: test-programs
-	@/usr/bin/python3 tests/bench/mem.py
+bench:
+	@scripts/install-deps bench
+	@$(MAKE) --no-print-directory test-programs
+	@/usr/bin/python3 -B tests/bench/mem.py
+	@unshare -m /usr/bin/python3 -B tests/bench/record.py
 
 fuzz:
 	@tests/fuzz/run

@@ -51,7 +51,7 @@ static int weave_check_dispatch(struct weave_dispatch_record *r, bool batched)
 
 static int weave_check_api(struct weave_api_record *r, bool batched)
 {
-	if (r->flags & ~WEAVE_API_BATCHED)
+	if (r->flags & ~(WEAVE_API_BATCHED | WEAVE_API_LAUNCH))
 		return -EINVAL;
 	if (batched)
 		r->flags |= WEAVE_API_BATCHED;
@@ -78,6 +78,11 @@ static int weave_check_device(struct weave_device_record *r, bool batched)
 static int weave_check_counter(struct weave_counter_record *r, bool batched)
 {
 	return r->kind > WEAVE_KIND_GAUGE || r->exponent < -400 || r->exponent > 400 ? -EINVAL : 0;
+}
+
+static int weave_check_source(struct weave_source_record *r, bool batched)
+{
+	return r->flags & ~WEAVE_SAMPLE_FLAGS || r->exponent < -18 || r->exponent > 18 ? -EINVAL : 0;
 }
 
 /* These hold only text and numbers of which any value is legal. */

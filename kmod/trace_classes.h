@@ -88,6 +88,11 @@ struct weave_gap_record {
 	__print_symbolic(__entry->kind, { 0, "increase" }, { 1, "level" }),		\
 	__entry->value, __entry->exponent, __get_str(unit), __entry->ts
 
+#define WEAVE_PRINT_source								\
+	"source=%s name=%s instance=%s value=%llue%d unit=%s ts=%llu flags=0x%x",	\
+	__get_str(source), __get_str(name), __get_str(instance), __entry->value,	\
+	__entry->exponent, __get_str(unit), __entry->ts, __entry->flags
+
 #define WEAVE_PRINT_dropped								\
 	"stream=%s count=%llu cause=%s", __get_str(stream), __entry->count, __get_str(cause)
 

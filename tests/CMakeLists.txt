@@ -4,6 +4,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit-tests ${unit_sources})
 target_include_directories(unit-tests PRIVATE .)
+target_compile_definitions(unit-tests PRIVATE WEAVE_SHARED="${PROJECT_SOURCE_DIR}/../shared/data")
 target_link_libraries(unit-tests PRIVATE weave_export weave_session weave_adapters
   GTest::gmock GTest::gtest_main)
 
@@ -20,3 +21,20 @@ add_executable(bare-walk bench/bare_walk.c)
 
 add_executable(opencl-probe programs/opencl_probe.cpp)
 target_link_libraries(opencl-probe PRIVATE opencl_headers OpenCL::OpenCL)
+
+add_executable(emitter programs/emitter.cpp)
+target_link_libraries(emitter PRIVATE weave_adapters)
+add_executable(host-load programs/host_load.cpp)
+
+add_executable(plain-sampler bench/plain_sampler.c)
+add_executable(launch-loop bench/launch_loop.cpp)
+target_link_libraries(launch-loop PRIVATE opencl_headers OpenCL::OpenCL)
+add_executable(span-cost bench/span_cost.cpp)
+target_link_libraries(span-cost PRIVATE weave)
+pkg_check_modules(LTTNG QUIET IMPORTED_TARGET lttng-ust)
+if(LTTNG_FOUND)
+  add_executable(span-cost-lttng bench/span_cost.cpp)
+  target_compile_definitions(span-cost-lttng PRIVATE WITH_LTTNG)
+  target_include_directories(span-cost-lttng SYSTEM PRIVATE .)
+  target_link_libraries(span-cost-lttng PRIVATE weave PkgConfig::LTTNG)
+endif()

@@ -1,11 +1,14 @@
 import os
+import shutil
+import tempfile
 
 import pytest
-from harness import TOP
+from harness import PROGRAMS, TOP
 
 os.environ["PATH"] = f"{TOP / 'build' / 'bin'}:{os.environ['PATH']}"
 os.environ.setdefault("POCL_CACHE_DIR", str(TOP / "build" / "pocl-cache"))
-os.environ.pop("COLUMNS", None)
+for variable in ("COLUMNS", "SUDO_UID", "SUDO_GID", "ROCPROFSYS_CONFIG_FILE"):
+    os.environ.pop(variable, None)
 
 
 @pytest.fixture
@@ -16,3 +19,16 @@ def our_perf_core(monkeypatch):
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def as_nobody(monkeypatch):
+    """Goes to a folder with a copy of the build that anyone can use, and gives setpriv's words."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        for part in ("bin", "lib"):
+            shutil.copytree(TOP / "build" / part, f"{folder}/{part}", symlinks=True)
+        shutil.copy(PROGRAMS / "emitter", f"{folder}/bin")
+        monkeypatch.setenv("PATH", f"{folder}/bin:/usr/bin:/bin")
+        monkeypatch.chdir(folder)
+        yield ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]

@@ -1,7 +1,8 @@
 # One library per folder. A folder includes only from those above it.
 
 # Loaded into other programs: no C++ runtime, and never unloaded.
-add_library(weave SHARED emit/dispatch.cpp emit/module_transport.cpp emit/user_api.cpp)
+file(GLOB emit_sources CONFIGURE_DEPENDS emit/*.cpp)
+add_library(weave SHARED ${emit_sources})
 target_compile_options(weave PRIVATE -fno-exceptions -fno-rtti -fno-semantic-interposition)
 target_link_options(weave PRIVATE -Wl,-z,nodelete,-z,defs
   -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/emit/libweave.map)
@@ -17,14 +18,38 @@ endfunction()
 
 weave_library(adapters/common weave Threads::Threads)
 weave_library(base fmt::fmt PkgConfig::ELF)
+weave_library(config weave_base PkgConfig::PROTOBUF)
 weave_library(sources weave_base)
-weave_library(session weave_sources weave Threads::Threads)
+weave_library(session weave_config weave_sources weave Threads::Threads)
 weave_library(perfdata weave_base PkgConfig::TRACEEVENT PkgConfig::ZSTD)
 weave_library(symbols weave_perfdata ${IBERTY} Threads::Threads)
 weave_library(memory weave_perfdata)
 weave_library(timeline weave_perfdata weave_sources)
 weave_library(analysis weave_timeline weave_symbols weave_memory)
 weave_library(export weave_analysis nlohmann_json::nlohmann_json)
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(OUTPUT ${generated}/settings.pb.cc ${generated}/settings.pb.h
+  COMMAND ${PROTOC} -I${CMAKE_CURRENT_SOURCE_DIR}/config --cpp_out=${generated} settings.proto
+  DEPENDS config/settings.proto)
+target_sources(weave_config PRIVATE ${generated}/settings.pb.cc)
+target_include_directories(weave_config SYSTEM PRIVATE ${generated})
+set_source_files_properties(${generated}/settings.pb.cc PROPERTIES COMPILE_OPTIONS "-w;-O1")
+
+if(WITH_BPF)
+  set(bpf ${PROJECT_SOURCE_DIR}/bpf)
+  list(TRANSFORM BPF_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE bpf_includes)
+  add_custom_command(OUTPUT ${generated}/processes.bpf.o
+    COMMAND ${CLANG} -target bpf -O2 -g -Wall -Wextra -Werror ${bpf_includes}
+      -I/usr/include/${CMAKE_LIBRARY_ARCHITECTURE} -c ${bpf}/processes.bpf.c
+      -o ${generated}/processes.bpf.o
+    DEPENDS ${bpf}/processes.bpf.c ${bpf}/processes.h ${bpf}/kernel_types.h)
+  set_source_files_properties(sources/processes_bpf.cpp PROPERTIES
+    OBJECT_DEPENDS ${generated}/processes.bpf.o
+    COMPILE_DEFINITIONS WEAVE_BPF_OBJECT="${generated}/processes.bpf.o")
+  target_link_libraries(weave_sources PUBLIC PkgConfig::BPF)
+endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(perf-weave ${cli_sources})

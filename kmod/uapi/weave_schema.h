@@ -99,6 +99,23 @@
 	TEXT(instance, 32)			\
 	TEXT(unit, 16)
 
+/*
+ * A reading of a source that "perf weave record" samples: a running total or a
+ * level, of value * 10^exponent. Readings that equal the last are not sent;
+ * since is the time of the latest such, or of the reading before this one.
+ */
+#define WEAVE_SOURCE_FIELDS(NUM, TIME, TEXT)	\
+	TIME(ts)				\
+	TIME(since)				\
+	NUM(__u64, value)			\
+	NUM(__u32, device)			\
+	NUM(__s32, exponent)			\
+	NUM(__u32, flags)			\
+	TEXT(source, 32)			\
+	TEXT(name, 96)				\
+	TEXT(instance, 64)			\
+	TEXT(unit, 16)
+
 /* Records that the emitter knows it could not deliver. */
 #define WEAVE_DROPPED_FIELDS(NUM, TIME, TEXT)	\
 	NUM(__u64, count)			\
@@ -116,6 +133,7 @@
 	RECORD(range_end, WEAVE_RANGE_END_FIELDS)	\
 	RECORD(mark, WEAVE_MARK_FIELDS)			\
 	RECORD(counter, WEAVE_COUNTER_FIELDS)		\
+	RECORD(source, WEAVE_SOURCE_FIELDS)		\
 	RECORD(dropped, WEAVE_DROPPED_FIELDS)
 
 /*
@@ -140,7 +158,8 @@
 	STREAM(RANGE_BEGIN, weave, range_begin, range)			\
 	STREAM(RANGE_END, weave, range_end, range_end)			\
 	STREAM(MARK, weave, user_mark, mark)				\
-	STREAM(COUNTER, weave, user_counter, counter)
+	STREAM(COUNTER, weave, user_counter, counter)			\
+	STREAM(SOURCE, weave, source_reading, source)
 
 #define WEAVE_STREAM_ENUM(id, system, event, record) WEAVE_STREAM_##id,
 enum weave_stream {
@@ -159,6 +178,8 @@ WEAVE_RECORDS(WEAVE_STRUCT)
 
 /* api flags: the call came in a batch, so thread_id names its thread. */
 #define WEAVE_API_BATCHED	0x1
+/* It gives the device work, so its call chain is worth recording. */
+#define WEAVE_API_LAUNCH	0x2
 
 /* api kind on weave:api. On AMD's streams it is the SDK's tracing kind. */
 enum weave_runtime {
@@ -178,10 +199,18 @@ enum weave_counter_kind {
 	WEAVE_KIND_GAUGE = 1,
 };
 
-/* counter_sample flags. The module fires it; programs cannot. */
+/* Flags of counter_sample, which only the module fires, and of source_reading. */
 #define WEAVE_SAMPLE_BASELINE	0x1	/* the first reading, or the first after a gap */
 #define WEAVE_SAMPLE_GAUGE	0x2	/* value is a level */
 #define WEAVE_SAMPLE_SIMULATED	0x4
+/* source_reading alone: */
+#define WEAVE_SAMPLE_FAILED	0x8	/* no value: a gap starts at since */
+#define WEAVE_SAMPLE_RESET	0x10	/* a baseline, because the total ran backwards */
+#define WEAVE_SAMPLE_PROCESS	0x20	/* device is a pid */
+#define WEAVE_SAMPLE_FLAGS	0x3f
+
+/* Its one gauge, "recording", is 0 from a pause on and 1 from its end. */
+#define WEAVE_RECORDER_SOURCE	"recorder"
 
 /* counter_gap cause */
 enum weave_gap_cause {

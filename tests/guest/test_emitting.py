@@ -2,10 +2,12 @@
 import collections
 import csv
 import errno
+import json
 import math
 import mmap
 import os
 import re
+import signal
 import signal
 import stat
 import struct
@@ -14,7 +16,6 @@ import sys
 import time
 
 import abi
-import perf_weave
 import pytest
 from harness import (PROGRAMS, SHARED, TOP, background, by_name, needs_shared, record, recording,
                      report, run, traced, wait_until, weave_json)
@@ -147,13 +148,15 @@ def test_times_leave_the_emitters_time_namespace():
 def test_overload_is_accounted_for_by_stream(device):
     emitted = {"amdgpu_pmu:kernel_dispatch": 3000, "amdgpu_pmu:hip_api": 4000,
                "amdgpu_pmu:hsa_api": 500}
-    with recording("-a", "-m", "1", "-e", "amdgpu_pmu:*"):
+    with recording("-a", "-m", "1", "-e", "amdgpu_pmu:*") as perf:
+        perf.send_signal(signal.SIGSTOP)
         for stream, name, item in [
                 (abi.DISPATCH, "kernel_dispatch", abi.v1_dispatch(1, 1, 5, 6)),
                 (abi.HIP, "hip_api", abi.v1_api(b"hip", 1, 1, 2)),
                 (abi.HSA, "hsa_api", abi.v1_api(b"hsa", 2, 1, 2))]:
             records = [item] * emitted[f"amdgpu_pmu:{name}"]
             assert abi.batch(device, abi.V1_BATCH, stream, records) == 0
+        perf.send_signal(signal.SIGCONT)
     result = report()
     lost = {loss["stream"]: loss["count"] for loss in result["losses"] if "ring" in loss["cause"]}
     events = by_name(result["events"])
@@ -191,8 +194,13 @@ def test_python_module_emits_and_reads(provider):
     script = (f"import sys; sys.path.append('{TOP}/build/python'); import perf_weave, time\n"
               "with perf_weave.range('step'): time.sleep(0.05)\n" + EMIT_ONE_OF_EACH)
     record("-a", "-e", GRBM, "-e", "amdgpu_pmu:*", "-e", "weave:*", sys.executable, "-Bc", script)
-    recorded = perf_weave.open()
-    spans, kernels, counters = recorded.spans(), recorded.dispatches(), recorded.counters()
+    # Not in this process, which would then hold the module for good.
+    spans, kernels, counters = json.loads(run(sys.executable, "-Bc", f"""
+import json, sys; sys.path.append('{TOP}/build/python'); import perf_weave
+recorded = perf_weave.open()
+print(json.dumps([{{key: list(column) for key, column in table.items()}}
+                  for table in (recorded.spans(), recorded.dispatches(), recorded.counters())]))
+""").stdout)
     assert spans["name"] == ["hipLaunchKernel", "hsa_init", "step"]
     assert spans["end_ns"][2] - spans["start_ns"][2] >= 50e6
     assert (kernels["name"], kernels["start_ns"][0], kernels["end_ns"][0]) == (

@@ -47,6 +47,10 @@ def record(*arguments, **options):
     return run(*RECORD, *arguments, **options)
 
 
+def weave_record(*arguments, **options):
+    return run("perf-weave", "record", *arguments, **options)
+
+
 @contextlib.contextmanager
 def recording(*arguments):
     """Yields perf record once its events are enabled, and ends it as Ctrl-C would."""

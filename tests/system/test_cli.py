@@ -40,8 +40,8 @@ def test_folder_is_no_recording():
     assert "is a folder" in run("perf-weave", "report", "-i", ".", status=1).stderr
 
 
-def test_serve_invents_nothing():
-    assert "--simulate" in run("perf-weave", "serve", status=1).stderr
+def test_serve_needs_the_module():
+    assert "modprobe" in run("perf-weave", "serve", status=1).stderr
 
 
 @pytest.mark.parametrize("command, status", [

@@ -112,13 +112,12 @@ TEST(MemRecord, FindsPerfsOptionsButNotTheCommands) {
 }
 
 // On a made-up sysfs, with a perf that takes just the arguments that hold `accepted`.
-session::Words chosen(const std::string& file, const std::string& accepted) {
+Words chosen(const std::string& file, const std::string& accepted) {
   const std::filesystem::path folder = testing::TempDir() + "pmus" + std::to_string(getpid());
   std::filesystem::create_directories((folder / file).parent_path());
   replace_file(folder / file, "3\n");
-  auto events = session::choose_memory_events(folder, false, [&](const session::Words& words) {
-    return words.back().starts_with(accepted);
-  });
+  auto events = session::choose_memory_events(
+      folder, false, [&](const Words& words) { return words.back().starts_with(accepted); });
   std::filesystem::remove_all(folder);
   return std::move(events.arguments);
 }

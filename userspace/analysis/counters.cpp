@@ -8,7 +8,7 @@ namespace {
 using timeline::CounterPoint;
 using Kind = CounterPoint::Kind;
 
-// Increases arrive in bursts, so a peak rate needs a window.
+// Increases arrive in bursts, and the host counts in ticks, so a peak rate needs a window.
 constexpr uint64_t kIncreaseWindowNs = 100'000'000;
 
 // Takes one series' points in time order. Time in gaps counts towards no mean.
@@ -17,6 +17,8 @@ class Accumulator {
   explicit Accumulator(const timeline::Series& series) { counter_.series = series; }
 
   void add(const CounterPoint& point) {
+    if (last_ && point.since > last_->time && point.since <= point.time)
+      add({last_->value, 0, point.since, point.series, Kind::kReading});
     if (point.kind == Kind::kGap) {
       counter_.gaps.push_back({point.time, std::nullopt});
       last_.reset();
@@ -69,7 +71,8 @@ class Accumulator {
     covered_ += elapsed;
     window_sum_ += increase;
     window_ns_ += elapsed;
-    if (window_ns_ >= (point.kind == Kind::kIncrease ? kIncreaseWindowNs : 1)) {
+    if (window_ns_ >=
+        (point.kind == Kind::kIncrease || counter_.series.device ? kIncreaseWindowNs : 1)) {
       raise_max(window_sum_ / window_ns_ * 1e9);
       window_ns_ = 0;
       window_sum_ = 0;
@@ -96,9 +99,10 @@ std::vector<Counter> CounterAnalysis::finish(timeline::Recording& recording) {
   points_.drain([&](const Point& point) { accumulators[point.series].add(point); });
 
   std::vector<Counter> counters;
-  size_t gaps = 0;
+  size_t gaps = 0;  // The recorder's are in the losses, and need no remedy.
   for (Accumulator& accumulator : accumulators) {
-    gaps += counters.emplace_back(accumulator.finish()).gaps.size();
+    const Counter& counter = counters.emplace_back(accumulator.finish());
+    if (!counter.series.device) gaps += counter.gaps.size();
   }
   // Shorter instance names first puts gpu2 before gpu10.
   std::ranges::sort(counters, {}, [](const Counter& counter) {

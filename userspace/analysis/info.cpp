@@ -5,10 +5,11 @@
 namespace weave::analysis {
 
 Info make_info(const std::string& path) {
-  perfdata::Reader reader(path);
+  Info info;
+  perfdata::Reader reader(perfdata::locate_recording(path, info.warnings));
+  const perfdata::SideFile side = take_side_file(reader, info.warnings);
   const perfdata::Metadata& meta = reader.meta();
   perfdata::Census census;
-  Info info;
   uint64_t first = UINT64_MAX;
   uint64_t last = 0;
   perfdata::Sample sample;
@@ -34,6 +35,11 @@ Info make_info(const std::string& path) {
   info.lost = census.lost();
   if (first <= last) info.duration = last - first;
   info.events = census.events(meta);
+  std::map<uint64_t, uint64_t> side_counts;
+  side.for_each_record([&](uint16_t id, const perfdata::Sample& /*record*/) { ++side_counts[id]; });
+  for (const auto& [id, format] : side.record_formats)
+    info.side_events.push_back(
+        {format.system + ":" + format.name, side_counts[id], side_counts[id]});
   census.explain(reader, info.losses, info.warnings);
   return info;
 }

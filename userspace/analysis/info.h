@@ -18,6 +18,7 @@ struct Info {
   uint64_t lost = 0;
   std::optional<uint64_t> duration;  // ns from the first sample to the last.
   std::vector<perfdata::EventCount> events;
+  std::vector<perfdata::EventCount> side_events;  // Records in the side file.
   std::vector<perfdata::Loss> losses;
   Warnings warnings;
 };

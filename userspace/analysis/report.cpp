@@ -42,7 +42,7 @@ struct Analyses final : timeline::Sink {
   void mark(std::string_view name, uint64_t /*time*/) override { marks.add(name, 0); }
   void counter_point(const timeline::CounterPoint& point) override { counters.add(point); }
   void cpu_sample(const timeline::CpuSample& sample) override { cpu.add(sample); }
-  void task_change(perfdata::TaskChange change) override { cpu.add(std::move(change)); }
+  void task_change(const perfdata::TaskChange& change) override { cpu.add(change); }
 
   GpuAnalysis gpu;
   SpansByName apis, ranges, marks;
@@ -57,7 +57,8 @@ void warn_of_empty_streams(const Report& report, Warnings& warnings) {
   };
   const bool amd = recorded(":kernel_dispatch");
   const bool others = recorded(":gpu_dispatch");
-  if ((amd || others) && report.gpu.devices.empty() && report.ranges.empty()) {
+  if ((amd || others) && report.gpu.devices.empty() && report.ranges.empty() &&
+      !recorded(":source_reading")) {
     warnings.push_back(fmt::format(
         "no GPU work is in this recording. Start the program with 'perf weave run -- CMD'{}.",
         others ? "" : ", and for OpenCL add -e 'weave:*'"));
@@ -67,7 +68,8 @@ void warn_of_empty_streams(const Report& report, Warnings& warnings) {
 }  // namespace
 
 Report make_report(const std::string& path) {
-  perfdata::Reader reader(path);
+  Warnings first;
+  perfdata::Reader reader(perfdata::locate_recording(path, first));
   Analyses analyses;
   timeline::Recording recording = timeline::read_recording(reader, analyses);
 
@@ -84,6 +86,9 @@ Report make_report(const std::string& path) {
   report.events = std::move(recording.events);
   report.losses = std::move(recording.losses);
   report.warnings = std::move(recording.warnings);
+  report.warnings.insert(report.warnings.begin(), first.begin(), first.end());
+  report.absent = std::move(recording.absent);
+  report.pauses = std::move(recording.pauses);
   warn_of_empty_streams(report, report.warnings);
   return report;
 }

@@ -84,6 +84,8 @@ struct Report {
   std::vector<CpuProfile> cpu;
   std::vector<perfdata::EventCount> events;
   std::vector<perfdata::Loss> losses;
+  std::vector<perfdata::Absence> absent;
+  std::vector<timeline::Pause> pauses;
   Warnings warnings;
 };
 

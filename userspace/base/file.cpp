@@ -1,13 +1,16 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <array>
 #include <cstdlib>
+#include <memory>
 
 #include "base/error.h"
+#include "base/words.h"
 
 namespace weave {
 
@@ -85,6 +88,26 @@ std::optional<std::string> read_file(const std::string& path) {
     text.append(buffer.data(), got);
   }
   return text;
+}
+
+std::string read_value(const std::string& path) {
+  try {
+    return std::string(trim(read_file(path).value_or("")));
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+std::vector<std::string> list_folder(const std::string& path) {
+  std::vector<std::string> names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
+  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+    if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+  }
+  std::ranges::sort(names, [](const std::string& a, const std::string& b) {
+    return strverscmp(a.c_str(), b.c_str()) < 0;
+  });
+  return names;
 }
 
 }  // namespace weave

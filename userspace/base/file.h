@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace weave {
 
@@ -65,5 +66,11 @@ void replace_file(const std::string& path, std::string_view content);
 
 // Nothing if it cannot be opened. Works on /proc, whose files have no size.
 std::optional<std::string> read_file(const std::string& path);
+
+// The one value in a file of sysfs or /proc/sys, without its newline; empty if it cannot be read.
+std::string read_value(const std::string& path);
+
+// Sorted, with card2 before card10; empty if the folder cannot be read.
+std::vector<std::string> list_folder(const std::string& path);
 
 }  // namespace weave

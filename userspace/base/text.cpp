@@ -1,9 +1,11 @@
 #include "base/text.h"
 
-#include <fmt/core.h>
+#include <sys/random.h>
 
 #include <algorithm>
 #include <cstdio>
+
+#include "base/error.h"
 
 namespace weave {
 namespace {
@@ -68,6 +70,13 @@ std::string hex(Bytes bytes) {
   std::string out;
   for (const std::byte byte : bytes) out += fmt::format("{:02x}", static_cast<unsigned>(byte));
   return out;
+}
+
+std::string random_hex(size_t bytes) {
+  std::vector<std::byte> random(bytes);
+  if (getrandom(random.data(), bytes, GRND_INSECURE) < 0 && getentropy(random.data(), bytes) != 0)
+    throw system_error("getrandom");
+  return hex(random);
 }
 
 void tell(std::string_view message) {

@@ -17,6 +17,8 @@ size_t columns(std::string_view text);
 std::string elide(std::string_view text, size_t width);
 
 std::string hex(Bytes bytes);
+// Twice as many digits as bytes, that nobody can guess.
+std::string random_hex(size_t bytes);
 
 // Prints "perf-weave: MESSAGE" on stderr.
 void tell(std::string_view message);

@@ -13,9 +13,6 @@
 namespace weave::cli {
 namespace {
 
-constexpr int kFailure = 1;
-constexpr int kWrongUsage = 2;
-
 CLI::App* add_reading_verb(CLI::App& app, const char* name, const char* summary,
                            ReadOptions& options) {
   CLI::App* verb = app.add_subcommand(name, summary);
@@ -30,7 +27,7 @@ CLI::App* add_serve(CLI::App& app, ServeOptions& options) {
   CLI::App* verb =
       app.add_subcommand("serve", "Feed the module's PMUs until interrupted (needs root)");
   CLI::Option* simulate =
-      verb->add_flag("--simulate", options.simulate, "Serve simulated GPUs as amdgpu_pmu");
+      verb->add_flag("--simulate", options.simulate, "Also serve simulated GPUs as amdgpu_pmu");
   verb->add_option("--gpus", options.gpus, "How many GPUs to simulate")
       ->check(CLI::Range(1, WEAVE_MAX_DEVICES))
       ->capture_default_str()
@@ -129,10 +126,15 @@ void outlast_one_interrupt() {
 }
 
 int parse_and_run(std::vector<std::string> words) {
-  // All of its arguments are perf's.
+  // These two take perf's arguments, which CLI11 cannot tell from a command.
   if (words.size() >= 2 && words[0] == "mem" && words[1] == "record") {
     end_with_perf();
     return mem_record({words.begin() + 2, words.end()});
+  }
+
+  if (!words.empty() && words[0] == "record") {
+    end_with_perf();
+    return record({words.begin() + 1, words.end()});
   }
 
   CLI::App app("GPU counters, kernels and API calls in stock perf's recordings.", "perf weave");
@@ -141,6 +143,7 @@ int parse_and_run(std::vector<std::string> words) {
   ReadOptions read_options;
   ServeOptions serve_options;
   analysis::MemoryOptions memory_options;
+  app.add_subcommand("record", "Record a job and its host: CPU, GPU, network, disk and memory");
   const CLI::App* run_verb = add_run(app);
   const CLI::App* serve_verb = add_serve(app, serve_options);
   CLI::App* report_verb = add_reading_verb(
@@ -152,6 +155,12 @@ int parse_and_run(std::vector<std::string> words) {
   const CLI::App* mem_verb = add_mem(app, read_options, memory_options);
   const CLI::App* info_verb =
       add_reading_verb(app, "info", "Count a recording's events", read_options);
+
+  ListOptions list_options;
+  CLI::App* list_verb = app.add_subcommand("list", "Show what can be counted here");
+  list_verb->add_option("PATTERN", list_options.patterns,
+                        "[SOURCE/]NAME[@DEVICE] with globs, or a word to look for");
+  list_verb->add_flag("--json", list_options.json, "Print JSON");
 
   const std::vector<std::string> command = take_command(words);
   try {
@@ -169,6 +178,7 @@ int parse_and_run(std::vector<std::string> words) {
   if (*serve_verb) return serve(serve_options);
   // Ctrl-C is for the perf at the other end of the pipe, whose last records are still to come.
   if (read_options.input == "-" && isatty(STDIN_FILENO) == 0) outlast_one_interrupt();
+  if (*list_verb) return list(list_options);
   if (*mem_verb) return mem(read_options, memory_options);
   if (*report_verb) return report(read_options);
   if (*info_verb) return info(read_options);

@@ -12,8 +12,6 @@
 namespace weave::cli {
 namespace {
 
-using session::Words;
-
 bool perf_accepts(const Words& events) {
   const Words trial =
       session::mem_record_command(events, {"-m", "8", "-N", "-B", "-o", "-", "true"});
@@ -31,8 +29,8 @@ void follow_rotation(const std::string& output) {
   try {
     const std::string old = output + ".old";
     Warnings unused;
-    if (perfdata::read_side_file(perfdata::Reader(old), perfdata::side_file_path(output), unused)) {
-      std::filesystem::rename(perfdata::side_file_path(output), perfdata::side_file_path(old));
+    if (perfdata::read_side_file(perfdata::Reader(old), side::path_for(output), unused)) {
+      std::filesystem::rename(side::path_for(output), side::path_for(old));
     }
   } catch (const Error&) {
     return;  // There was no earlier recording.
@@ -66,7 +64,7 @@ int mem_record(const Words& arguments) {
   try {
     perfdata::write_side_file(output, memory::capture_map());
     tell(fmt::format("saved the memory map in {}. Next: perf script report mem-phys-addr -i {}",
-                     perfdata::side_file_path(output), output));
+                     side::path_for(output), output));
   } catch (const Error& error) {
     tell(fmt::format("warning: the memory map was not saved: {}", error.what()));
   }

@@ -21,9 +21,19 @@ struct ServeOptions {
   unsigned interval_ms = 10;
 };
 
+struct ListOptions {
+  std::vector<std::string> patterns;
+  bool json = false;
+};
+
+inline constexpr int kFailure = 1;
+inline constexpr int kWrongUsage = 2;
+
 int info(const ReadOptions& options);
 int mem(const ReadOptions& options, const analysis::MemoryOptions& memory);
 int mem_record(const std::vector<std::string>& perf_arguments);
+int list(const ListOptions& options);
+int record(const std::vector<std::string>& arguments);
 int report(const ReadOptions& options);
 int serve(const ServeOptions& options);
 

@@ -21,6 +21,9 @@ int weave_emit(weave_stream stream, const void* records, uint32_t count);
 
 // 0 if a transport is ready, else the errno that kept the module's device from opening.
 int weave_transport_error();
+
+// `flush` is called before weave_start() and weave_stop() take effect, to send what is waiting.
+void weave_on_flush(void (*flush)());
 }
 
 namespace weave {
@@ -38,6 +41,11 @@ inline uint64_t clock_ns(clockid_t clock) {
 // The clock of every payload.
 inline uint64_t now_ns() { return clock_ns(CLOCK_BOOTTIME); }
 
+// Stock perf prints a record's strings on root's terminal.
+constexpr char harmless(char c) {
+  return static_cast<unsigned char>(c) < ' ' || c == 0x7f ? '?' : c;
+}
+
 // Fills a record's string with as many whole UTF-8 characters as fit.
 template <size_t Size>
 void set_text(char (&field)[Size], const char* text) {
@@ -45,7 +53,7 @@ void set_text(char (&field)[Size], const char* text) {
   if (text != nullptr) {
     length = strnlen(text, Size - 1);
     while (length > 0 && (static_cast<unsigned char>(text[length]) & 0xc0) == 0x80) --length;
-    memcpy(field, text, length);
+    for (size_t i = 0; i < length; ++i) field[i] = harmless(text[i]);
   }
   field[length] = '\0';
 }

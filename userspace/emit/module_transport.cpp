@@ -1,5 +1,4 @@
 // Emits through weave_pmu.ko's device, and learns of listeners from its mapped page.
-#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -8,29 +7,21 @@
 #include <atomic>
 #include <cerrno>
 
+#include "emit/session.h"
 #include "emit/transport.h"
 #include "uapi/weave_emit.h"
 
 namespace weave::emit {
 namespace {
 
-#define RECORD_SIZE(id, system, event, record) sizeof(weave_##record##_record),
-constexpr size_t kRecordSize[] = {WEAVE_STREAMS(RECORD_SIZE)};
-
 constexpr weave_listeners kNobody{};
 const volatile weave_listeners* listeners = &kNobody;
 std::atomic<int> device{-1};
 
-// Stays clear of 0 to 2: a program started with one of them closed must find it so.
-int open_device() {
-  const int fd = ::open("/dev/" WEAVE_EMIT_DEVICE, O_RDWR | O_CLOEXEC);
-  if (fd < 0 || fd > STDERR_FILENO) return fd;
-  const int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  close(fd);
-  return moved;
-}
+int open_device() { return open_or_borrow("/dev/" WEAVE_EMIT_DEVICE); }
 
 int open_transport() {
+  if (listeners != &kNobody) return 0;
   const int fd = open_device();
   if (fd < 0) return errno;
   void* page = mmap(nullptr, sizeof(weave_listeners), PROT_READ, MAP_SHARED, fd, 0);
@@ -41,6 +32,7 @@ int open_transport() {
   }
   device = fd;
   listeners = static_cast<const weave_listeners*>(page);
+  gate.mapped = &listeners->mask;
   return 0;
 }
 
@@ -67,7 +59,7 @@ int emit(weave_stream stream, const void* records, uint32_t count) {
   for (; count > 0; count -= batch.count) {
     batch.count = std::min<uint32_t>(count, WEAVE_BATCH_MAX);
     if (const int error = send(batch)) return error;
-    batch.records += batch.count * kRecordSize[stream];
+    batch.records += batch.count * kSchema[stream].record_size;
   }
   return 0;
 }
@@ -75,10 +67,12 @@ int emit(weave_stream stream, const void* records, uint32_t count) {
 }  // namespace
 
 const Transport kModuleTransport = {
+    .name = "module",
     .open = open_transport,
     .listening = []() -> uint32_t { return listeners->mask; },
     .arrivals = []() -> uint32_t { return listeners->arrivals; },
     .emit = emit,
+    .descriptor = []() -> int { return device; },
 };
 
 }  // namespace weave::emit

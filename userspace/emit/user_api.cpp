@@ -1,9 +1,14 @@
 // weave.h
 #include <atomic>
+#include <cerrno>
 #include <cmath>
 
 #include "emit/adapter_api.h"
+#include "emit/session.h"
 #include "emit/weave.h"
+
+#undef weave_range_begin
+#undef weave_range_end
 
 namespace {
 
@@ -27,8 +32,8 @@ Decimal to_decimal(double level) {
   if (level == 0) return {0, 0};
   long double rest = level < 0 ? -level : level;
   int32_t exponent = 0;
-  for (; rest >= 1e15L; rest /= 10) ++exponent;
-  for (; rest < 1e14L; rest *= 10) --exponent;
+  for (; rest >= 1e15L; ++exponent) rest /= 10;
+  for (; rest < 1e14L; --exponent) rest *= 10;
   auto digits = static_cast<int64_t>(rest);
   if (rest - digits >= 0.5L) ++digits;
   for (; exponent < 0 && digits % 10 == 0; digits /= 10) ++exponent;
@@ -46,7 +51,30 @@ void emit_counter(const char* name, weave_counter_kind kind, Decimal value, cons
   weave_emit(WEAVE_STREAM_COUNTER, &record, 1);
 }
 
+std::atomic<void (*)()> flush_hooks[4];
+
+int switch_recording(weave::emit::Request request) {
+  if (!weave::emit::has_session()) return ENOTCONN;
+  const int saved = errno;
+  for (const auto& hook : flush_hooks) {
+    if (const auto flush = hook.load()) flush();
+  }
+  const int error = weave::emit::ask_session(request);
+  errno = saved;
+  return error;
+}
+
 }  // namespace
+
+void weave_on_flush(void (*flush)()) {
+  for (auto& hook : flush_hooks) {
+    void (*none)() = nullptr;
+    if (hook.compare_exchange_strong(none, flush)) return;
+  }
+}
+
+int weave_start(void) { return switch_recording(weave::emit::Request::kStart); }
+int weave_stop(void) { return switch_recording(weave::emit::Request::kStop); }
 
 weave_range weave_range_begin(const char* name) {
   if ((weave_listening() & kRangeStreams) == 0) return {};

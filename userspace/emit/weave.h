@@ -2,7 +2,7 @@
 /*
  * Ranges, marks and counters from your own code, recorded by
  *
- *   perf record -e 'weave:*' -- ./program
+ *   perf weave record -- ./program
  *
  * Link with -lweave. Every call is thread-safe, is safe after fork(), keeps errno, and makes no
  * system call unless someone is recording. Names are cut at 255 bytes, those of counters at 63
@@ -38,6 +38,38 @@ void weave_gauge_set(const char* name, double level, const char* unit);
 
 /* Nonzero if someone records any of the above: lets you skip building a costly name. */
 int weave_recording(void);
+
+/*
+ * Resume and pause the `perf weave record` that started this program, for all of its processes.
+ * They return once that has happened: 0, or an errno; ENOTCONN if there is no such recording.
+ */
+int weave_start(void);
+int weave_stop(void);
+
+/* The rest is libweave's. It spares an unrecorded range the calls into the library. */
+struct weave_gate {
+  const volatile uint32_t* mapped;
+  volatile uint32_t enabled;
+  volatile uint16_t probes;
+};
+extern const struct weave_gate* const weave_the_gate;
+
+static inline struct weave_range weave_range_begin_inline(const char* name) {
+  const struct weave_gate* gate = weave_the_gate;
+  struct weave_range idle = {0, 0, name};
+  return (*gate->mapped | gate->enabled | gate->probes) != 0 ? weave_range_begin(name) : idle;
+}
+
+static inline void weave_range_end_inline(struct weave_range* range) {
+  if (range && range->id != 0) {
+    struct weave_range copy = *range; /* Lets the caller keep its own in registers. */
+    range->id = 0;
+    weave_range_end(&copy);
+  }
+}
+
+#define weave_range_begin(name) weave_range_begin_inline(name)
+#define weave_range_end(range) weave_range_end_inline(range)
 
 #ifdef __cplusplus
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "analysis/host.h"
 #include "export/text.h"
 
 namespace weave::output {
@@ -68,6 +69,8 @@ Json counter_json(const analysis::Counter& counter) {
   return {{"name", series.name},
           {"instance", series.instance},
           {"pmu", or_null(series.pmu)},
+          {"scope", series.of_process || series.pmu.empty() ? "process" : "host"},
+          {"pid", series.of_process ? or_null(series.device) : Json()},
           {"kind", series.gauge ? "gauge" : "counter"},
           {"unit", series.unit},
           {"total", total_of(counter.total)},
@@ -78,6 +81,18 @@ Json counter_json(const analysis::Counter& counter) {
           {"gaps", list(counter.gaps, [](const analysis::Gap& gap) -> Json {
              return {{"start_ns", gap.start}, {"end_ns", or_null(gap.end)}};
            })}};
+}
+
+// Totals under the counters' own names; a gauge has its mean and its max.
+Json host_json(const analysis::HostRow& row) {
+  Json object = {{"name", row.series->instance}};
+  if (row.series->of_process) object["pid"] = or_null(row.series->device);
+  for (const auto& [name, counter] : row.counters) {
+    object[std::string(name)] = counter->series.gauge ? Json{{"mean", or_null(counter->mean)},
+                                                             {"max", or_null(counter->max)}}
+                                                      : total_of(counter->total);
+  }
+  return object;
 }
 
 Json profile_json(const analysis::CpuProfile& profile) {
@@ -150,6 +165,16 @@ std::string to_json(const analysis::Report& report) {
   const auto mark_json = [](const analysis::Spans& marks) -> Json {
     return {{"name", marks.name}, {"count", marks.duration.count()}};
   };
+  const auto host = [&](std::string_view pmu) {
+    return list(analysis::host_rows(report.counters, pmu), host_json);
+  };
+  const Json system = host(analysis::kSystem);
+  const auto absence_json = [](const perfdata::Absence& absence) -> Json {
+    return {{"stream", absence.stream}, {"cause", absence.cause}};
+  };
+  const auto pause_json = [](const timeline::Pause& pause) -> Json {
+    return {{"start_ns", pause.start}, {"end_ns", or_null(pause.end)}};
+  };
   return document(report.warnings, {{"simulated", report.simulated},
                                     {"devices", list(report.gpu.devices, device_json)},
                                     {"kernels", list(report.gpu.kernels, kernel_json)},
@@ -160,6 +185,12 @@ std::string to_json(const analysis::Report& report) {
                                     {"ranges", list(report.ranges, spans_json)},
                                     {"marks", list(report.marks, mark_json)},
                                     {"counters", list(report.counters, counter_json)},
+                                    {"network", host(analysis::kNetwork)},
+                                    {"disks", host(analysis::kDisk)},
+                                    {"system", system.empty() ? Json() : system[0]},
+                                    {"processes", host(analysis::kProcess)},
+                                    {"absent", list(report.absent, absence_json)},
+                                    {"pauses", list(report.pauses, pause_json)},
                                     {"cpu", list(report.cpu, profile_json)},
                                     {"events", list(report.events, event_json)},
                                     {"losses", list(report.losses, loss_json)}});
@@ -201,6 +232,7 @@ std::string to_json(const analysis::Info& info) {
                                   {"samples", info.samples},
                                   {"lost", info.lost},
                                   {"events", list(info.events, event_json)},
+                                  {"side_events", list(info.side_events, event_json)},
                                   {"losses", list(info.losses, loss_json)}});
 }
 

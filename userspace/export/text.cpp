@@ -1,45 +1,12 @@
 #include "export/text.h"
 
-#include "base/text.h"
-#include "export/table.h"
+#include "export/page.h"
 
 namespace weave::output {
 namespace {
 
-using Row = std::vector<std::string>;
-using Columns = std::vector<Table::Column>;
-
 constexpr const char* kSimulated =
     "Counters are simulated: they come from 'serve --simulate', not from hardware.\n";
-
-class Page {
- public:
-  explicit Page(const TextOptions& options) : options_(options) {}
-
-  std::string text;
-
-  // Nothing if there are no items.
-  template <class Item, class MakeRow>
-  void table(std::string_view title, Columns columns, const std::vector<Item>& items,
-             MakeRow make_row, size_t limit = 0) {
-    if (items.empty()) return;
-    const size_t shown = limit == 0 ? items.size() : std::min(limit, items.size());
-    Table table(std::move(columns));
-    for (const Item& item : std::span(items).first(shown)) table.add(make_row(item));
-    text += fmt::format("\n{}\n{}", printable(title), table.render(options_.width));
-    if (shown < items.size())
-      text += fmt::format("  and {} more (--top 0 shows all)\n", items.size() - shown);
-  }
-
-  template <class Item, class MakeRow>
-  void ranking(std::string_view title, Columns columns, const std::vector<Item>& items,
-               MakeRow make_row) {
-    table(title, std::move(columns), items, make_row, options_.top);
-  }
-
- private:
-  const TextOptions& options_;
-};
 
 Columns duration_columns(const Columns& more) {
   Columns columns = {{"count"}, {"total"}, {"mean"}, {"p50"}, {"p99"}};
@@ -149,6 +116,9 @@ std::string to_text(const analysis::Report& report, const TextOptions& options) 
   if (report.simulated) page.text += kSimulated;
   add_gpu(page, report.gpu);
   add_spans(page, report);
+  add_host(page, report);
+  std::vector<analysis::Counter> counters;
+  std::ranges::remove_copy_if(report.counters, std::back_inserter(counters), is_left_to_host);
   page.table("Counters",
              {{"name", Table::kName},
               {"instance", Table::kText},
@@ -157,8 +127,12 @@ std::string to_text(const analysis::Report& report, const TextOptions& options) 
               {"max"},
               {"unit", Table::kText},
               {"", Table::kText}},
-             report.counters, counter_row);
+             counters, counter_row);
   for (const analysis::CpuProfile& profile : report.cpu) add_cpu(page, profile);
+  page.table("Not recorded", {{"source", Table::kText}, {"cause", Table::kName}}, report.absent,
+             [](const perfdata::Absence& absence) -> Row {
+               return {absence.stream, absence.cause};
+             });
   add_losses(page, report.losses);
   return page.text;
 }
@@ -179,10 +153,11 @@ std::string to_text(const analysis::Info& info, const TextOptions& options) {
   line("Samples", format_count(info.samples));
   line("Lost", format_count(info.lost));
   if (info.simulated) page.text += kSimulated;
-  page.table("Events", {{"samples"}, {"name", Table::kName}}, info.events,
-             [](const perfdata::EventCount& event) -> Row {
-               return {format_count(event.samples), event.name};
-             });
+  const auto row = [](const perfdata::EventCount& event) -> Row {
+    return {format_count(event.samples), event.name};
+  };
+  page.table("Events", {{"samples"}, {"name", Table::kName}}, info.events, row);
+  page.table("In the side file", {{"records"}, {"name", Table::kName}}, info.side_events, row);
   if (!info.losses.empty()) add_losses(page, info.losses);
   return page.text;
 }

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/saved_text.h"
 #include "base/text.h"
 
 namespace weave::memory {
@@ -12,33 +13,6 @@ namespace {
 constexpr std::string_view kBlank = " \t\x1a";  // Old Windows editors end a file with Ctrl-Z.
 constexpr std::string_view kMargin = " \t\x1a>|#";
 constexpr size_t kMaxDepth = 64;
-
-// The kernel writes ASCII, so the rest of UTF-16 is only ever a kind of space.
-std::string from_utf16(std::string_view text, size_t low_byte) {
-  std::string out;
-  for (size_t at = 0; at + 1 < text.size(); at += 2) {
-    const char low = text[at + low_byte];
-    out += text[at + 1 - low_byte] == 0 && (low & 0x80) == 0 ? low : ' ';
-  }
-  return out;
-}
-
-std::string to_plain_text(std::string_view text) {
-  if (text.size() >= 2 && (text.starts_with("\xff\xfe") || text[1] == 0))
-    return from_utf16(text, 0);
-  if (text.size() >= 2 && (text.starts_with("\xfe\xff") || text[0] == 0))
-    return from_utf16(text, 1);
-  std::string out;
-  while (!text.empty()) {
-    // A byte-order mark, and the no-break spaces of HTML mail.
-    const size_t space = text.starts_with("\xef\xbb\xbf") ? 3
-                         : text.starts_with("\xc2\xa0")   ? 2
-                                                          : 0;
-    out += space > 0 ? ' ' : text[0];
-    text.remove_prefix(std::max<size_t>(space, 1));
-  }
-  return out;
-}
 
 void skip(std::string_view& text, std::string_view characters) {
   text.remove_prefix(std::min(text.size(), text.find_first_not_of(characters)));

@@ -1,27 +1,18 @@
 #include "memory/map_source.h"
 
-#include <fcntl.h>
 #include <sys/utsname.h>
 
 #include <filesystem>
+
+#include "base/saved_text.h"
 
 namespace weave::memory {
 namespace {
 
 constexpr const char* kIomem = "/proc/iomem";
-constexpr size_t kMaxMapBytes = size_t{4} << 20;
 
-// Unlike read_file(), takes a pipe, as in --iomem <(ssh host sudo cat /proc/iomem).
 std::string read_text(const std::string& path) {
-  const Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!fd) throw system_error("cannot open " + path);
-  std::string text;
-  for (size_t had = 0; text.size() == had; had += 16384) {
-    if (had >= kMaxMapBytes) throw Error("{} is too large to be a copy of /proc/iomem", path);
-    text.resize(had + 16384);
-    text.resize(had + read_fully(fd, std::as_writable_bytes(std::span(text).subspan(had)), path));
-  }
-  return text;
+  return read_saved_text(path, "a copy of /proc/iomem");
 }
 
 // Display controllers, and AMD's Instinct parts, which call themselves accelerators.
@@ -70,7 +61,7 @@ FoundMap read_map(const std::string& iomem_path) {
 FoundMap find_map(const perfdata::Reader& reader, const std::string& iomem_path,
                   Warnings& warnings) {
   if (!iomem_path.empty()) return read_map(iomem_path);
-  const std::string path = perfdata::side_file_path(reader.name());
+  const std::string path = side::path_for(reader.name());
   if (const auto side = perfdata::read_side_file(reader, path, warnings);
       side && !side->iomem.empty()) {
     return {MemoryMap(parse_iomem(side->iomem, path), side->gpus), path};
@@ -80,7 +71,9 @@ FoundMap find_map(const perfdata::Reader& reader, const std::string& iomem_path,
 }
 
 perfdata::SideFile capture_map() {
-  perfdata::SideFile side{.iomem = read_text(kIomem), .gpus = gpus_here()};
+  perfdata::SideFile side;
+  side.iomem = read_text(kIomem);
+  side.gpus = gpus_here();
   parse_iomem(side.iomem, kIomem);
   return side;
 }

@@ -76,7 +76,10 @@ std::string Metadata::name_of(const Event& event) const {
     return kHardwareNames[config];
   if (type == PERF_TYPE_SOFTWARE && config < std::size(kSoftwareNames))
     return kSoftwareNames[config];
-  if (type == PERF_TYPE_TRACEPOINT) return fmt::format("tracepoint {}", config);
+  if (type == PERF_TYPE_TRACEPOINT) {
+    const auto known = tracepoint_names.find(config);
+    return known != tracepoint_names.end() ? known->second : fmt::format("tracepoint {}", config);
+  }
   const std::string pmu = pmu_of(event);
   return fmt::format("{}/config={:#x}/", pmu.empty() ? fmt::format("type {}", type) : pmu, config);
 }

@@ -58,6 +58,7 @@ class Metadata {
   std::map<std::string, std::map<std::string, std::string>> pmu_caps;
   std::map<std::string, std::string> build_ids;  // By file name, in hex.
   std::vector<std::byte> tracing_data;
+  std::map<uint64_t, std::string> tracepoint_names;  // From the side file.
 
   struct NodeRange {
     uint64_t end;

@@ -27,6 +27,7 @@ class Reader {
   const std::string& name() const { return container_.name; }
   const char* form() const { return container_.form; }
   const Metadata& meta() const { return meta_; }
+  Metadata& meta() { return meta_; }
 
   // Tells recordings apart by the start of their records. Nothing for standard input or a FIFO.
   std::optional<uint64_t> fingerprint() const;

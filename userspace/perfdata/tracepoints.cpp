@@ -20,14 +20,17 @@ Field field_of(const tep_format_field& field) {
           flagged(TEP_FIELD_IS_SIGNED), storage};
 }
 
-void parse_format(const std::string& system, Bytes format, int long_size,
+}  // namespace
+
+void parse_format(const std::string& system, std::string_view format, int long_size,
                   std::map<uint64_t, Tracepoint>& all) {
   // The print format is a C expression that we never use, and by far the riskier half to parse.
-  std::string text(text_in(format));
+  std::string text(format);
   text = text.substr(0, text.find("\nprint fmt:")) + "\nprint fmt: \"\"\n";
 
   const std::unique_ptr<tep_handle, void (*)(tep_handle*)> tep(tep_alloc(), tep_free);
   if (!tep) throw std::bad_alloc();
+  tep_set_loglevel(TEP_LOG_NONE);
   tep_set_long_size(tep.get(), long_size);
   tep_event* event = nullptr;
   tep_parse_format(tep.get(), &event, text.data(), text.size(), system.c_str());
@@ -44,8 +47,6 @@ void parse_format(const std::string& system, Bytes format, int long_size,
   }
   all[static_cast<unsigned>(event->id)] = std::move(tracepoint);
 }
-
-}  // namespace
 
 Bytes Field::bytes(Bytes raw) const {
   if (end() > raw.size()) return {};
@@ -70,11 +71,10 @@ std::map<uint64_t, Tracepoint> parse_tracepoints(Bytes tracing_data) {
     in.take(in.u64());
   }
 
-  tep_set_loglevel(TEP_LOG_NONE);
   const auto read_system = [&](const std::string& system) {
     for (uint32_t left = in.u32(); left > 0 && in.ok(); --left) {
       const Bytes format = in.take(in.u64());
-      if (!format.empty()) parse_format(system, format, long_size, all);
+      if (!format.empty()) parse_format(system, text_in(format), long_size, all);
     }
   };
   read_system("ftrace");

@@ -73,6 +73,10 @@ struct Tracepoint {
   }
 };
 
+// Adds the one whose format file this is, if it can be read.
+void parse_format(const std::string& system, std::string_view format, int long_size,
+                  std::map<uint64_t, Tracepoint>& all);
+
 // By id, which is the event's config. Formats that cannot be read are left out.
 std::map<uint64_t, Tracepoint> parse_tracepoints(Bytes tracing_data);
 

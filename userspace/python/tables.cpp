@@ -12,35 +12,27 @@
 namespace weave::python {
 namespace {
 
-// A Sink that takes nothing, for those that take one kind of event.
-struct Ignore : timeline::Sink {
-  void operation(const timeline::Operation& /*operation*/) override {}
-  void api_call(const timeline::ApiCall& /*call*/) override {}
-  void range(const timeline::Range& /*range*/) override {}
-  void mark(std::string_view /*name*/, uint64_t /*time*/) override {}
-  void counter_point(const timeline::CounterPoint& /*point*/) override {}
-  void cpu_sample(const timeline::CpuSample& /*sample*/) override {}
-  void task_change(perfdata::TaskChange /*change*/) override {}
-
+// Each of these takes one kind of event.
+struct Reading : timeline::Sink {
   timeline::Recording read(const std::string& path) {
     perfdata::Reader reader(path);
     return timeline::read_recording(reader, *this);
   }
 };
 
-struct Kernels final : Ignore {
+struct Kernels final : Reading {
   void operation(const timeline::Operation& operation) override {
     if (operation.kind == timeline::OperationKind::kKernel) all.push_back(operation);
   }
   std::vector<timeline::Operation> all;
 };
 
-struct Points final : Ignore {
+struct Points final : Reading {
   void counter_point(const timeline::CounterPoint& point) override { all.push_back(point); }
   std::vector<timeline::CounterPoint> all;
 };
 
-struct Spans final : Ignore {
+struct Spans final : Reading {
   explicit Spans(Table& out) : table(out) {}
 
   void api_call(const timeline::ApiCall& call) override {

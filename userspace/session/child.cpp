@@ -16,11 +16,7 @@ namespace {
 // Returns 0 or an errno.
 int spawn(const std::vector<std::string>& command, const sigset_t& mask, bool silent,
           pid_t& child) {
-  std::vector<char*> argv;
-  argv.reserve(command.size() + 1);
-  for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
-  argv.push_back(nullptr);
-
+  const std::vector<char*> argv = to_argv(command);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigmask(&attributes, &mask);
@@ -49,6 +45,25 @@ void forward_signals(const Signals& signals, pid_t child) {
 
 }  // namespace
 
+std::vector<char*> to_argv(const std::vector<std::string>& command) {
+  std::vector<char*> argv;
+  argv.reserve(command.size() + 1);
+  for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
+  argv.push_back(nullptr);
+  return argv;
+}
+
+int shell_status(int status) {
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+Pipe::Pipe() {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) throw system_error("pipe");
+  out = Fd(ends[0]);
+  in = Fd(ends[1]);
+}
+
 Ending run_child(const std::vector<std::string>& command, const ChildOptions& options) {
   signal(SIGCHLD, SIG_DFL);  // If it came ignored, the child's status would be thrown away.
   const Signals signals({SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2});
@@ -67,7 +82,7 @@ Ending run_child(const std::vector<std::string>& command, const ChildOptions& op
     ended = waitpid(child, &status, WNOHANG);
     options.on_readable();
   }
-  return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), true};
+  return {shell_status(status), true};
 }
 
 }  // namespace weave::session

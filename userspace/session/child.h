@@ -8,6 +8,15 @@
 
 namespace weave::session {
 
+struct Pipe {
+  Pipe();
+  Fd out, in;  // What goes in comes out.
+};
+
+// Points into `command`.
+std::vector<char*> to_argv(const std::vector<std::string>& command);
+int shell_status(int wait_status);
+
 struct ChildOptions {
   bool silent = false;  // Its stdout and stderr go nowhere.
   // Called whenever `watched` is readable, and once more after the child has ended.

@@ -10,7 +10,6 @@
 #include "uapi/weave_emit.h"
 
 namespace weave::session {
-namespace {
 
 std::string find_on_path(const std::string& program) {
   const char* path = getenv("PATH");
@@ -47,7 +46,9 @@ std::string why_no_adapter(const std::string& program) {
          "env -i, ssh, a container). Put 'perf weave run' directly before the GPU program.";
 }
 
-}  // namespace
+bool has_libweave(uint32_t pid) {
+  return read_value(fmt::format("/proc/{}/maps", pid)).find("/libweave.so") != std::string::npos;
+}
 
 std::optional<std::string> diagnose(const CheckIns& check_ins, const std::string& program) {
   constexpr const char* kDevice = "/dev/" WEAVE_EMIT_DEVICE;
@@ -56,8 +57,10 @@ std::optional<std::string> diagnose(const CheckIns& check_ins, const std::string
                        program, why_no_adapter(program));
   }
   if (check_ins.transport_error == ENOENT) {
-    return fmt::format("GPU work was not traced: {} is missing. Run 'sudo modprobe weave_pmu'.",
-                       kDevice);
+    return fmt::format(
+        "GPU work was not traced: {} is missing. Run 'sudo modprobe weave_pmu', or use 'perf weave "
+        "record', which needs no module.",
+        kDevice);
   }
   if (check_ins.transport_error == EACCES) {
     return fmt::format(

@@ -14,6 +14,15 @@ struct CheckIns {
   bool listener_came_later = false;
 };
 
+// The name as it is, if it is not found.
+std::string find_on_path(const std::string& program);
+
+// A clause that follows "Most likely".
+std::string why_no_adapter(const std::string& program);
+
+// Whether a running process has libweave, which each adapter brings.
+bool has_libweave(uint32_t pid);
+
 // Why the run of `program` cannot have been recorded, with the remedy; nothing if it can.
 std::optional<std::string> diagnose(const CheckIns& check_ins, const std::string& program);
 

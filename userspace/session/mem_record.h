@@ -2,20 +2,10 @@
 #pragma once
 
 #include <functional>
-#include <string>
-#include <vector>
+
+#include "session/perf_options.h"
 
 namespace weave::session {
-
-using Words = std::vector<std::string>;
-
-// What we need to know of the arguments that a user gave for `perf record`.
-struct RecordArguments {
-  std::string output;  // Empty if not given.
-  bool has_events = false;
-  bool has_rate = false;
-};
-RecordArguments scan_record_arguments(const Words& arguments);
 
 struct MemoryEvents {
   Words arguments;

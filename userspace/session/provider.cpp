@@ -114,7 +114,7 @@ void Provider::push(std::span<const sources::Reading> readings) {
                        .value = reading.value.value_or(0),
                        .config1 = reading.of.config1,
                        .id = reading.of.id,
-                       .device = reading.of.device,
+                       .device = static_cast<uint16_t>(reading.of.device),
                        .flags = static_cast<uint16_t>(reading.value ? 0 : WEAVE_READING_FAILED)});
     }
     const weave_push push{.count = static_cast<uint32_t>(batch.size()),

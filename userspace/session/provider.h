@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+
 #include "base/file.h"
 #include "sources/source.h"
 

@@ -21,17 +21,18 @@ using namespace std::chrono_literals;
 // A busy machine is what gets profiled, and late readings blur the samples.
 constexpr int kNiceness = -10;
 
-std::chrono::milliseconds timeout_for(const sources::Source& source) {
-  const auto missed = std::chrono::ceil<std::chrono::milliseconds>(5 * source.interval());
+std::chrono::milliseconds timeout_for(std::chrono::nanoseconds interval) {
+  const auto missed = std::chrono::ceil<std::chrono::milliseconds>(5 * interval);
   return std::clamp<std::chrono::milliseconds>(missed, 2s, 60s);
 }
 
 // Polls one source while perf has any of its counters open.
 class Feed {
  public:
-  explicit Feed(sources::Source& source)
+  Feed(sources::Source& source, std::chrono::nanoseconds interval)
       : source_(source),
-        provider_(source.catalogue(), timeout_for(source)),
+        interval_(interval),
+        provider_(source.catalogue(), timeout_for(interval)),
         timer_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) {
     if (!timer_) throw system_error("timerfd_create");
   }
@@ -52,7 +53,7 @@ class Feed {
   void follow_wanted() {
     wanted_ = provider_.wanted();
     selected_ = false;
-    const auto interval = wanted_.empty() ? 0ns : source_.interval();
+    const auto interval = wanted_.empty() ? 0ns : interval_;
     const timespec period = {interval / 1s, (interval % 1s).count()};
     const itimerspec timer = {period, period};
     timerfd_settime(timer_.get(), 0, &timer, nullptr);
@@ -75,6 +76,7 @@ class Feed {
   }
 
   sources::Source& source_;
+  std::chrono::nanoseconds interval_;
   Provider provider_;
   Fd timer_;
   std::vector<sources::Selection> wanted_;
@@ -85,18 +87,19 @@ class Feed {
 
 }  // namespace
 
-void serve(const std::vector<std::unique_ptr<sources::Source>>& sources) {
+void serve(const std::vector<std::unique_ptr<sources::Source>>& sources,
+           std::chrono::nanoseconds interval) {
   // Nobody reads the signal, so it stays pending and every thread sees it.
   const Signals stop({SIGINT, SIGTERM, SIGHUP});
   setpriority(PRIO_PROCESS, 0, kNiceness);
 
   std::vector<Feed> feeds;
   feeds.reserve(sources.size());
+  for (const auto& source : sources) feeds.emplace_back(*source, interval);
   for (const auto& source : sources) {
-    feeds.emplace_back(*source);
     const sources::Catalogue& catalogue = source->catalogue();
     tell(fmt::format("serving {}: {}, {} events, read every {:g} ms", catalogue.pmu,
-                     catalogue.description, catalogue.counters.size(), source->interval() / 1.0ms));
+                     catalogue.description, catalogue.counters.size(), interval / 1.0ms));
   }
 
   std::vector<std::future<void>> threads;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <vector>
 
@@ -8,6 +9,7 @@
 namespace weave::session {
 
 // Feeds one PMU from each source until SIGINT, SIGTERM or SIGHUP.
-void serve(const std::vector<std::unique_ptr<sources::Source>>& sources);
+void serve(const std::vector<std::unique_ptr<sources::Source>>& sources,
+           std::chrono::nanoseconds interval);
 
 }  // namespace weave::session

@@ -23,14 +23,11 @@ uint64_t value_after(uint64_t elapsed_ns, const Selection& selection) {
 
 class SimulatedGpus : public Source {
  public:
-  SimulatedGpus(unsigned count, std::chrono::nanoseconds interval)
-      : catalogue_(amd::catalogue(count, kShape)), interval_(interval) {
+  explicit SimulatedGpus(unsigned count) {
+    catalogue_ = amd::catalogue(count, kShape);
     catalogue_.simulated = true;
     catalogue_.description = fmt::format("{} simulated GPU{}", count, count == 1 ? "" : "s");
   }
-
-  const Catalogue& catalogue() const override { return catalogue_; }
-  std::chrono::nanoseconds interval() const override { return interval_; }
 
   void select(std::span<const Selection> selections) override {
     selections_.assign(selections.begin(), selections.end());
@@ -44,16 +41,14 @@ class SimulatedGpus : public Source {
   }
 
  private:
-  Catalogue catalogue_;
-  std::chrono::nanoseconds interval_;
   uint64_t started_ = now_ns();
   std::vector<Selection> selections_;
 };
 
 }  // namespace
 
-std::unique_ptr<Source> simulated_gpus(unsigned count, std::chrono::nanoseconds interval) {
-  return std::make_unique<SimulatedGpus>(count, interval);
+std::unique_ptr<Source> simulated_gpus(unsigned count) {
+  return std::make_unique<SimulatedGpus>(count);
 }
 
 }  // namespace weave::sources

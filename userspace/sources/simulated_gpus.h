@@ -14,6 +14,6 @@ namespace weave::sources {
 //   any other event  its id / 1000, shared equally by its instances
 //
 // Each has 4 shader engines of 2 arrays of 4 workgroup processors.
-std::unique_ptr<Source> simulated_gpus(unsigned count, std::chrono::nanoseconds interval);
+std::unique_ptr<Source> simulated_gpus(unsigned count);
 
 }  // namespace weave::sources

@@ -122,6 +122,61 @@ Decoder Counters::gap_decoder(const Tracepoint& f) {
   };
 }
 
+Decoder Counters::source_decoder(const Tracepoint& f) {
+  return [this, source = f["source"], name = f["name"], instance = f["instance"], unit = f["unit"],
+          device = f["device"], value = f["value"], exponent = f["exponent"], flags = f["flags"],
+          ts = f["ts"], since = f["since"]](const Sample& sample) {
+    const Bytes raw = sample.raw;
+    const uint64_t time = ts.number(raw);
+    if (source.text(raw) == WEAVE_RECORDER_SOURCE) {
+      recorder_states_[time] = value.number(raw) != 0;
+      return;
+    }
+    const auto flagged = [bits = flags.number(raw)](uint64_t flag) { return (bits & flag) != 0; };
+    // By number, since a device may be renamed. It keeps its last name.
+    const uint32_t id = series_id(source.text(raw), name.text(raw), std::to_string(device.u32(raw)),
+                                  flagged(WEAVE_SAMPLE_GAUGE));
+    Series& series = recording_.series[id];
+    if (uint64_t& named_at = named_at_[id]; time >= named_at) {
+      named_at = time;
+      series.instance = instance.text(raw);
+      series.unit = unit.text(raw);
+      series.device = device.u32(raw);
+      series.of_process = flagged(WEAVE_SAMPLE_PROCESS);
+    }
+    if (flagged(WEAVE_SAMPLE_SIMULATED)) series.simulated = recording_.simulated = true;
+
+    const uint64_t before = since.number(raw);
+    if (flagged(WEAVE_SAMPLE_FAILED | WEAVE_SAMPLE_RESET)) {
+      recording_.lose(
+          fmt::format("{}/{}/ {}", series.pmu, series.name, series.instance),
+          flagged(WEAVE_SAMPLE_RESET) ? gap_cause(WEAVE_GAP_RESET) : "gap: it could not be read",
+          1);
+      sink_.counter_point({0, 0, before != 0 ? before : time, id, Kind::kGap, before});
+    }
+    if (flagged(WEAVE_SAMPLE_FAILED)) return;
+    const bool baseline = flagged(WEAVE_SAMPLE_BASELINE);
+    sink_.counter_point({scaled(value.number(raw), exponent, raw), 0, time, id,
+                         baseline ? Kind::kBaseline : Kind::kReading, baseline ? 0 : before});
+  };
+}
+
+void Counters::find_pauses() {
+  std::vector<Pause>& pauses = recording_.pauses;
+  uint64_t paused = 0;
+  for (const auto& [time, recording] : recorder_states_) {
+    if (!recording) pauses.push_back({time, std::nullopt});
+    if (!recording || pauses.empty() || pauses.back().end) continue;
+    pauses.back().end = time;
+    paused += time - pauses.back().start;
+  }
+  if (paused == 0) return;
+  recording_.warnings.push_back(fmt::format(
+      "the recording was paused for {:.3f} s. Counters leave that time out; to devices it is idle, "
+      "for an unknown cause.",
+      static_cast<double>(paused) / 1e9));
+}
+
 Decoder Counters::user_decoder(const Tracepoint& f) {
   return [this, name = f["name"], instance = f["instance"], unit = f["unit"], kind = f["kind"],
           value = f["value"], exponent = f["exponent"], time = f["ts"]](const Sample& sample) {
@@ -174,6 +229,7 @@ uint32_t Counters::pmu_series(const perfdata::Metadata& meta, const perfdata::Ev
 }
 
 void Counters::finish(const perfdata::Metadata& meta) {
+  find_pauses();
   std::unordered_map<uint32_t, std::optional<uint32_t>> series_of_event;
   bool any = false;
   pmu_points_.drain([&](const PmuPoint& point) {

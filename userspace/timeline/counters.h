@@ -1,4 +1,4 @@
-// Turns the three ways in which a counter can be recorded into points of numbered series.
+// Turns the ways in which a counter can be recorded into points of numbered series.
 #pragma once
 
 #include <set>
@@ -14,9 +14,10 @@ class Counters {
  public:
   Counters(Recording& recording, Sink& sink) : recording_(recording), sink_(sink) {}
 
-  // The module's tracepoints, one for each reading and gap, and a program's own.
+  // The module's tracepoints, one for each reading and gap; the recorder's; and a program's own.
   Decoder reading_decoder(const perfdata::Tracepoint& format);
   Decoder gap_decoder(const perfdata::Tracepoint& format);
+  Decoder source_decoder(const perfdata::Tracepoint& format);
   Decoder user_decoder(const perfdata::Tracepoint& format);
 
   // Samples of one of the module's PMUs, and their values in a `:S` group.
@@ -40,10 +41,13 @@ class Counters {
   uint32_t series_id(std::string_view pmu, std::string_view name, std::string_view instance,
                      bool gauge = false);
   uint32_t channel_series(const ChannelFields& fields, Bytes raw);
+  void find_pauses();
   uint32_t pmu_series(const perfdata::Metadata& meta, const perfdata::Event& event);
 
   Recording& recording_;
   Sink& sink_;
+  std::map<uint64_t, bool> recorder_states_;
+  std::unordered_map<uint32_t, uint64_t> named_at_;
   std::string key_;
   std::unordered_map<std::string, uint32_t> series_ids_;
   std::set<std::tuple<std::string, uint64_t, uint64_t>, std::less<>> traced_;  // pmu, id, config1

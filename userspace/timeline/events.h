@@ -3,6 +3,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -58,6 +59,10 @@ struct Series {
   std::string unit;
   bool gauge = false;
   bool simulated = false;
+  // Of the sources that `record` samples: an ifindex, a disk's number or a pid, say.
+  std::optional<uint32_t> device = {};
+  bool of_process = false;
+  std::string host = {};
 };
 
 struct CounterPoint {
@@ -73,6 +78,7 @@ struct CounterPoint {
   uint64_t time;  // For a counter known only from its PMU's samples, on perf's clock.
   uint32_t series;
   Kind kind;
+  uint64_t since = 0;  // If later than the point before, that one's value held until then.
 };
 
 // Its time is on perf's clock, as are those of task changes.
@@ -91,13 +97,13 @@ class Sink {
  public:
   virtual ~Sink() = default;
 
-  virtual void operation(const Operation& operation) = 0;
-  virtual void api_call(const ApiCall& call) = 0;
-  virtual void range(const Range& range) = 0;
-  virtual void mark(std::string_view name, uint64_t time) = 0;
-  virtual void counter_point(const CounterPoint& point) = 0;
-  virtual void cpu_sample(const CpuSample& sample) = 0;
-  virtual void task_change(perfdata::TaskChange change) = 0;
+  virtual void operation(const Operation& /*operation*/) {}
+  virtual void api_call(const ApiCall& /*call*/) {}
+  virtual void range(const Range& /*range*/) {}
+  virtual void mark(std::string_view /*name*/, uint64_t /*time*/) {}
+  virtual void counter_point(const CounterPoint& /*point*/) {}
+  virtual void cpu_sample(const CpuSample& /*sample*/) {}
+  virtual void task_change(const perfdata::TaskChange& /*change*/) {}
 };
 
 }  // namespace weave::timeline

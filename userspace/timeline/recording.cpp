@@ -3,6 +3,7 @@
 
 #include "timeline/counters.h"
 #include "timeline/repeats.h"
+#include "uapi/weave_schema.h"
 
 namespace weave::timeline {
 namespace {
@@ -13,8 +14,10 @@ using perfdata::Sample;
 
 class Router {
  public:
-  Router(const perfdata::Metadata& meta, Recording& recording, Sink& sink)
+  Router(const perfdata::Metadata& meta, const perfdata::SideFile& side, Recording& recording,
+         Sink& sink)
       : meta_(meta),
+        side_(side),
         recording_(recording),
         sink_(sink),
         counters_(recording, sink),
@@ -42,6 +45,23 @@ class Router {
     return true;
   }
 
+  void take_side_records() {
+    std::vector<Route> routes(WEAVE_NR_STREAMS);
+    for (const auto& [id, format] : side_.record_formats) {
+      if (id < routes.size())
+        routes[id] = {Route::kIgnored, streams_.decoder_for(format), format.size, {}};
+    }
+    uint64_t malformed = 0;
+    side_.for_each_record([&](uint16_t id, const Sample& sample) {
+      if (id < routes.size() && routes[id].decoder && sample.raw.size() >= routes[id].raw_size) {
+        routes[id].decoder(sample);
+      } else {
+        ++malformed;
+      }
+    });
+    recording_.lose("the side file", "malformed records", malformed);
+  }
+
   void finish() {
     streams_.finish();
     counters_.finish(meta_);
@@ -66,6 +86,7 @@ class Router {
     route.kind = Route::kIgnored;
     if (event.attr.type == PERF_TYPE_TRACEPOINT) {
       if (!formats_) formats_ = perfdata::parse_tracepoints(meta_.tracing_data);
+      if (formats_->empty()) formats_ = side_.formats;
       if (const auto format = formats_->find(event.attr.config); format != formats_->end()) {
         route.decoder = streams_.decoder_for(format->second);
         route.raw_size = format->second.size;
@@ -99,6 +120,7 @@ class Router {
   }
 
   const perfdata::Metadata& meta_;
+  const perfdata::SideFile& side_;
   Recording& recording_;
   Sink& sink_;
   Counters counters_;
@@ -122,7 +144,9 @@ void Recording::lose(std::string_view stream, std::string_view cause, uint64_t c
 Recording read_recording(perfdata::Reader& reader, Sink& sink) {
   const perfdata::Metadata& meta = reader.meta();
   Recording recording;
-  Router router(meta, recording, sink);
+  const perfdata::SideFile side = take_side_file(reader, recording.warnings);
+  recording.absent = side.absent;
+  Router router(meta, side, recording, sink);
   perfdata::Census census;
   Sample sample;
   reader.read(
@@ -135,9 +159,10 @@ Recording read_recording(perfdata::Reader& reader, Sink& sink) {
       },
       [&](const Record& record) {
         census.add_other(record, meta);
-        if (auto change = parse_task_change(record, meta)) sink.task_change(std::move(*change));
+        if (auto change = parse_task_change(record, meta)) sink.task_change(*change);
       });
 
+  router.take_side_records();
   recording.events = census.events(meta);
   census.explain(reader, recording.losses, recording.warnings);
   router.finish();

@@ -5,9 +5,15 @@
 #include <vector>
 
 #include "perfdata/census.h"
+#include "perfdata/side_file.h"
 #include "timeline/names.h"
 
 namespace weave::timeline {
+
+struct Pause {
+  uint64_t start;
+  std::optional<uint64_t> end;
+};
 
 // What is known once a whole file has been read, beside its events.
 struct Recording {
@@ -15,6 +21,8 @@ struct Recording {
   std::vector<Series> series;
   std::vector<perfdata::EventCount> events;
   std::vector<perfdata::Loss> losses;
+  std::vector<perfdata::Absence> absent;
+  std::vector<Pause> pauses;
   Warnings warnings;
   bool simulated = false;
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "emit/schema.h"
 #include "timeline/counters.h"
-#include "uapi/weave_schema.h"
 
 namespace weave::timeline {
 namespace {
@@ -22,7 +22,15 @@ constexpr KnownEvent kKnownEvents[] = {{"amdgpu_pmu", "counter_sample", "sample"
                                        {"amdgpu_pmu", "counter_gap", "gap"},
                                        {"weave", "pmu_sample", "sample"},
                                        {"weave", "pmu_gap", "gap"},
+                                       {"amdgpu_pmu", "rocprof_kernel_dispatch", "dispatch"},
+                                       {"amdgpu_pmu", "rocprof_hsa_api", "api"},
+                                       {"amdgpu_pmu", "rocprof_hip_api", "api"},
                                        WEAVE_STREAMS(KNOWN_EVENT)};
+
+// AMD's user_events spell it both ways.
+perfdata::Field correlation_of(const Tracepoint& f) {
+  return f["correlation_id"] ? f["correlation_id"] : f["correlation"];
+}
 
 OperationKind copy_kind(uint64_t kind) {
   switch (kind) {
@@ -42,7 +50,7 @@ OperationKind copy_kind(uint64_t kind) {
 // What kernels and copies have in common.
 struct OperationFields {
   OperationFields(const Tracepoint& f, uint32_t is_amd)
-      : correlation(f["correlation_id"]),
+      : correlation(correlation_of(f)),
         start(f["start_ts"]),
         end(f["end_ts"]),
         agent(f["agent_id"]),
@@ -69,7 +77,10 @@ struct OperationFields {
 }  // namespace
 
 Decoder Streams::decoder_for(const Tracepoint& f) {
-  const auto* known = std::ranges::find(kKnownEvents, f.name, &KnownEvent::event);
+  std::string_view event = f.name;
+  if (f.system == "user_events" && event.starts_with(emit::kUserEventPrefix))
+    event.remove_prefix(strlen(emit::kUserEventPrefix));
+  const auto* known = std::ranges::find(kKnownEvents, event, &KnownEvent::event);
   if (known == std::end(kKnownEvents)) return {};
   const uint32_t amd = known->system == "amdgpu_pmu" ? 1 : 0;
 
@@ -79,7 +90,7 @@ Decoder Streams::decoder_for(const Tracepoint& f) {
   };
   if (is("dispatch", "kernel_id")) return dispatch(f, amd);
   if (is("copy", "correlation_id")) return copy(f, amd);
-  if (is("api", "operation_name")) return api(f, amd);
+  if (is("api", "operation")) return api(f, amd);
   if (is("name", "kernel_id")) return name(f, amd);
   if (is("device", "agent_id")) return device(f, amd);
   if (is("dropped", "stream")) return dropped(f);
@@ -87,6 +98,7 @@ Decoder Streams::decoder_for(const Tracepoint& f) {
   if (is("range_end", "range_id")) return range_end(f);
   if (is("mark", "emit_ts")) return mark(f);
   if (is("counter", "exponent")) return counters_.user_decoder(f);
+  if (is("source", "since")) return counters_.source_decoder(f);
   if (is("sample", "counter_name")) return counters_.reading_decoder(f);
   if (is("gap", "counter_name")) return counters_.gap_decoder(f);
   return {};
@@ -121,17 +133,20 @@ Decoder Streams::copy(const Tracepoint& f, uint32_t amd) {
 }
 
 Decoder Streams::api(const Tracepoint& f, uint32_t amd) {
-  return [this, amd, correlation = f["correlation_id"], start = f["start_ts"], end = f["end_ts"],
-          thread = f["thread_id"], flags = f["flags"],
-          name = f["operation_name"]](const Sample& sample) {
+  return [this, amd, correlation = correlation_of(f), start = f["start_ts"], end = f["end_ts"],
+          thread = f["thread_id"], flags = f["flags"], name = f["operation_name"],
+          operation = f["operation"],
+          runtime = f.name.ends_with("hsa_api") ? "HSA" : "HIP"](const Sample& sample) {
     const Bytes raw = sample.raw;
+    const std::string numbered =
+        name ? "" : fmt::format("{} operation {}", runtime, operation.number(raw));
     const bool batched = !flags || (flags.number(raw) & WEAVE_API_BATCHED) != 0;
     const ApiCall call = {.emitter = {sample.pid, amd},
                           .tid = batched ? thread.u32(raw) : sample.tid,
                           .correlation = correlation.number(raw),
                           .start = start.number(raw),
                           .end = end.number(raw),
-                          .name = name.text(raw)};
+                          .name = name ? name.text(raw) : numbered};
     if (plausible(call.start, call.end, "API calls")) sink_.api_call(call);
   };
 }

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <thread>
@@ -23,7 +24,7 @@ void append_chunks(uint64_t id, std::string_view text, std::vector<weave_name_re
     chunk.kernel_id = id;
     chunk.offset = static_cast<uint32_t>(offset);
     chunk.total = static_cast<uint32_t>(text.size());
-    text.copy(chunk.text, WEAVE_NAME_CHUNK, offset);
+    std::ranges::transform(text.substr(offset, WEAVE_NAME_CHUNK), chunk.text, harmless);
   }
 }
 

@@ -131,6 +131,10 @@ uint32_t extent(const size_t* sizes, cl_uint dimensions, cl_uint index) {
 void start_following_commands() {
   process = new Process;
   pthread_atfork(nullptr, nullptr, [] { process = new Process; });
+  weave_on_flush([] {
+    await_callbacks(process->in_flight, 20ms);
+    process->sender->flush(true);
+  });
 }
 
 weave_dispatch_record describe_kernel(cl_kernel kernel, cl_uint dimensions, const size_t* global,

@@ -15,7 +15,8 @@ inline std::atomic<uint64_t> last_correlation_id{0};
 // One call, emitted on the calling thread when it goes out of scope.
 class Span {
  public:
-  Span(const char* name, uint32_t operation) {
+  Span(const char* name, uint32_t operation, uint32_t flags = 0) {
+    record_.flags = flags;
     record_.kind = WEAVE_RUNTIME_OPENCL;
     record_.operation = operation;
     record_.correlation_id = ++last_correlation_id;
@@ -73,7 +74,7 @@ struct Wrapper<Slot, Result (*)(Args...)> {
     cl_event own_event = nullptr;
     if (event == nullptr) event = &own_event;
 
-    Span span(name, Slot);
+    Span span(name, Slot, WEAVE_API_LAUNCH);
     const Result result = std::apply(next, arguments);
     const weave_api_record& call = span.end();
     if (succeeded(result)) follow(std::get<0>(arguments), *event, call, Work::describe(arguments));

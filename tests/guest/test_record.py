@@ -1,0 +1,46 @@
+"""`record` and the host's PMUs, where the kernel has the module."""
+import re
+import sys
+from pathlib import Path
+
+from harness import PROGRAMS, report, run, weave_record
+from transports import check_known, check_transport
+
+SEND = """
+import socket, time
+sink = socket.socket(type=socket.SOCK_DGRAM)
+sink.bind(("127.0.0.1", 0))
+time.sleep(0.3)
+for _ in range(50):
+    sink.sendto(bytes(972), sink.getsockname())
+time.sleep(0.5)
+"""
+
+
+def test_the_module_is_chosen_and_lent_to_an_unprivileged_grandchild():
+    assert "transport: module" in weave_record(PROGRAMS / "emitter", "known").stderr
+    check_known(report())
+
+
+def test_uprobes_give_the_same_on_this_kernel():
+    check_transport("uprobes")
+
+
+def test_a_span_takes_one_system_call_and_a_batch_one_for_many():
+    weave_record("--no-cpu", "--no-tracing.scheduling", "strace", "-f", "-o", "calls",
+                 "-e", "trace=!clock_gettime,clock_nanosleep,futex,write", PROGRAMS / "emitter",
+                 "launches", 10000, 0.1)
+    calls = Path("calls").read_text().splitlines()
+    emits = [call for call in calls if re.search(r"ioctl\(.*0x47, 0x40", call)]
+    assert report()["kernels"][0]["count"] == 1000
+    assert 1000 < len(emits) and len(calls) < 1200
+
+
+def test_stock_perf_counts_the_network_and_the_disks(provider):
+    run("ip", "link", "set", "lo", "up")
+    events = ["weave_net/rx_bytes/", "weave_net/tx_packets,ifindex=1/", "weave_net/rx_bytes,ifindex=999/"]
+    run("perf", "stat", "-a", "-x;", "-o", "counts", *(f"-e{event}" for event in events),
+        sys.executable, "-c", SEND)
+    counts = [line.split(";")[0] for line in Path("counts").read_text().splitlines() if ";" in line]
+    assert [float(count) for count in counts[:2]] == [50000, 50]
+    assert counts[2] == "<not counted>"

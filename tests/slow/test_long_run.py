@@ -1,0 +1,39 @@
+"""Ten minutes of recording, with processes coming and going."""
+import contextlib
+import os
+import re
+import time
+from pathlib import Path
+
+from harness import PROGRAMS, background, needs_perf, report
+
+JOB = (f"while :; do {PROGRAMS}/emitter launches 1000 0.5; {PROGRAMS}/host-load children 10; "
+       "done >/dev/null")
+
+
+def footprint(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    maps = Path(f"/proc/{process.pid}/maps").read_text().count("\n")
+    return int(re.search(r"RssAnon:\s*(\d+)", status)[1]), len(os.listdir(f"/proc/{process.pid}/fd")), maps
+
+
+@needs_perf
+def test_memory_and_descriptors_stay_flat():
+    ways = {"a": ["--transport", "uprobes"], "b": ["--transport", "side", "--no-process.bpf"]}
+    with contextlib.ExitStack() as stack:
+        recorders = [stack.enter_context(background(
+            "perf-weave", "record", "-o", name, "--call-graph", "none", *flags, "sh", "-c", JOB))
+            for name, flags in ways.items()]
+        time.sleep(60)
+        early = [footprint(recorder) for recorder in recorders]
+        time.sleep(540)
+        late = [footprint(recorder) for recorder in recorders]
+        for recorder in recorders:
+            recorder.terminate()
+            recorder.wait(300)
+    print("KiB, descriptors and maps after 1 and 10 minutes:", early, late)
+    for before, after in zip(early, late):
+        assert after[0] < before[0] + 1024 and after[1] < before[1] + 20 and after[2] < before[2] + 20
+    for name in ways:
+        assert report(name)["kernels"][0]["count"] > 300000
+        os.remove(name)

@@ -1,0 +1,189 @@
+"""How `perf weave record` starts, ends and fails."""
+import json
+import os
+import pty
+import re
+import shlex
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import (PROGRAMS, background, by_name, needs_perf, report, run, wait_until, weave_json,
+                     weave_record)
+
+pytestmark = needs_perf
+EMITTER = PROGRAMS / "emitter"
+
+
+def ticking(*flags, seconds=60):
+    return background("perf-weave", "record", *flags, "--", EMITTER, "launches", 1000, seconds,
+                      stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+
+def read_until(recorder, count):
+    next(line for line in recorder.stdout if int(line.split()[0]) >= count)
+
+
+def child_named(parent, name):
+    return int(run("pgrep", "-P", parent.pid, "-x", name).stdout)
+
+
+def kernels(path="perf.data"):
+    return sum(kernel["count"] for kernel in report(path)["kernels"])
+
+
+def test_a_real_program_with_no_flags():
+    done = weave_record("--", "sh", "-c", "weave-example-opencl 128 10; exit 7", status=7)
+    assert done.stdout == "10 steps of 128 x 128 gemm and vector_add: results are right\n"
+    assert re.search(r"kernels +20 recorded, 0 lost", done.stderr)
+    assert re.search(r"net +recorded: .*host-wide", done.stderr)
+    result = report()
+    assert {k["name"]: k["count"] for k in result["kernels"]} == {"gemm": 10, "vector_add": 10}
+    assert not result["losses"] and result["cpu"][0]["samples"] > 0
+    text = run("perf-weave", "report").stdout
+    assert all(title in text for title in ("Processes", "Network (host", "Disks (host", "System (host"))
+    # Stock perf gets through libc, the loader and the adapter to the program.
+    assert re.search(r":api_call:[^\n]*clEnqueueNDRangeKernel[^\n]*\n(\t.*\n)*\t.* main", run("perf", "script").stdout)
+
+
+def test_the_command_runs_as_the_caller_of_sudo(as_nobody):
+    done = weave_record("-o", "out.data", "sh", "-c", "id -u; emitter known",
+                        env={**os.environ, "SUDO_UID": "65534", "SUDO_GID": "65534"})
+    assert done.stdout == "65534\n"
+    owned = json.loads(run(*as_nobody, "perf-weave", "report", "--json", "-i", "out.data").stdout)
+    assert owned["apis"][0]["count"] == 200
+
+
+def test_further_flags_go_to_perf_and_a_global_frequency_thins_nothing():
+    flags = ["-F", "99", "-e", "minor-faults", "--sample-cpu", "--no-disk"]
+    words = shlex.split(weave_record("--dry-run", *flags, "touch", "ran").stdout)
+    assert words[:2] == ["perf", "record"] and words[-3:] == flags[2:5] and "-F" not in words
+    assert not os.listdir()
+    weave_record(*flags, EMITTER, "known")
+    assert by_name(weave_json("info")["events"])["minor-faults"]["samples"] > 0
+    assert kernels() == 200 and report()["disks"] == []
+
+
+def test_attaching_follows_living_children():
+    with background("sh", "-c", f"{EMITTER} launches 1000 4; true", stdout=subprocess.PIPE) as job:
+        job.stdout.readline()
+        done = weave_record("-p", job.pid, "--duration", "1.5s")
+        assert job.poll() is None and "warning: no adapter" not in done.stderr
+        job.wait()
+    assert 500 < by_name(report()["kernels"])["tick"]["count"] < 3000
+
+
+def test_attaching_says_that_no_adapter_is_there():
+    with background("sleep", "2") as job:
+        assert "no adapter is loaded" in weave_record("-p", job.pid).stderr
+    assert "no process" in weave_record("-p", job.pid, status=1).stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_it_cleanly(number):
+    with ticking() as recorder:
+        read_until(recorder, 500)
+        recorder.send_signal(number)
+        assert recorder.wait(60) == 128 + number
+    assert sorted(os.listdir()) == ["perf.data", "perf.data.weave"]
+    assert report()["apis"][0]["count"] >= 500
+
+
+def test_ctrl_c_reaches_the_command_once_and_report_waits():
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.execvp("perf", ["perf", "weave", "record", "sh", "-c",
+                           "trap '' HUP; trap 'echo INT >>got; sleep 1; exit' INT; "
+                           "trap 'echo TERM >>got' TERM; touch ready; sleep 60"])
+    wait_until(Path("ready").exists)
+    os.write(terminal, b"\x03")
+    os.waitpid(pid, 0)
+    wait_until(Path("got").exists)
+    assert not report()["warnings"]
+    assert Path("got").read_text() == "INT\n"
+    os.close(terminal)
+
+
+def test_a_killed_workload_leaves_a_whole_recording():
+    with ticking() as recorder:
+        read_until(recorder, 500)
+        os.kill(child_named(recorder, "emitter"), signal.SIGKILL)
+        assert recorder.wait(60) == 137
+    result = report()
+    assert result["apis"][0]["count"] >= 500 and not result["losses"] and not result["warnings"]
+
+
+def test_a_killed_perf_keeps_all_but_the_last_two_seconds():
+    with ticking(seconds=4) as recorder:
+        read_until(recorder, 3000)
+        os.kill(child_named(recorder, "perf"), signal.SIGKILL)
+        read_until(recorder, 4000)
+        assert recorder.wait(60) == 1
+        assert "perf was killed" in recorder.stderr.read()
+    assert kernels("perf.data.partial") == kernels() >= 1000
+
+
+@pytest.mark.parametrize("flags, status, ran", [(["-e", "no_such_event", "touch"], 1, True),
+                                                (["/no/such/program"], 127, False)])
+def test_a_failed_start_keeps_the_earlier_file(flags, status, ran):
+    Path("perf.data").write_text("earlier")
+    weave_record(*flags, "ran", status=status)
+    assert Path("perf.data").read_text() == "earlier"
+    assert Path("perf.data.partial").exists() and Path("ran").exists() == ran
+
+
+@pytest.mark.parametrize("transport", ["uprobes", "side"])
+def test_a_full_disk_keeps_the_earlier_file_and_the_command_runs_on(transport):
+    os.mkdir("small")
+    done = run("unshare", "-m", "sh", "-c",
+               "mount -t tmpfs -o size=1M none small; echo earlier >small/perf.data; "
+               f"perf-weave record --transport {transport} -o small/perf.data {EMITTER} launches 10000 2; "
+               "echo $?; cp -r small kept")
+    assert done.stdout.splitlines()[-2].startswith("20000 ") and done.stdout.endswith("\n1\n")
+    assert "No space left" in done.stderr
+    assert Path("kept/perf.data").read_text() == "earlier\n"
+    assert report("kept/perf.data.partial")["apis"][0]["count"] > 0
+
+
+def test_a_second_run_on_the_same_file_is_refused():
+    with ticking(seconds=1.5) as recorder:
+        read_until(recorder, 100)
+        assert "already writing" in weave_record("touch", "ran", status=1).stderr
+        assert recorder.wait(60) == 0
+    assert kernels() == 1500 and not Path("ran").exists()
+    weave_record("true")
+    assert kernels("perf.data.old") == 1500
+
+
+@pytest.mark.parametrize("transport", ["uprobes", "side"])
+def test_limits_end_the_recording_but_not_the_command(transport):
+    done = weave_record("--transport", transport, "--delay", "1", "--duration", "500ms",
+                        EMITTER, "launches", 1000, 3)
+    assert done.stdout.splitlines()[-1].startswith("3000 ")
+    assert 300 < report()["apis"][0]["count"] < 900
+
+    done = weave_record("--transport", transport, "--max-size", "1M", EMITTER, "launches", 10000, 2)
+    assert done.stdout.splitlines()[-1].startswith("20000 ") and "--max-size ended" in done.stderr
+    assert 0 < report()["apis"][0]["count"] < 20000
+
+
+@pytest.mark.parametrize("transport", ["uprobes", "side"])
+def test_the_program_starts_and_stops_it(transport):
+    weave_record("--transport", transport, "--paused", EMITTER, "windows")
+    result = report()
+    assert set(by_name(result["marks"])) == {"first", "second"}
+    (pause,) = result["pauses"]
+    assert pause["end_ns"] - pause["start_ns"] > 300e6
+    assert run(EMITTER, "windows", status=None).returncode == 107  # ENOTCONN
+
+
+def test_signals_start_and_stop_it():
+    with ticking("--paused", seconds=3) as recorder:
+        read_until(recorder, 500)
+        recorder.send_signal(signal.SIGUSR1)
+        time.sleep(1)
+        recorder.send_signal(signal.SIGUSR2)
+        assert recorder.wait(60) == 0
+    assert 500 < report()["apis"][0]["count"] < 1800

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+namespace weave {
+
+// A folder that is removed with all that it holds.
+class Scratch {
+ public:
+  Scratch() : path_(std::filesystem::temp_directory_path() / "weave-test.XXXXXX") {
+    if (mkdtemp(path_.data()) == nullptr) abort();
+  }
+  ~Scratch() { std::filesystem::remove_all(path_); }
+
+  const std::string& path() const { return path_; }
+
+  std::string write(const std::string& name, std::string_view content) const {
+    const std::filesystem::path file = path_ + "/" + name;
+    std::filesystem::create_directories(file.parent_path());
+    std::ofstream(file) << content;
+    return file;
+  }
+
+ private:
+  std::string path_;
+};
+
+}  // namespace weave

@@ -1,0 +1,67 @@
+// The schema as a table, for the transports that describe their records at run time.
+#pragma once
+
+#include <span>
+
+#include "emit/adapter_api.h"
+
+namespace weave::emit {
+
+struct SchemaField {
+  enum Kind : uint8_t { kUnsigned, kSigned, kTime, kText };
+
+  const char* name;
+  Kind kind;
+  uint16_t offset;  // In the record's struct.
+  uint16_t size;
+};
+
+template <class Record>
+struct FieldsOf;
+
+#define WEAVE_ROW(name, kind) {#name, kind, offsetof(Record, name), sizeof(Record::name)},
+#define WEAVE_ROW_NUM(type, name) \
+  WEAVE_ROW(name, static_cast<type>(-1) < 1 ? SchemaField::kSigned : SchemaField::kUnsigned)
+#define WEAVE_ROW_TIME(name) WEAVE_ROW(name, SchemaField::kTime)
+#define WEAVE_ROW_TEXT(name, size) WEAVE_ROW(name, SchemaField::kText)
+#define WEAVE_TABLE(name, FIELDS)                                                                  \
+  template <>                                                                                      \
+  struct FieldsOf<weave_##name##_record> {                                                         \
+    using Record = weave_##name##_record;                                                          \
+    static constexpr SchemaField kAll[] = {FIELDS(WEAVE_ROW_NUM, WEAVE_ROW_TIME, WEAVE_ROW_TEXT)}; \
+  };
+WEAVE_RECORDS(WEAVE_TABLE)
+
+struct SchemaStream {
+  const char* system;
+  const char* event;
+  std::span<const SchemaField> fields;
+  size_t record_size;
+};
+
+#define WEAVE_STREAM_ROW(id, system, event, record) \
+  {#system, #event, FieldsOf<weave_##record##_record>::kAll, sizeof(weave_##record##_record)},
+inline constexpr SchemaStream kSchema[] = {WEAVE_STREAMS(WEAVE_STREAM_ROW)};
+
+inline constexpr uint32_t kAllStreams = (1U << WEAVE_NR_STREAMS) - 1;
+inline constexpr size_t kLargestRecord = sizeof(weave_name_record);
+
+// user_events has one name space for the whole machine.
+inline constexpr const char* kUserEventPrefix = "weave_";
+
+// The packed form, of user_events and the side file: emit_ts, then the fields with no padding, a
+// string being a __rel_loc, and then the strings.
+inline constexpr size_t kLargestPacked = kLargestRecord + 64;
+
+constexpr size_t packed_size(const SchemaField& field) {
+  return field.kind == SchemaField::kText ? sizeof(uint32_t) : field.size;
+}
+
+// As tracefs spells it.
+constexpr const char* packed_type(const SchemaField& field) {
+  if (field.kind == SchemaField::kText) return "__rel_loc char[]";
+  if (field.kind == SchemaField::kSigned) return field.size == 8 ? "s64" : "s32";
+  return field.size == 8 ? "u64" : "u32";
+}
+
+}  // namespace weave::emit

@@ -1,0 +1,97 @@
+#include "session/broker.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "emit/passing.h"
+
+namespace weave::session {
+namespace {
+
+constexpr std::string_view kPrefix = "perf-weave-run.";
+constexpr time_t kSecondsToLock = 10;
+
+Fd lock_folder(const std::string& path) {
+  Fd fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  return fd && flock(fd.get(), LOCK_EX | LOCK_NB) == 0 ? std::move(fd) : Fd();
+}
+
+void remove_abandoned(const std::string& parent) {
+  for (const std::string& name : list_folder(parent)) {
+    const std::string path = fmt::format("{}/{}", parent, name);
+    struct stat status {};
+    if (!name.starts_with(kPrefix) || lstat(path.c_str(), &status) != 0 ||
+        status.st_uid != geteuid())
+      continue;
+    // A run makes its folder, locks it, and only then opens it to others.
+    if ((status.st_mode & S_IXOTH) == 0 && time(nullptr) - status.st_mtime < kSecondsToLock)
+      continue;
+    const Fd lock = lock_folder(path);
+    if (!lock) continue;
+    for (const std::string& file : list_folder(path)) unlinkat(lock.get(), file.c_str(), 0);
+    rmdir(path.c_str());
+  }
+}
+
+}  // namespace
+
+Broker::Broker() {
+  // Not $TMPDIR first: the command's user may not be able to enter root's.
+  for (const char* parent : {"/tmp", "/dev/shm", static_cast<const char*>(getenv("TMPDIR"))}) {
+    if (parent == nullptr || lock_) break;
+    remove_abandoned(parent);
+    folder_ = fmt::format("{}/{}XXXXXX", parent, kPrefix);
+    if (mkdtemp(folder_.data()) != nullptr) lock_ = lock_folder(folder_);
+  }
+  if (!lock_) throw system_error("cannot make a folder in /tmp");
+
+  // /proc/net/unix shows everyone the name that it was bound to, so it gets another.
+  sockaddr_un address{};
+  address.sun_family = AF_UNIX;
+  (folder_ + "/new").copy(address.sun_path, sizeof address.sun_path - 1);
+  path_ = folder_ + "/" + random_hex(12);
+  socket_ = Fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const int on = 1;
+  if (!socket_ || setsockopt(fd(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0 ||
+      bind(fd(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+      rename(address.sun_path, path_.c_str()) != 0 || chmod(path_.c_str(), 0666) != 0 ||
+      chmod(folder_.c_str(), 0711) != 0) {
+    throw system_error("cannot make a socket in " + folder_);
+  }
+}
+
+Broker::~Broker() {
+  unlink(path_.c_str());
+  rmdir(folder_.c_str());
+  // Processes that we forked may still hold it open.
+  shutdown(fd(), SHUT_RDWR);
+}
+
+void Broker::serve(const Handlers& handlers) {
+  using emit::Request;
+  constexpr int kTurn = 256;  // A flood must not keep us from our other work.
+  emit::Datagram request;
+  for (int taken = 0; taken < kTurn && receive_datagram(fd(), request) != EAGAIN; ++taken) {
+    Fd passed(request.fd);
+    const auto kind = static_cast<Request>(request.word);
+    emit::Datagram answer;
+    if (kind == Request::kRing) {
+      handlers.on_ring(static_cast<uint32_t>(request.sender), std::move(passed));
+      continue;
+    }
+    if (kind == Request::kDescriptor) {
+      answer.fd = weave_transport_descriptor();
+    } else if (kind == Request::kStart || kind == Request::kStop) {
+      answer.word = static_cast<uint32_t>(handlers.on_switch(kind == Request::kStart));
+    } else {
+      answer.word = EINVAL;
+    }
+    send_datagram(passed.get(), answer, MSG_DONTWAIT);
+  }
+}
+
+}  // namespace weave::session

@@ -1,0 +1,67 @@
+#include "session/workload.h"
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "session/child.h"
+
+namespace weave::session {
+namespace {
+
+[[noreturn]] void run_when_released(const Fd& channel, const Words& command,
+                                    const std::optional<User>& user, const sigset_t& mask) {
+  int status = 126;
+  try {
+    if (user) user->become();
+    char go = 0;
+    if (TEMP_FAILURE_RETRY(read(channel.get(), &go, 1)) != 1) _exit(status);
+    sigprocmask(SIG_SETMASK, &mask, nullptr);
+    execvp(command[0].c_str(), to_argv(command).data());
+    if (errno == ENOENT) status = 127;
+    throw system_error("cannot run " + command[0]);
+  } catch (const Error& error) {
+    tell(error.what());
+  }
+  send(channel.get(), "!", 1, MSG_NOSIGNAL);
+  _exit(status);
+}
+
+}  // namespace
+
+Workload::Workload(const Words& command, const std::optional<User>& user, const sigset_t& mask) {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+    throw system_error("socketpair");
+  channel_ = Fd(ends[0]);
+  const Fd theirs(ends[1]);
+  pid_ = fork();
+  if (pid_ < 0) throw system_error("fork");
+  if (pid_ == 0) {
+    channel_ = Fd();
+    run_when_released(theirs, command, user, mask);
+  }
+}
+
+// A successful exec closes the channel with nothing said.
+bool Workload::release() {
+  const Fd channel = std::move(channel_);
+  char failure = 0;
+  return send(channel.get(), "!", 1, MSG_NOSIGNAL) == 1 &&
+         TEMP_FAILURE_RETRY(read(channel.get(), &failure, 1)) == 0;
+}
+
+bool Workload::has_ended() const {
+  siginfo_t info{};
+  return waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+         info.si_pid != 0;
+}
+
+int Workload::reap() const {
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0));
+  return shell_status(status);
+}
+
+}  // namespace weave::session
