@@ -45,7 +45,7 @@ def test_a_real_program_with_no_flags():
     text = run("perf-weave", "report").stdout
     assert all(title in text for title in ("Processes", "Network (host", "Disks (host", "System (host"))
     # Stock perf gets through libc, the loader and the adapter to the program.
-    assert re.search(r":api_call:[^\n]*clEnqueueNDRangeKernel[^\n]*\n(\t.*\n)*\t.* main", run("perf", "script").stdout)
+    assert re.search(r":api_call:[^\n]*clEnqueueNDRangeKernel[^\n]*\n(\t.*\n)*\t.* main", run("perf", "script", "--no-inline").stdout)
 
 
 def test_the_command_runs_as_the_caller_of_sudo(as_nobody):

@@ -47,9 +47,9 @@ void raise_descriptor_limit() {
 
 Capture::Capture(const RecordJob& job, const std::optional<User>& user)
     : job_(job),
-      output_(job.settings, user),
       permission_(find_permission()),
       transport_(job.settings.transport, permission_),
+      output_(job.settings, user),
       relay_(export_session(broker_, transport_)),
       rings_(wanted_streams(job.settings)) {
   tell(fmt::format("recording to {}; transport: {}{}", output_.path(), transport_.name(),

@@ -45,9 +45,9 @@ class Capture {
   void tie_side_file();
 
   const RecordJob& job_;
-  Output output_;
   Permission permission_;
   Transport transport_;
+  Output output_;
   Broker broker_;
   Relay relay_;
   Adapters adapters_;

@@ -58,13 +58,13 @@ PerfCommand::PerfCommand(const Settings& settings, const Permission& permission,
   const bool lbr = settings.call_graph == "lbr";
 
   add({"perf", "record", "-o", side::partial_path(settings.output), "--no-bpf-event",
-       "--buildid-mmap"});
+       "--buildid-mmap", "--sample-cpu"});
   // The nearest to the payloads' clock that the kernel allows for tracepoints.
   if (!given.has_clock) add({"-k", "mono"});
   if (const uint64_t bytes = ring_bytes(settings)) add({"-m", fmt::format("{}K", bytes >> 10)});
   if (settings.max_size != 0) add({fmt::format("--max-size={}B", settings.max_size)});
 
-  if (permission.access == PerfAccess::kUserSamples) add({"--all-user"});
+  if (permission.access == PerfAccess::kUserSamples) add({"--all-user", "--user-callchains"});
 
   // A rate for each event, since a global -F would thin the tracepoints.
   if (settings.cpu_frequency != 0) {
