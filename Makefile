@@ -44,6 +44,7 @@ bench:
 	@$(MAKE) --no-print-directory test-programs
 	@/usr/bin/python3 -B tests/bench/mem.py
 	@unshare -m /usr/bin/python3 -B tests/bench/record.py
+	@unshare -m /usr/bin/python3 -B tests/bench/report.py
 
 fuzz:
 	@tests/fuzz/run

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 // Follows a tree of processes from each thread's birth to its last instruction. Nothing is attached
-// to the scheduler's hot paths: totals are read when the loader asks, and once more at the end.
+// to context switches: totals are read when the loader asks, and once more at the end.
 #include <linux/bpf.h>
 // These need linux/bpf.h first.
 #include <bpf/bpf_core_read.h>
@@ -12,6 +12,7 @@
 #define SOCK_STREAM 1
 #define IPPROTO_TCP 6
 #define MSG_PEEK 2
+#define OWN_FRAMES 3 /* Of this program and its tracepoint. */
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -20,6 +21,7 @@ struct member {
   __u64 tcp_sent;
   __u64 tcp_received;
   __u32 pid;
+  __u32 tid;
   __u32 depth;
 };
 
@@ -49,18 +51,22 @@ struct {
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
   __uint(max_entries, 4 << 20);
-} changes SEC(".maps");
+} changes SEC(".maps"), wakeups SEC(".maps");
 
 static __always_inline struct weave_process_table* get_table(void) {
   __u32 zero = 0;
   return bpf_map_lookup_elem(&table, &zero);
 }
 
-static __always_inline __u32 pid_at(struct task_struct* task, __u32 level) {
-  struct pid* pid = BPF_CORE_READ(task, group_leader, thread_pid);
+static __always_inline __u32 tid_at(struct task_struct* task, __u32 level) {
+  struct pid* pid = BPF_CORE_READ(task, thread_pid);
   if (!pid || BPF_CORE_READ(pid, level) < level) return 0;
   struct upid* upid = (void*)&pid->numbers[0] + level * bpf_core_type_size(struct upid);
   return BPF_CORE_READ(upid, nr);
+}
+
+static __always_inline __u32 pid_at(struct task_struct* task, __u32 level) {
+  return tid_at(BPF_CORE_READ(task, group_leader), level);
 }
 
 /* File, anonymous and shared pages; 2 is swap. */
@@ -113,6 +119,7 @@ static __always_inline void admit(struct weave_process_table* all, __u64 task, _
                                   __u32 depth, __u32 change) {
   struct member member = {.born = bpf_ktime_get_boot_ns(), .pid = pid, .depth = depth};
   if (bpf_map_lookup_elem(&members, &task)) return;
+  member.tid = tid_at((void*)task, all->namespace_level);
   if (bpf_map_update_elem(&members, &task, &member, BPF_NOEXIST)) {
     __sync_fetch_and_add(&all->missed, 1);
   } else {
@@ -155,6 +162,18 @@ int on_free(struct bpf_raw_tracepoint_args* context) {
   if (!member || !all) return 0;
   announce(all, task, member, WEAVE_THREAD_DIED);
   bpf_map_delete_elem(&members, &task);
+  return 0;
+}
+
+/* perf sees only the wake-ups that the job's own threads make, not those of timers and devices. */
+SEC("raw_tp/sched_waking")
+int on_waking(struct bpf_raw_tracepoint_args* context) {
+  __u64 woken = context->args[0], waker = bpf_get_current_task();
+  struct member* member = bpf_map_lookup_elem(&members, &woken);
+  if (!member || bpf_map_lookup_elem(&members, &waker)) return 0;
+  struct weave_wakeup wakeup = {.time = bpf_ktime_get_boot_ns(), .tid = member->tid};
+  bpf_get_stack(context, wakeup.stack, sizeof(wakeup.stack), OWN_FRAMES);
+  bpf_ringbuf_output(&wakeups, &wakeup, sizeof(wakeup), BPF_RB_NO_WAKEUP);
   return 0;
 }
 

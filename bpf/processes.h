@@ -37,6 +37,14 @@ struct weave_thread {
   char comm[16];
 };
 
+/* Laid out as the side file has it. */
+struct weave_wakeup {
+  __u64 time;
+  __u32 tid;
+  __u32 reserved;
+  __u64 stack[12];
+};
+
 /* The loader names `count` threads, and runs read_threads to have them filled in. */
 struct weave_process_table {
   __u32 namespace_level;

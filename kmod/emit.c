@@ -51,7 +51,7 @@ static int weave_check_dispatch(struct weave_dispatch_record *r, bool batched)
 
 static int weave_check_api(struct weave_api_record *r, bool batched)
 {
-	if (r->flags & ~(WEAVE_API_BATCHED | WEAVE_API_LAUNCH))
+	if (r->flags & ~WEAVE_API_FLAGS)
 		return -EINVAL;
 	if (batched)
 		r->flags |= WEAVE_API_BATCHED;

@@ -178,12 +178,17 @@ WEAVE_RECORDS(WEAVE_STRUCT)
 
 /* api flags: the call came in a batch, so thread_id names its thread. */
 #define WEAVE_API_BATCHED	0x1
-/* It gives the device work, so its call chain is worth recording. */
-#define WEAVE_API_LAUNCH	0x2
+/* It gave the device work or took long, so its call chain is worth recording. */
+#define WEAVE_API_STACK		0x2
+/* The work that it gave waits for other work. */
+#define WEAVE_API_WAITS		0x4
+#define WEAVE_API_FLAGS		0x7
 
 /* api kind on weave:api. On AMD's streams it is the SDK's tracing kind. */
 enum weave_runtime {
 	WEAVE_RUNTIME_OPENCL = 1,
+	WEAVE_RUNTIME_CUDA = 2,
+	WEAVE_RUNTIME_CUDA_DRIVER = 3,
 };
 
 enum weave_copy_kind {

@@ -17,7 +17,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
                     analysis::MemoryKey::kNode};
   try {
     output::to_text(analysis::make_info(file.path()), {});
-    output::to_text(analysis::make_report(file.path()), {});
+    output::to_text(analysis::make_report({{{file.path()}}}), {});
     output::to_text(analysis::make_memory_report(file.path(), options), 100);
   } catch (const Error&) {
     return 0;

@@ -1,5 +1,5 @@
 // Emits as an adapter would, in amounts that the tests know.
-//   emitter known | launches RATE SECONDS | forks | windows
+//   emitter known | launches RATE SECONDS | many COUNT | many-late COUNT | forks | windows
 #include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -24,17 +24,19 @@ Sender& new_sender(weave::adapters::DeviceStreams streams) {
   return *(latest = new Sender(streams));
 }
 
-void launch(Sender& sender, weave_stream stream, uint64_t kernel, uint64_t id, uint64_t start) {
+void call(weave_stream stream, uint64_t id, uint64_t start) {
   weave_api_record call{};
   call.kind = 5;
   call.operation = 7;
   call.correlation_id = id;
   call.start_ts = start;
   call.end_ts = start + 100;
-  call.flags = WEAVE_API_LAUNCH;
+  call.flags = WEAVE_API_STACK;
   weave::set_text(call.operation_name, "launch\tkernel");
   weave_emit(stream, &call, 1);
+}
 
+void dispatch(Sender& sender, uint64_t kernel, uint64_t id, uint64_t start) {
   weave_dispatch_record dispatch{};
   dispatch.dispatch_id = dispatch.correlation_id = id;
   dispatch.kernel_id = kernel;
@@ -43,6 +45,11 @@ void launch(Sender& sender, weave_stream stream, uint64_t kernel, uint64_t id, u
   dispatch.agent_id = 3;
   dispatch.queue_id = 2;
   sender.add(dispatch);
+}
+
+void launch(Sender& sender, weave_stream stream, uint64_t kernel, uint64_t id, uint64_t start) {
+  call(stream, id, start);
+  dispatch(sender, kernel, id, start);
 }
 
 void emit_known(weave::adapters::DeviceStreams streams, weave_stream api, uint32_t agent) {
@@ -106,6 +113,22 @@ int launches(uint64_t rate, double seconds) {
   return 0;
 }
 
+// Of 1,000 kernels, as fast as they can be recorded. With `late`, all the calls come last.
+int many(uint64_t count, bool late) {
+  Sender& sender = new_sender(weave::adapters::kWeaveStreams);
+  std::vector<uint64_t> kernels(1000);
+  for (size_t i = 0; i < kernels.size(); ++i) kernels[i] = sender.kernel_id("kernel_number_" + std::to_string(i));
+  const uint64_t start = now_ns();
+  for (uint64_t i = 1; i <= count; ++i) {
+    if (!late) call(WEAVE_STREAM_API, i, start + 2000 * i);
+    dispatch(sender, kernels[i * 7 % kernels.size()], i, start + 2000 * i);
+    if (i % 4096 == 0) sender.flush();
+  }
+  sender.flush(true);
+  for (uint64_t i = 1; late && i <= count; ++i) call(WEAVE_STREAM_API, i, start + 2000 * i);
+  return 0;
+}
+
 // Prints how many marks the threads made. Each of the 50 children makes one.
 int forks() {
   std::atomic<bool> done = false;
@@ -149,6 +172,7 @@ int windows() {
 int main(int argc, char** argv) {
   const std::string_view mode = argc > 1 ? argv[1] : "";
   if (mode == "known") return known();
+  if (mode.starts_with("many") && argc == 3) return many(strtoul(argv[2], nullptr, 10), mode != "many");
   if (mode == "forks") return forks();
   if (mode == "windows") return windows();
   if (mode == "launches" && argc == 4)

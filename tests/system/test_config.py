@@ -24,7 +24,7 @@ def test_the_file_of_rocprofiler_systems_records():
     done = weave_record("sleep", "0.2", env={
         **os.environ, "ROCPROFSYS_CONFIG_FILE": str(SHARED / "configs" / "rocprofsys.cfg")})
     assert done.stderr.count("note:") == 1 and "TIMEMORY_COMPONENTS" in done.stderr
-    assert [set(row) for row in report()["network"]] == [{"name", "rx_bytes", "tx_packets", "rx_dropped"}]
+    assert [set(row) for row in report()["network"]] == [{"name", "host", "rx_bytes", "tx_packets", "rx_dropped"}]
 
 
 def test_the_example_holds_the_defaults():

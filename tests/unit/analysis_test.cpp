@@ -2,8 +2,7 @@
 
 #include <random>
 
-#include "analysis/counters.h"
-#include "analysis/gpu.h"
+#include "analysis/analyses.h"
 #include "timeline/repeats.h"
 
 namespace weave::analysis {
@@ -22,9 +21,31 @@ timeline::ApiCall call(uint32_t pid, uint64_t correlation, uint64_t start) {
   return {{pid, 0}, pid, correlation, start, start + 1, "launch"};
 }
 
+// Takes events in any order, and reports on them.
+struct Events {
+  void add(const Operation& operation) { operations.push_back(operation); }
+  void add(const timeline::ApiCall& api_call) { calls.push_back(api_call); }
+
+  Report report(const timeline::Recording& recording) const {
+    const timeline::Trace trace([&](timeline::Sink& sink) {
+      for (const Operation& operation : operations) sink.operation(operation);
+      for (const timeline::ApiCall& api_call : calls) sink.api_call(api_call);
+      for (const CounterPoint& point : points) sink.counter_point(point);
+      for (const timeline::Range& range : ranges) sink.range(range);
+      return recording;
+    });
+    return Analyses(trace, {}).report();
+  }
+
+  std::vector<Operation> operations;
+  std::vector<timeline::ApiCall> calls;
+  std::vector<CounterPoint> points;
+  std::vector<timeline::Range> ranges;
+};
+
 TEST(Gpu, BusyTimeIsTheUnionOfKernelsAndCopies) {
   std::mt19937 random(1);
-  GpuAnalysis gpu;
+  Events gpu;
   std::vector<bool> busy(100'000);
   for (int i = 0; i < 1000; ++i) {
     const uint64_t start = 1 + random() % 99'000;
@@ -34,7 +55,7 @@ TEST(Gpu, BusyTimeIsTheUnionOfKernelsAndCopies) {
     gpu.add(operation);
   }
   timeline::Recording recording;
-  const Device device = gpu.finish(recording).devices.at(0);
+  const Device device = gpu.report(recording).gpu.devices.at(0);
   EXPECT_EQ(device.dispatches, 750);
   EXPECT_EQ(device.busy, std::count(busy.begin(), busy.end(), true));
   EXPECT_EQ(device.span, std::find(busy.rbegin(), busy.rend(), true).base() -
@@ -42,7 +63,7 @@ TEST(Gpu, BusyTimeIsTheUnionOfKernelsAndCopies) {
 }
 
 TEST(Gpu, CorrelatesWithinAProcessWhateverTheOrder) {
-  GpuAnalysis gpu;
+  Events gpu;
   gpu.add(kernel(1, 7, 110, 120));
   gpu.add(kernel(1, 7, 1030, 1040));  // The id again, after an exec.
   gpu.add(kernel(2, 7, 110, 120));    // Another process, with no call.
@@ -51,11 +72,11 @@ TEST(Gpu, CorrelatesWithinAProcessWhateverTheOrder) {
   gpu.add(call(1, 7, 100));
   gpu.add(call(1, 8, 200));
   timeline::Recording recording;
-  const GpuSummary summary = gpu.finish(recording);
+  const GpuSummary summary = gpu.report(recording).gpu;
   EXPECT_EQ(summary.uncorrelated, 1);
   EXPECT_EQ(summary.before_launch, 1);
   EXPECT_EQ(summary.kernels.at(0).launch_latency.total(), 10 + 30);
-  EXPECT_EQ(recording.warnings.size(), 1);
+  EXPECT_EQ(gpu.report(recording).warnings.size(), 1);
 }
 
 TEST(Gpu, DevicesAreKnownByIdentityNotByNumber) {
@@ -63,11 +84,11 @@ TEST(Gpu, DevicesAreKnownByIdentityNotByNumber) {
   recording.names.add_device({1, 0}, 0, {"0000:03:00.0", "a"});
   recording.names.add_device({2, 0}, 0, {"0000:04:00.0", "b"});
   recording.names.add_device({2, 0}, 1, {"0000:03:00.0", "a"});
-  GpuAnalysis gpu;
+  Events gpu;
   gpu.add(kernel(1, 1, 10, 20, 0));
   gpu.add(kernel(2, 1, 10, 20, 0));
   gpu.add(kernel(2, 2, 30, 40, 1));
-  const std::vector<Device> devices = gpu.finish(recording).devices;
+  const std::vector<Device> devices = gpu.report(recording).gpu.devices;
   ASSERT_EQ(devices.size(), 2);
   EXPECT_EQ(std::pair(devices[0].id, devices[0].dispatches), std::pair(0U, 2UL));
   EXPECT_EQ(std::pair(devices[1].id, devices[1].dispatches), std::pair(1U, 1UL));
@@ -99,9 +120,9 @@ TEST(Repeats, AreFoundWithinOneRingOnly) {
 Counter summarise(std::initializer_list<CounterPoint> points) {
   timeline::Recording recording;
   recording.series.emplace_back().pmu = "weave_test";
-  CounterAnalysis analysis;
-  for (const CounterPoint& point : points) analysis.add(point);
-  return analysis.finish(recording).at(0);
+  Events events;
+  events.points = points;
+  return events.report(recording).counters.at(0);
 }
 
 TEST(Counters, LostReadingsLoseNothingAndGapsCountForNothing) {
@@ -116,6 +137,39 @@ TEST(Counters, LostReadingsLoseNothingAndGapsCountForNothing) {
   EXPECT_EQ(counter.mean, 20);
   EXPECT_EQ(counter.max, 50);
   EXPECT_EQ(counter.gaps.at(0).end, 9 * kSecond);
+}
+
+TEST(Usage, EnergyFallsInKernelsAndRangesAndCoarseOnesAreMarked) {
+  using enum CounterPoint::Kind;
+  constexpr uint64_t kMs = 1'000'000;
+  timeline::Recording recording;
+  recording.series.push_back({"weave_uncore", "package_energy", "socket0", "J"});
+  Events events;
+  // 100 W for 50 ms, then 300 W.
+  for (uint64_t i = 1; i <= 11; ++i) events.points.push_back({i <= 6 ? i - 1.0L : 3 * i - 13.0L, 0, 10 * i * kMs, 0, i == 1 ? kBaseline : kReading});
+  events.add(kernel(1, 0, 72 * kMs, 73 * kMs));
+  events.ranges.push_back({1, 1, 35 * kMs, 85 * kMs, "step"});
+  const Report report = events.report(recording);
+  const Usage& brief = report.gpu.kernels.at(0).usage.at(0);
+  const Usage& step = report.ranges.at(0).usage.at(0);
+  EXPECT_NEAR(brief.total, 0.3, 1e-9);
+  EXPECT_NEAR(step.total, 2.5 + 7.5, 1e-9);
+  EXPECT_TRUE(brief.too_coarse && !step.too_coarse);
+  EXPECT_NEAR(report.metrics.at(0).value, 200, 1e-9);
+}
+
+TEST(Clock, FollowsDriftAndASuspendButNotALateReading) {
+  constexpr uint64_t kSecond = 1'000'000'000;
+  timeline::Clock clock;
+  clock.add_pair(1 * kSecond, 51 * kSecond);
+  clock.add_pair(2 * kSecond, 52 * kSecond - 5'000'000);
+  clock.add_pair(3 * kSecond, 53 * kSecond);
+  clock.add_pair(5 * kSecond, 55 * kSecond + 2000);
+  clock.add_pair(6 * kSecond, 956 * kSecond);
+  clock.settle(false);
+  EXPECT_EQ(clock.to_boottime(2 * kSecond), 52 * kSecond);
+  EXPECT_EQ(clock.to_boottime(4 * kSecond), 54 * kSecond + 1000);
+  EXPECT_EQ(clock.to_boottime(7 * kSecond), 957 * kSecond);
 }
 
 TEST(Counters, ABaselineAloneIsNoZero) {

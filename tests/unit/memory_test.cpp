@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <filesystem>
+#include <fstream>
 
 #include "memory/memory_map.h"
 #include "session/mem_record.h"
@@ -115,7 +116,7 @@ TEST(MemRecord, FindsPerfsOptionsButNotTheCommands) {
 Words chosen(const std::string& file, const std::string& accepted) {
   const std::filesystem::path folder = testing::TempDir() + "pmus" + std::to_string(getpid());
   std::filesystem::create_directories((folder / file).parent_path());
-  replace_file(folder / file, "3\n");
+  std::ofstream(folder / file) << "3\n";
   auto events = session::choose_memory_events(
       folder, false, [&](const Words& words) { return words.back().starts_with(accepted); });
   std::filesystem::remove_all(folder);

@@ -1,117 +1,75 @@
 #include "analysis/counters.h"
 
-#include <algorithm>
+#include "analysis/steps.h"
 
 namespace weave::analysis {
 namespace {
 
-using timeline::CounterPoint;
-using Kind = CounterPoint::Kind;
+using Kind = timeline::CounterPoint::Kind;
 
 // Increases arrive in bursts, and the host counts in ticks, so a peak rate needs a window.
-constexpr uint64_t kIncreaseWindowNs = 100'000'000;
+constexpr uint64_t kPeakWindowNs = 100'000'000;
 
-// Takes one series' points in time order. Time in gaps counts towards no mean.
-class Accumulator {
- public:
-  explicit Accumulator(const timeline::Series& series) { counter_.series = series; }
-
-  void add(const CounterPoint& point) {
-    if (last_ && point.since > last_->time && point.since <= point.time)
-      add({last_->value, 0, point.since, point.series, Kind::kReading});
-    if (point.kind == Kind::kGap) {
-      counter_.gaps.push_back({point.time, std::nullopt});
-      last_.reset();
-      return;
-    }
-    if (!counter_.gaps.empty() && !counter_.gaps.back().end) counter_.gaps.back().end = point.time;
-    if (point.kind == Kind::kBaseline) last_.reset();
-    ++counter_.readings;
-    if (counter_.series.gauge) {
-      add_level(point);
-    } else {
-      add_count(point);
-    }
-    last_ = point;
+Counter summarise(const timeline::Trace& trace, uint32_t id, const Selection& selection) {
+  Counter counter;
+  const timeline::Series& series = counter.series = trace.series[id];
+  bool bursts = series.device.has_value();
+  for (const timeline::Point& point : points_of(trace, id)) {
+    if (!counter.gaps.empty() && !counter.gaps.back().end && point.kind != Kind::kGap) counter.gaps.back().end = point.time;
+    if (!selection.has_time(point.time)) continue;
+    if (point.kind == Kind::kGap) counter.gaps.push_back({point.time, std::nullopt});
+    counter.readings += point.kind == Kind::kGap ? 0 : 1;
+    bursts = bursts || point.kind == Kind::kIncrease;
   }
 
-  Counter finish() {
-    if (covered_ > 0) {
-      counter_.mean = static_cast<double>(sum_ / covered_ * (counter_.series.gauge ? 1 : 1e9));
-      if (!counter_.series.gauge) raise_max(*counter_.mean);
-    } else if (counter_.series.gauge && last_) {
-      counter_.mean = static_cast<double>(last_->value);
+  const auto raise_max = [&](long double value) {
+    counter.max = std::max(counter.max.value_or(static_cast<double>(value)), static_cast<double>(value));
+  };
+  long double sum = 0, window_sum = 0;
+  uint64_t covered = 0, window = 0;
+  for_each_step(trace, id, [&](const Step& step) {
+    const uint64_t length = step.end - step.start;
+    const uint64_t inside = selection.overlap(step.start, step.end);
+    if (length == 0 ? !selection.has_time(step.end) : inside == 0) return;
+    covered += inside;
+    if (series.gauge) {
+      sum += step.amount * inside;
+      counter.mean = static_cast<double>(step.amount);
+      return raise_max(step.amount);
     }
-    return std::move(counter_);
-  }
-
- private:
-  // A program's level holds until it sets the next; a provider's covers the time since its last.
-  void add_level(const CounterPoint& point) {
-    raise_max(point.value);
-    if (!last_) return;
-    const uint64_t elapsed = point.time - last_->time;
-    sum_ += (counter_.series.pmu.empty() ? last_->value : point.value) * elapsed;
-    covered_ += elapsed;
-  }
-
-  void add_count(const CounterPoint& point) {
-    // Going by running totals, a lost record loses nothing.
-    const bool running = last_ && point.kind == Kind::kReading && point.value >= last_->value;
-    const long double increase = running ? point.value - last_->value : point.increase;
-    if (point.kind != Kind::kBaseline) counter_.total = counter_.total.value_or(0) + increase;
-    if (!last_) {
-      window_ns_ = 0;
-      window_sum_ = 0;
-      return;
-    }
-
-    const uint64_t elapsed = point.time - last_->time;
-    sum_ += increase;
-    covered_ += elapsed;
-    window_sum_ += increase;
-    window_ns_ += elapsed;
-    if (window_ns_ >=
-        (point.kind == Kind::kIncrease || counter_.series.device ? kIncreaseWindowNs : 1)) {
-      raise_max(window_sum_ / window_ns_ * 1e9);
-      window_ns_ = 0;
-      window_sum_ = 0;
-    }
-  }
-
-  void raise_max(long double value) {
-    const auto rounded = static_cast<double>(value);
-    counter_.max = std::max(counter_.max.value_or(rounded), rounded);
-  }
-
-  Counter counter_;
-  std::optional<CounterPoint> last_;
-  long double sum_ = 0;
-  uint64_t covered_ = 0;
-  long double window_sum_ = 0;
-  uint64_t window_ns_ = 0;
-};
+    const long double share = inside == length ? step.amount : step.amount * inside / length;
+    counter.total = counter.total.value_or(0) + share;
+    sum += step.follows ? share : 0;
+    // A long quiet stretch must not water down the burst that follows it.
+    const bool restarts = !step.follows || (step.held && length >= kPeakWindowNs);
+    window_sum = restarts ? 0 : window_sum + share;
+    window = restarts ? 0 : window + inside;
+    if (window >= (bursts ? kPeakWindowNs : 1)) raise_max(std::exchange(window_sum, 0) / std::exchange(window, 0) * 1e9);
+  });
+  counter.covered = covered;
+  if (covered > 0) counter.mean = static_cast<double>(sum / covered * (series.gauge ? 1 : 1e9));
+  if (covered > 0 && !series.gauge) raise_max(*counter.mean);
+  return counter;
+}
 
 }  // namespace
 
-std::vector<Counter> CounterAnalysis::finish(timeline::Recording& recording) {
-  std::vector<Accumulator> accumulators(recording.series.begin(), recording.series.end());
-  points_.drain([&](const Point& point) { accumulators[point.series].add(point); });
-
+std::vector<Counter> summarise_counters(const timeline::Trace& trace, const Selection& selection, Warnings& warnings) {
   std::vector<Counter> counters;
   size_t gaps = 0;  // The recorder's are in the losses, and need no remedy.
-  for (Accumulator& accumulator : accumulators) {
-    const Counter& counter = counters.emplace_back(accumulator.finish());
+  for (uint32_t id = 0; id < trace.series.size(); ++id) {
+    if (!selection.has_series(trace.series[id])) continue;
+    Counter counter = summarise(trace, id, selection);
     if (!counter.series.device) gaps += counter.gaps.size();
+    if (selection.is_all_time() || counter.mean || counter.total) counters.push_back(std::move(counter));
   }
   // Shorter instance names first puts gpu2 before gpu10.
-  std::ranges::sort(counters, {}, [](const Counter& counter) {
+  std::ranges::stable_sort(counters, {}, [](const Counter& counter) {
     const timeline::Series& s = counter.series;
-    return std::make_tuple(std::cref(s.pmu), std::cref(s.name), s.instance.size(),
-                           std::cref(s.instance));
+    return std::make_tuple(std::cref(s.pmu), std::cref(s.name), s.instance.size(), std::cref(s.instance));
   });
   if (gaps > 0) {
-    recording.warnings.push_back(fmt::format(
+    warnings.push_back(fmt::format(
         "counters have {} gaps, whose counts are missing from the totals. Keep 'perf weave serve' "
         "running, and see its messages.",
         gaps));

@@ -1,53 +1,39 @@
 #include "analysis/cpu.h"
 
-#include <algorithm>
-
-#include "symbols/demangle.h"
-#include "symbols/machine.h"
-
 namespace weave::analysis {
-namespace {
 
-using ByLocation = std::map<symbols::Location, Function>;
-
-// Each process has its own copy of a file's name, so equal names are merged here.
-std::vector<Function> by_name(const ByLocation& locations) {
-  std::map<std::pair<std::string, std::string>, Function> merged;
-  for (const auto& [location, counts] : locations) {
-    const std::string name =
-        location.function != nullptr ? symbols::demangle(*location.function) : "";
-    Function& function =
-        merged.try_emplace({name, *location.file}, Function{name, *location.file}).first->second;
-    function.samples += counts.samples;
-    function.period += counts.period;
+std::vector<CpuProfile> profile_cpus(const timeline::Trace& trace, const Selection& selection) {
+  // Several files have the same events, which then count as one.
+  std::vector<size_t> same_as;
+  for (const timeline::TraceEvent& event : trace.events) {
+    const auto first = std::ranges::find(trace.events, event.name, &timeline::TraceEvent::name);
+    same_as.push_back(trace.inputs.size() > 1 ? static_cast<size_t>(first - trace.events.begin()) : same_as.size());
   }
-  std::vector<Function> functions;
-  functions.reserve(merged.size());
-  for (auto& [key, function] : merged) functions.push_back(std::move(function));
-  std::ranges::stable_sort(functions, std::greater(), &Function::period);
-  return functions;
-}
-
-}  // namespace
-
-std::vector<CpuProfile> CpuAnalysis::finish(const perfdata::Metadata& meta,
-                                            timeline::Recording& recording) {
-  symbols::Machine machine(meta, std::move(changes_));
-  std::map<size_t, ByLocation> events;
-  samples_.drain([&](const Sample& sample) {
-    machine.advance_to(sample.time);
-    Function& function =
-        events[sample.event][machine.locate(sample.pid, sample.ip, sample.in_kernel)];
+  FlatMap<Function> functions;
+  for (const timeline::Moment& sample : trace.samples) {
+    if (!selection.has_process(sample.pid) || !selection.has_time(sample.time) || sample.event >= same_as.size()) continue;
+    Function& function = functions[{same_as[sample.event], trace.stacks.top_id(sample.stack)}];
     ++function.samples;
-    function.period += sample.period;
-  });
-  machine.explain(recording.warnings);
+    function.period += sample.value;
+  }
 
-  std::vector<CpuProfile> profiles;
-  profiles.reserve(events.size());
-  for (const auto& [event, locations] : events)
-    profiles.push_back({recording.events[event], by_name(locations)});
-  return profiles;
+  std::map<size_t, CpuProfile> profiles;
+  for (const auto& [key, counts] : functions.entries()) {
+    const symbols::Frame& frame = trace.stacks.frames()[key.second];
+    CpuProfile& profile = profiles[key.first];
+    profile.event.name = trace.events[key.first].name;
+    profile.event.samples += counts.samples;
+    profile.event.period += counts.period;
+    profile.functions.push_back({frame.function, frame.file, counts.samples, counts.period});
+  }
+  std::vector<CpuProfile> all;
+  for (auto& [event, profile] : profiles) {
+    std::ranges::sort(profile.functions, [](const Function& a, const Function& b) {
+      return std::tie(b.period, a.name, a.file) < std::tie(a.period, b.name, b.file);
+    });
+    all.push_back(std::move(profile));
+  }
+  return all;
 }
 
 }  // namespace weave::analysis

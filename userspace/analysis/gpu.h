@@ -1,29 +1,31 @@
-// Joins device work to the calls that launched it, and sums it up by device and kernel.
+// Sums device work by device and by kernel.
 #pragma once
 
 #include "analysis/report.h"
-#include "base/spill_sorter.h"
+#include "analysis/selection.h"
 
 namespace weave::analysis {
 
-class GpuAnalysis {
- public:
-  void add(const timeline::Operation& operation);
-  void add(const timeline::ApiCall& call);
+// Its devices are in the trace's order, unselected ones too. Adds to the losses and warnings.
+GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selection, Report& report);
 
-  // Adds to the recording's losses and warnings.
-  GpuSummary finish(timeline::Recording& recording);
+// NCCL's and RCCL's kernels, which spin while they wait for other ranks.
+bool is_collective(std::string_view kernel);
+
+// The time that a union of intervals covers; they come in the order of their starts.
+class Coverage {
+ public:
+  void add(uint64_t start, uint64_t end, const Selection& selection) {
+    if (end <= until_) return;
+    covered += selection.overlap(std::max(start, until_), end);
+    until_ = end;
+  }
+  uint64_t until() const { return until_; }
+
+  uint64_t covered = 0;
 
  private:
-  // Sorting brings each call right before the operations that carry its id.
-  struct Item {
-    timeline::Operation operation;
-    bool is_operation;
-
-    bool operator<(const Item& other) const;
-  };
-
-  SpillSorter<Item> items_;
+  uint64_t until_ = 0;
 };
 
 }  // namespace weave::analysis

@@ -1,10 +1,28 @@
 #include "analysis/info.h"
 
 #include "timeline/counters.h"
+#include "timeline/import.h"
 
 namespace weave::analysis {
 
+namespace {
+
+Info describe_import(const std::string& path) {
+  timeline::Sink nothing;
+  timeline::Imported imported = timeline::read_import(path, nothing);
+  Info info;
+  info.file = path;
+  info.form = imported.format;
+  info.host = imported.host;
+  info.losses = imported.recording.losses;
+  info.warnings = imported.recording.warnings;
+  return info;
+}
+
+}  // namespace
+
 Info make_info(const std::string& path) {
+  if (timeline::is_import(path)) return describe_import(path);
   Info info;
   perfdata::Reader reader(perfdata::locate_recording(path, info.warnings));
   const perfdata::SideFile side = take_side_file(reader, info.warnings);

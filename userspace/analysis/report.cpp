@@ -1,96 +1,92 @@
 #include "analysis/report.h"
 
-#include <algorithm>
-
+#include "analysis/analyses.h"
 #include "analysis/counters.h"
 #include "analysis/cpu.h"
 #include "analysis/gpu.h"
-#include "base/interner.h"
+#include "analysis/ranks.h"
+#include "analysis/usage.h"
 
 namespace weave::analysis {
 namespace {
 
-class SpansByName {
- public:
-  void add(std::string_view name, uint64_t duration) {
-    const uint32_t id = names_.id(name);
-    if (id == spans_.size()) spans_.push_back({std::string(name), {}});
-    spans_[id].duration.add(duration);
+std::vector<Spans> by_name(const timeline::Trace& trace, std::span<const timeline::Span> all, const Selection& selection) {
+  FlatMap<Distribution> durations;
+  for (const timeline::Span& span : all) {
+    if (selection.has(span)) durations[{span.name, 0}].add(span.end - span.start);
   }
+  std::vector<Spans> spans;
+  for (const auto& [key, duration] : durations.entries()) spans.push_back({trace.names.text(static_cast<uint32_t>(key.first)), duration});
+  std::ranges::stable_sort(spans, std::greater(), [](const Spans& one) { return std::pair(one.duration.total(), one.duration.count()); });
+  return spans;
+}
 
-  std::vector<Spans> finish() {
-    std::ranges::stable_sort(spans_, std::greater(), [](const Spans& spans) {
-      return std::pair(spans.duration.total(), spans.duration.count());
-    });
-    return std::move(spans_);
-  }
-
- private:
-  Interner names_;
-  std::vector<Spans> spans_;
-};
-
-struct Analyses final : timeline::Sink {
-  void operation(const timeline::Operation& operation) override { gpu.add(operation); }
-  void api_call(const timeline::ApiCall& call) override {
-    gpu.add(call);
-    apis.add(call.name, call.end - call.start);
-  }
-  void range(const timeline::Range& range) override {
-    ranges.add(range.name, range.end - range.start);
-  }
-  void mark(std::string_view name, uint64_t /*time*/) override { marks.add(name, 0); }
-  void counter_point(const timeline::CounterPoint& point) override { counters.add(point); }
-  void cpu_sample(const timeline::CpuSample& sample) override { cpu.add(sample); }
-  void task_change(const perfdata::TaskChange& change) override { cpu.add(change); }
-
-  GpuAnalysis gpu;
-  SpansByName apis, ranges, marks;
-  CounterAnalysis counters;
-  CpuAnalysis cpu;
-};
-
-void warn_of_empty_streams(const Report& report, Warnings& warnings) {
+void warn_of_empty_streams(const timeline::Trace& trace, Warnings& warnings) {
   const auto recorded = [&](std::string_view suffix) {
-    return std::ranges::any_of(report.events,
-                               [&](const auto& event) { return event.name.ends_with(suffix); });
+    return std::ranges::any_of(trace.events, [&](const auto& event) { return event.name.ends_with(suffix); });
   };
-  const bool amd = recorded(":kernel_dispatch");
   const bool others = recorded(":gpu_dispatch");
-  if ((amd || others) && report.gpu.devices.empty() && report.ranges.empty() &&
-      !recorded(":source_reading")) {
-    warnings.push_back(fmt::format(
-        "no GPU work is in this recording. Start the program with 'perf weave run -- CMD'{}.",
-        others ? "" : ", and for OpenCL add -e 'weave:*'"));
+  if ((recorded(":kernel_dispatch") || others) && trace.devices.empty() && trace.ranges.empty() && trace.absent.empty()) {
+    warnings.push_back(fmt::format("no GPU work is in this recording. Start the program with 'perf weave run -- CMD'{}.",
+                                   others ? "" : ", and for OpenCL add -e 'weave:*'"));
   }
+}
+
+void warn_of_python(const timeline::Trace& trace, const GpuSummary& gpu, Warnings& warnings) {
+  std::string interpreter;
+  for (const symbols::Frame& frame : trace.stacks.frames()) {
+    if (frame.kind == symbols::Frame::Kind::kPython) return;
+    const std::string name = frame.file.substr(frame.file.rfind('/') + 1);
+    if (name.starts_with("python") || name.starts_with("libpython")) interpreter = name;
+  }
+  if (interpreter.empty() || gpu.devices.empty()) return;
+  const std::string version = interpreter.substr(interpreter.find("python") + strlen("python"));
+  const bool is_old = version.starts_with('2') || (version.starts_with("3.") && atoi(version.c_str() + 2) < 12);
+  warnings.push_back(fmt::format("Python functions are not named: {}",
+                                 is_old ? interpreter + " has no perf support, which came with Python 3.12"
+                                        : "that needs Python 3.12 or later with PYTHONPERFSUPPORT=1, which 'perf weave record' sets, "
+                                          "and its /tmp/perf-PID.map"));
 }
 
 }  // namespace
 
-Report make_report(const std::string& path) {
-  Warnings first;
-  perfdata::Reader reader(perfdata::locate_recording(path, first));
-  Analyses analyses;
-  timeline::Recording recording = timeline::read_recording(reader, analyses);
-
+Report Analyses::report() {
   Report report;
-  report.file = reader.name();
-  report.host = reader.meta().hostname;
-  report.simulated = recording.simulated;
-  report.gpu = analyses.gpu.finish(recording);
-  report.apis = analyses.apis.finish();
-  report.ranges = analyses.ranges.finish();
-  report.marks = analyses.marks.finish();
-  report.counters = analyses.counters.finish(recording);
-  report.cpu = analyses.cpu.finish(reader.meta(), recording);
-  report.events = std::move(recording.events);
-  report.losses = std::move(recording.losses);
-  report.warnings = std::move(recording.warnings);
-  report.warnings.insert(report.warnings.begin(), first.begin(), first.end());
-  report.absent = std::move(recording.absent);
-  report.pauses = std::move(recording.pauses);
-  warn_of_empty_streams(report, report.warnings);
+  Words files;
+  for (const timeline::Input& input : trace.inputs) files.push_back(input.file);
+  report.file = join(files, ", ");
+  const auto on_first = [&](const timeline::Input& input) { return input.host == trace.inputs[0].host; };
+  report.one_host = std::ranges::all_of(trace.inputs, on_first);
+  if (report.one_host) report.host = trace.inputs[0].host;
+  report.simulated = trace.simulated;
+  report.events.assign(trace.events.begin(), trace.events.end());
+  report.losses = trace.losses;
+  report.absent = trace.absent;
+  report.pauses = trace.pauses;
+  report.warnings = trace.warnings;
+  report.unwound_stacks = trace.unwound_stacks;
+  report.truncated_stacks = trace.truncated_stacks;
+
+  report.gpu = summarise_gpus(trace, selection, report);
+  std::vector<Device>& devices = report.gpu.devices;
+  for (uint32_t i = 0; i < devices.size(); ++i) devices[i].idle = idle().causes_of(i, trace, code);
+  std::erase_if(devices, [](const Device& device) { return !device.selected; });
+  std::ranges::sort(devices, {}, [](const Device& device) { return std::tie(device.host, device.id); });
+  report.ranks = compare_ranks(trace, selection, gaps.threads(), code);
+  report.apis = by_name(trace, trace.calls, selection);
+  report.ranges = by_name(trace, trace.ranges, selection);
+  report.marks = by_name(trace, trace.marks, selection);
+  report.counters = summarise_counters(trace, selection, report.warnings);
+  add_usage(trace, selection, report);
+  report.cpu = profile_cpus(trace, selection);
+  warn_of_empty_streams(trace, report.warnings);
+  warn_of_python(trace, report.gpu, report.warnings);
   return report;
+}
+
+Report make_report(const ReportOptions& options) {
+  const timeline::Trace trace(options.inputs);
+  return Analyses(trace, options).report();
 }
 
 }  // namespace weave::analysis

@@ -21,7 +21,8 @@ class TimeWindow {
   explicit TimeWindow(std::string_view text);
 
   bool is_all() const { return start_.kind == Bound::kOpen && end_.kind == Bound::kOpen; }
-  Span within(Span recording) const;
+  // `offset` is the recording's clock minus perf's.
+  Span within(Span recording, uint64_t offset = 0) const;
 
  private:
   struct Bound {

@@ -1,5 +1,6 @@
 #include "base/elf_file.h"
 
+#include <elfutils/libdwelf.h>
 #include <gelf.h>
 
 #include <cstring>
@@ -28,7 +29,24 @@ std::optional<ElfFile> ElfFile::open(const std::string& path) {
   Elf* elf = elf_begin(fd.get(), ELF_C_READ_MMAP, nullptr);
   ElfFile file(std::move(fd), elf);
   if (elf_kind(elf) != ELF_K_ELF) return std::nullopt;
+  // It is mapped, and a job may have more libraries than we may have descriptors.
+  if (elf_cntl(elf, ELF_C_FDREAD) == 0) file.fd_ = Fd();
   return file;
+}
+
+std::optional<ElfFile> ElfFile::from_memory(std::string_view image) {
+  if (image.empty() || elf_version(EV_CURRENT) == EV_NONE) return std::nullopt;
+  std::vector<char> copy(image.begin(), image.end());
+  ElfFile file(Fd(), elf_memory(copy.data(), copy.size()));
+  file.image_ = std::move(copy);
+  if (elf_kind(file.handle()) != ELF_K_ELF) return std::nullopt;
+  return file;
+}
+
+std::string ElfFile::debug_link() const {
+  GElf_Word checksum = 0;
+  const char* name = dwelf_elf_gnu_debuglink(elf_.get(), &checksum);
+  return name != nullptr ? name : "";
 }
 
 std::string ElfFile::build_id() const {

@@ -29,6 +29,11 @@ class ElfFile {
   // Nothing unless `path` is a readable ELF file.
   static std::optional<ElfFile> open(const std::string& path);
 
+  static std::optional<ElfFile> from_memory(std::string_view image);
+
+  Elf* handle() const { return elf_.get(); }
+  // The name of its separate debug file; empty if it gives none.
+  std::string debug_link() const;
   // In hex; empty if it has none.
   std::string build_id() const;
   std::vector<std::string> needed_libraries() const;
@@ -39,6 +44,7 @@ class ElfFile {
   ElfFile(Fd fd, Elf* elf);
 
   Fd fd_;
+  std::vector<char> image_;
   std::unique_ptr<Elf, int (*)(Elf*)> elf_;
 };
 

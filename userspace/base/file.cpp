@@ -66,28 +66,18 @@ void write_fully(const Fd& fd, Bytes bytes, const std::string& name) {
   }
 }
 
-void replace_file(const std::string& path, std::string_view content) {
-  std::string draft = path + ".XXXXXX";
-  const Fd fd(mkostemp(draft.data(), O_CLOEXEC));
-  if (!fd) throw system_error("cannot write " + path);
-  try {
-    write_fully(fd, std::as_bytes(std::span(content)), "cannot write " + path);
-    if (rename(draft.c_str(), path.c_str()) != 0) throw system_error("cannot write " + path);
-  } catch (const Error&) {
-    unlink(draft.c_str());
-    throw;
+std::string read_all(const Fd& fd, const std::string& name) {
+  std::string text;
+  std::array<char, 16384> buffer{};
+  while (const size_t got = read_fully(fd, std::as_writable_bytes(std::span(buffer)), name)) {
+    text.append(buffer.data(), got);
   }
+  return text;
 }
 
 std::optional<std::string> read_file(const std::string& path) {
   const Fd fd = open_regular_file(path);
-  if (!fd) return std::nullopt;
-  std::string text;
-  std::array<char, 65536> buffer{};
-  while (const size_t got = read_fully(fd, std::as_writable_bytes(std::span(buffer)), path)) {
-    text.append(buffer.data(), got);
-  }
-  return text;
+  return fd ? std::optional(read_all(fd, path)) : std::nullopt;
 }
 
 std::string read_value(const std::string& path) {

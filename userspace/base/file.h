@@ -60,9 +60,7 @@ Fd open_scratch_file();
 size_t read_fully(const Fd& fd, std::span<std::byte> buffer, const std::string& name);
 void write_fully(const Fd& fd, Bytes bytes, const std::string& name);
 
-// Writes beside `path` and renames, so that a failure keeps the old file. Only its owner may read
-// it.
-void replace_file(const std::string& path, std::string_view content);
+std::string read_all(const Fd& fd, const std::string& name);
 
 // Nothing if it cannot be opened. Works on /proc, whose files have no size.
 std::optional<std::string> read_file(const std::string& path);

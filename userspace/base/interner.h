@@ -22,6 +22,9 @@ class Interner {
     return next;
   }
 
+  // Of one that is known.
+  uint32_t find(std::string_view text) const { return ids_.at(text); }
+  size_t size() const { return texts_.size(); }
   const std::string& text(uint32_t id) const { return texts_[id]; }
 
  private:

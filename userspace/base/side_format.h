@@ -20,6 +20,25 @@ enum Chunk : uint32_t {
   kRecordFormat = 6,
   kRecords = 7,
   kAbsent = 8,
+  kClocks = 9,
+  kRank = 10,
+  kKernelSymbols = 11,
+  kPerfMap = 12,
+  kBinary = 13,
+  kWakeups = 14,
+};
+
+// One instant.
+struct Clocks {
+  uint64_t boottime, monotonic, realtime;
+};
+
+// A thread of the job was woken from outside it, which perf does not see.
+struct Wakeup {
+  uint64_t time;
+  uint32_t tid;
+  uint32_t reserved;
+  uint64_t stack[12];  // Of the kernel, innermost first; 0 after its end.
 };
 
 // FILE.partial.weave has a lock on this byte while it is written, and on the next once its recorder

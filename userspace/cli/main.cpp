@@ -87,6 +87,42 @@ CLI::App* add_mem(CLI::App& app, ReadOptions& read_options, analysis::MemoryOpti
   return verb;
 }
 
+CLI::Option* add_trace_options(CLI::App* verb, analysis::ReportOptions& of) {
+  of.inputs.files = {"perf.data"};
+  CLI::Option* input = verb->add_option("-i,--input", of.inputs.files, "A recording (perf.data; - for a pipe), or a trace of rocprofv3 or PyTorch. Several are merged")->type_name("FILE");
+  add_parsed(verb, "--time", "START,END", "Only this time: seconds as perf prints them, +seconds or percentages",
+             [&](const std::string& text) { of.filters.time = analysis::TimeWindow(text); });
+  verb->add_option("--pid", of.filters.pids, "Only these processes")->delimiter(',');
+  verb->add_option("--gpu", of.filters.gpus, "Only these devices")->delimiter(',');
+  verb->add_option("--range", of.filters.ranges, "Only the ranges of this name, and the work launched in them")->type_name("GLOB");
+  verb->add_option("--skip-library", of.libraries.skip, "Look past this file's functions for 'where'")->type_name("GLOB");
+  verb->add_option("--keep-library", of.libraries.keep, "Do not look past this one, though it is a runtime")->type_name("GLOB");
+  verb->add_option("--symfs", of.inputs.symfs, "Look for binaries under this root first")->check(CLI::ExistingDirectory)->type_name("DIR");
+  return input;
+}
+
+CLI::App* add_report(CLI::App& app, ReadOptions& options, analysis::ReportOptions& of, Words& diff) {
+  CLI::App* verb = app.add_subcommand("report", "Say why the GPU was idle, and summarise all that was recorded");
+  CLI::Option* input = add_trace_options(verb, of);
+  verb->add_option("--diff", diff, "What changed for each kernel and cause")->expected(2)->type_name("OLD NEW")->excludes(input);
+  verb->add_flag("--json", options.json, "Print JSON");
+  verb->add_option("--top", options.top, "Rows in each table of the text; 0 for all")->check(CLI::Range(0, INT_MAX).description(""))->capture_default_str();
+  return verb;
+}
+
+CLI::App* add_export(CLI::App& app, ExportOptions& options) {
+  static const Words kEndings = {".pftrace", ".html", ".svg", ".png", ".folded", ".csv"};
+  CLI::App* verb = app.add_subcommand("export", "Write a Perfetto trace, a web page, a picture, folded stacks or CSV");
+  add_trace_options(verb, options.of);
+  add_parsed(verb, "-o,--output", "FILE", "Ends in .pftrace, .html, .svg, .png, .folded or .csv", [&](const std::string& text) {
+    if (std::ranges::none_of(kEndings, [&](const std::string& ending) { return text.ends_with(ending); }))
+      throw Error("'{}' ends in none of {}", text, join(kEndings, " "));
+    options.output = text;
+  })->required();
+  verb->add_flag("--idle", options.idle, "For .folded: idle time in place of GPU time, as .idle.folded gives");
+  return verb;
+}
+
 CLI::App* add_run(CLI::App& app) {
   CLI::App* verb = app.add_subcommand("run", "Run a command with the GPU adapters loaded into it");
   verb->add_flag("--kernel-trace,--hip-trace,--hsa-trace")
@@ -146,12 +182,11 @@ int parse_and_run(std::vector<std::string> words) {
   app.add_subcommand("record", "Record a job and its host: CPU, GPU, network, disk and memory");
   const CLI::App* run_verb = add_run(app);
   const CLI::App* serve_verb = add_serve(app, serve_options);
-  CLI::App* report_verb = add_reading_verb(
-      app, "report", "Summarise devices, kernels, API calls, counters and CPU samples",
-      read_options);
-  report_verb->add_option("--top", read_options.top, "Rows in each table of the text; 0 for all")
-      ->check(CLI::Range(0, INT_MAX).description(""))
-      ->capture_default_str();
+  ExportOptions export_options;
+  analysis::ReportOptions& trace_options = export_options.of;
+  Words diff;
+  const CLI::App* report_verb = add_report(app, read_options, trace_options, diff);
+  const CLI::App* export_verb = add_export(app, export_options);
   const CLI::App* mem_verb = add_mem(app, read_options, memory_options);
   const CLI::App* info_verb =
       add_reading_verb(app, "info", "Count a recording's events", read_options);
@@ -177,10 +212,11 @@ int parse_and_run(std::vector<std::string> words) {
   if (*run_verb) return session::run(command);
   if (*serve_verb) return serve(serve_options);
   // Ctrl-C is for the perf at the other end of the pipe, whose last records are still to come.
-  if (read_options.input == "-" && isatty(STDIN_FILENO) == 0) outlast_one_interrupt();
+  if ((read_options.input == "-" || trace_options.inputs.files == Words{"-"}) && isatty(STDIN_FILENO) == 0) outlast_one_interrupt();
   if (*list_verb) return list(list_options);
   if (*mem_verb) return mem(read_options, memory_options);
-  if (*report_verb) return report(read_options);
+  if (*report_verb) return report(read_options, trace_options, diff);
+  if (*export_verb) return export_to(export_options);
   if (*info_verb) return info(read_options);
   fputs(app.help().c_str(), stderr);
   return kWrongUsage;

@@ -5,6 +5,8 @@
 #include "cli/record_summary.h"
 #include "cli/verbs.h"
 #include "memory/map_source.h"
+#include "session/ranks.h"
+#include "symbols/keepsakes.h"
 
 namespace weave::cli {
 namespace {
@@ -29,9 +31,11 @@ session::RecordJob make_job(const RecordFlags& flags) {
   job.settings = config::load(file, flags.settings, notes);
   for (const std::string& note : notes) tell("note: " + note);
   if (job.settings.output == "-") throw config::UsageError("-o -: the recording must be a file");
+  session::adapt_to_rank(job.settings);
   session::check_counters(job.settings);
   job.command = flags.command;
   job.pids = flags.pids;
+  job.closing_chunks = symbols::keepsake_chunks;
   job.machine_chunks = machine_chunks();
   job.fingerprint = [](const std::string& path) {
     return perfdata::Reader(path).fingerprint().value_or(0);

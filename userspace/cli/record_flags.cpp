@@ -14,7 +14,7 @@ struct Flag {
 };
 
 constexpr Flag kFlags[] = {
-    {'o', "output", "FILE", "output", "The recording (perf.data)"},
+    {'o', "output", "FILE", "output", "The recording (perf.data); %h is the host and %r the rank"},
     {'c', "config", "FILE", "", "A .pbtxt file, or a .cfg of rocprofiler-systems"},
     {'p', "pid", "PID,...", "", "Attach to running processes and their children"},
     {0, "delay", "TIME", "delay_s", "Start recording after this, such as 30s or 500ms"},

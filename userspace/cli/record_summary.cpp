@@ -18,12 +18,14 @@ struct Tally final : timeline::Sink {
   }
   void api_call(const timeline::ApiCall& /*call*/) override { ++calls; }
   void range(const timeline::Range& /*range*/) override { ++own; }
-  void mark(std::string_view /*name*/, uint64_t /*time*/) override { ++own; }
+  void mark(const timeline::Range& /*mark*/) override { ++own; }
   void counter_point(const timeline::CounterPoint& point) override {
     if (point.series >= points.size()) points.resize(point.series + 1);
     ++points[point.series];
   }
-  void cpu_sample(const timeline::CpuSample& /*sample*/) override { ++samples; }
+  void thread_event(const timeline::ThreadEvent& event) override {
+    if (event.kind == timeline::ThreadEvent::Kind::kSample) ++samples;
+  }
 
   uint64_t kernels = 0, copies = 0, calls = 0, own = 0, samples = 0;
   std::vector<uint64_t> points;
@@ -43,9 +45,8 @@ std::string why_no_gpu_work(const session::RecordJob& job, const session::Record
 }
 
 void print_streams(const session::RecordJob& job, const session::Recorded& recorded) {
-  perfdata::Reader reader(recorded.path);
   Tally tally;
-  timeline::Recording recording = timeline::read_recording(reader, tally);
+  timeline::Recording recording = timeline::read_any(recorded.path, tally);
   uint64_t switches = 0;
   for (const perfdata::EventCount& event : recording.events) {
     if (event.name.starts_with("sched:")) switches += event.samples;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/memory.h"
+#include "analysis/report.h"
 
 namespace weave::cli {
 
@@ -21,6 +22,12 @@ struct ServeOptions {
   unsigned interval_ms = 10;
 };
 
+struct ExportOptions {
+  analysis::ReportOptions of;
+  std::string output;
+  bool idle = false;
+};
+
 struct ListOptions {
   std::vector<std::string> patterns;
   bool json = false;
@@ -29,12 +36,13 @@ struct ListOptions {
 inline constexpr int kFailure = 1;
 inline constexpr int kWrongUsage = 2;
 
+int export_to(const ExportOptions& options);
 int info(const ReadOptions& options);
 int mem(const ReadOptions& options, const analysis::MemoryOptions& memory);
 int mem_record(const std::vector<std::string>& perf_arguments);
 int list(const ListOptions& options);
 int record(const std::vector<std::string>& arguments);
-int report(const ReadOptions& options);
+int report(const ReadOptions& options, const analysis::ReportOptions& of, const Words& diff);
 int serve(const ServeOptions& options);
 
 // The result goes to stdout, and then the warnings to stderr, where they are the last thing seen.

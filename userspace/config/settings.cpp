@@ -91,6 +91,7 @@ void convert_tracing(const file::Settings& in, Settings& out) {
   const double hertz = rate(in.cpu().sampling_frequency_hz(), out.cpu_frequency, "cpu.");
   out.cpu_frequency = in.cpu().enabled() ? static_cast<unsigned>(std::ceil(hertz)) : 0;
   out.scheduling = tracing.scheduling();
+  out.python = tracing.python();
   out.gpu_tracing = tracing.enabled();
   out.user_events = in.events().enabled();
 }

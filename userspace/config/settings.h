@@ -15,6 +15,7 @@ struct SourceSettings {
   bool enabled = true;
   nanoseconds interval = std::chrono::milliseconds(10);
   bool own_rate = false;  // The user chose it.
+  const char* why_off = "turned off";
   Words devices;          // Globs; empty for all.
 };
 
@@ -33,6 +34,7 @@ struct Settings {
   uint64_t ring_bytes = 0;
   unsigned cpu_frequency = 249;  // 0 for no samples.
   bool scheduling = true;
+  bool python = true;
   bool gpu_tracing = true;
   bool user_events = true;
 

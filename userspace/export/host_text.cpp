@@ -132,6 +132,7 @@ void add_host(Page& page, const analysis::Report& report) {
 bool is_left_to_host(const analysis::Counter& counter) {
   const std::string& pmu = counter.series.pmu;
   if (!counter.series.device) return false;
+  if (pmu == "weave_uncore" || pmu == "weave_hsmp") return counter.mean.has_value();
   if (pmu == "weave_ethtool" || pmu == "weave_rdma") return !(counter.total > 0);
   return pmu == analysis::kNetwork || pmu == analysis::kDisk || pmu == analysis::kSystem ||
          pmu == analysis::kProcess;

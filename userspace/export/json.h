@@ -1,6 +1,7 @@
 // The keys are a contract: see Documentation/reports.md.
 #pragma once
 
+#include "analysis/diff.h"
 #include "analysis/info.h"
 #include "analysis/memory.h"
 #include "analysis/report.h"
@@ -8,6 +9,9 @@
 namespace weave::output {
 
 std::string to_json(const analysis::Report& report);
+std::string to_json(const analysis::Diff& diff);
+// One line of `stat`.
+std::string to_json(const std::vector<sources::Metric>& metrics, double seconds, bool is_total);
 std::string to_json(const analysis::Info& info);
 std::string to_json(const analysis::MemoryReport& report);
 

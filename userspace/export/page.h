@@ -18,6 +18,19 @@ class Page {
 
   std::string text;
 
+  bool shows_all() const { return options_.top == 0; }
+  size_t shown_of(size_t count) const { return shows_all() ? count : std::min(count, options_.top); }
+
+  // Printable text, wrapped to the width.
+  void prose(std::string_view words, std::string_view indent = "  ") {
+    std::string line(indent);
+    for (const std::string& word : split(words, " ")) {
+      if (line.size() > indent.size() + 2 && columns(line) + columns(word) >= options_.width) text += std::exchange(line, std::string(indent) + " ") + "\n";
+      line += (line.size() == indent.size() ? "" : " ") + word;
+    }
+    text += line + "\n";
+  }
+
   // Nothing if there are no items.
   template <class Item, class MakeRow>
   void table(std::string_view title, Columns columns, const std::vector<Item>& items,
@@ -40,6 +53,14 @@ class Page {
  private:
   const TextOptions& options_;
 };
+
+// Why each device was idle, and which rank the others waited for.
+void add_idle(Page& page, const analysis::Report& report);
+
+std::string format_amount(double value, const std::string& unit);
+void add_metrics(Page& page, std::string_view title, const std::vector<sources::Metric>& metrics);
+// The uncore's metrics, and what of them fell in each kernel and range.
+void add_usage(Page& page, const analysis::Report& report);
 
 // The network, disk, system and process sections.
 void add_host(Page& page, const analysis::Report& report);

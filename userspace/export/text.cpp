@@ -1,5 +1,6 @@
 #include "export/text.h"
 
+#include "export/findings.h"
 #include "export/page.h"
 
 namespace weave::output {
@@ -21,11 +22,11 @@ Row duration_row(const Distribution& d, const Row& more) {
   return row;
 }
 
-void add_gpu(Page& page, const analysis::GpuSummary& gpu) {
+void add_devices(Page& page, const analysis::Report& report) {
   page.table(
       "Devices",
       {{"GPU"}, {"kernels"}, {"span"}, {"busy"}, {""}, {"idle"}, {""}, {"name", Table::kName}},
-      gpu.devices, [](const analysis::Device& d) -> Row {
+      report.gpu.devices, [&](const analysis::Device& d) -> Row {
         return {std::to_string(d.id),
                 format_count(d.dispatches),
                 format_duration(d.span),
@@ -33,8 +34,16 @@ void add_gpu(Page& page, const analysis::GpuSummary& gpu) {
                 format_share(d.busy, d.span),
                 format_duration(d.span - d.busy),
                 format_share(d.span - d.busy, d.span),
-                d.name};
+                report.one_host || d.host.empty() ? d.name : d.name + " of " + d.host};
       });
+  for (const analysis::Device& device : report.gpu.devices) {
+    if (device.collective == 0) continue;
+    page.prose(fmt::format("Of the busy time of {}, {} ({}) had only collective kernels.", printable(device_name(device, report.one_host)),
+                           format_duration(device.collective), format_share(device.collective, device.busy)));
+  }
+}
+
+void add_work(Page& page, const analysis::GpuSummary& gpu) {
   page.ranking("Kernels (latency: median from launch call to start)",
                duration_columns({{"latency"}, {"GPU"}, {"name", Table::kName}}), gpu.kernels,
                [](const analysis::Kernel& k) {
@@ -104,18 +113,16 @@ void add_losses(Page& page, const std::vector<perfdata::Loss>& losses) {
 
 }  // namespace
 
-const char* name_of(timeline::OperationKind kind) {
-  constexpr const char* kNames[] = {"kernel", "to_device", "to_host", "on_device", "fill", "other"};
-  return kNames[static_cast<size_t>(kind)];
-}
-
 std::string to_text(const analysis::Report& report, const TextOptions& options) {
   Page page(options);
-  page.text =
-      printable(report.file + (report.host.empty() ? "" : ", recorded on " + report.host)) + "\n";
+  for (const std::string& sentence : findings(report)) page.prose(sentence, "");
+  page.text += (page.text.empty() ? "" : "\n") + printable(report.file + (report.host.empty() ? "" : ", recorded on " + report.host)) + "\n";
   if (report.simulated) page.text += kSimulated;
-  add_gpu(page, report.gpu);
+  add_devices(page, report);
+  add_idle(page, report);
+  add_work(page, report.gpu);
   add_spans(page, report);
+  add_usage(page, report);
   add_host(page, report);
   std::vector<analysis::Counter> counters;
   std::ranges::remove_copy_if(report.counters, std::back_inserter(counters), is_left_to_host);
@@ -133,6 +140,10 @@ std::string to_text(const analysis::Report& report, const TextOptions& options) 
              [](const perfdata::Absence& absence) -> Row {
                return {absence.stream, absence.cause};
              });
+  if (report.truncated_stacks > 0) {
+    page.text += fmt::format("\n{} of {} stacks lack their outer frames; record's --call-graph dwarf,BYTES copies more.\n",
+                             format_count(report.truncated_stacks), format_count(report.unwound_stacks));
+  }
   add_losses(page, report.losses);
   return page.text;
 }

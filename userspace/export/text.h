@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/diff.h"
 #include "analysis/info.h"
 #include "analysis/report.h"
 
@@ -11,9 +12,7 @@ struct TextOptions {
 };
 
 std::string to_text(const analysis::Report& report, const TextOptions& options);
+std::string to_text(const analysis::Diff& diff, const TextOptions& options);
 std::string to_text(const analysis::Info& info, const TextOptions& options);
-
-// As the JSON and the text name it.
-const char* name_of(timeline::OperationKind kind);
 
 }  // namespace weave::output

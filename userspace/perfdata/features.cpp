@@ -128,6 +128,12 @@ bool Metadata::add_feature(uint64_t feature, Bytes data) {
     case kFeatureMemTopology:
       read_node_ranges(in, *this);
       break;
+    case kFeatureClockData: {
+      in.u64();  // version and clock
+      const uint64_t wall = in.u64();
+      wall_offset = wall - in.u64();
+      break;
+    }
     case kFeaturePmuCaps:
       read_pmu_caps(in, *this);
       break;

@@ -52,6 +52,7 @@ enum Feature : uint32_t {
   kFeaturePmuMappings = 16,
   kFeatureMemTopology = 22,
   kFeatureDirFormat = 24,
+  kFeatureClockData = 29,
   kFeaturePmuCaps = 31,
 };
 

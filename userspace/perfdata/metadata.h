@@ -53,6 +53,7 @@ class Metadata {
   std::string os_release;
   std::string perf_version;
   std::string arch;
+  std::optional<uint64_t> wall_offset;  // The wall clock minus perf's, if it ran with -k.
   std::vector<std::string> command_line;
   std::map<uint32_t, std::string> pmu_names;
   std::map<std::string, std::map<std::string, std::string>> pmu_caps;

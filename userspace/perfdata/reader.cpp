@@ -1,5 +1,7 @@
 #include "perfdata/reader.h"
 
+#include "base/progress.h"
+
 namespace weave::perfdata {
 namespace {
 
@@ -15,7 +17,9 @@ constexpr size_t kFingerprintBytes = size_t{256} << 10;
 
 Reader::Reader(const std::string& path)
     : container_(open_container(path, meta_, warnings_)),
-      first_records_(container_.parts[0].records->window()) {}
+      first_records_(container_.parts[0].records->window()) {
+  Progress::begin("reading", container_.parts[0].mapping.bytes().size());
+}
 
 // The first records hold the events' ids and the first timestamps. FNV-1a, but by words.
 std::optional<uint64_t> Reader::fingerprint() const {
@@ -43,7 +47,7 @@ Reader::Framing Reader::frame(Stream& stream, Record& record) {
 bool Reader::next(Record& record) {
   while (part_ < container_.parts.size()) {
     active_ = inflating_ ? zstd_.get() : container_.parts[part_].records.get();
-    if (!inflating_) record_offset_ = active_->offset();
+    if (!inflating_) Progress::reach(record_offset_ = active_->offset());
 
     const Framing framing = frame(*active_, record);
     if (framing == Framing::kWhole) {

@@ -68,6 +68,9 @@ class Reader {
     for (Record record{}; next(record) && record.type != PERF_RECORD_SAMPLE;) continue;
   }
 
+  // Whether the record being visited stays valid as long as the reader.
+  bool is_lasting() const { return !inflating_ && !container_.parts[part_].mapping.bytes().empty(); }
+
   // These are complete once read() has returned.
   Warnings warnings() const;
   bool cut_off() const { return container_.cut_off; }

@@ -26,12 +26,15 @@ void skip_branches(Cursor& in, uint64_t branch_type) {
   if ((branch_type & kBranchCounters) != 0) in.take(count, kWord);
 }
 
-void skip_registers(Cursor& in, uint64_t mask) {
-  if (in.u64() != PERF_SAMPLE_REGS_ABI_NONE) in.take(bits_in(mask), kWord);
+Bytes take_registers(Cursor& in, uint64_t mask) {
+  const uint64_t abi = in.u64();
+  const Bytes values = abi == PERF_SAMPLE_REGS_ABI_NONE ? Bytes() : in.take(bits_in(mask), kWord);
+  return abi == PERF_SAMPLE_REGS_ABI_64 ? values : Bytes();
 }
 
-void skip_stack(Cursor& in) {
-  if (!in.take(in.u64()).empty()) in.u64();
+Bytes take_stack(Cursor& in) {
+  const Bytes room = in.take(in.u64());
+  return room.empty() ? room : room.first(std::min<uint64_t>(room.size(), in.u64()));
 }
 
 }  // namespace
@@ -56,13 +59,13 @@ bool parse_sample(Bytes body, const perf_event_attr& attr, Sample& sample) {
   sample.callchain = in.take(word(PERF_SAMPLE_CALLCHAIN), kWord);
   sample.raw = has(PERF_SAMPLE_RAW) ? in.take(in.u32()) : Bytes();
   if (has(PERF_SAMPLE_BRANCH_STACK)) skip_branches(in, attr.branch_sample_type);
-  if (has(PERF_SAMPLE_REGS_USER)) skip_registers(in, attr.sample_regs_user);
-  if (has(PERF_SAMPLE_STACK_USER)) skip_stack(in);
+  sample.registers = has(PERF_SAMPLE_REGS_USER) ? take_registers(in, attr.sample_regs_user) : Bytes();
+  sample.stack = has(PERF_SAMPLE_STACK_USER) ? take_stack(in) : Bytes();
   sample.weight = word(PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT);
   if (has(PERF_SAMPLE_WEIGHT_STRUCT)) sample.weight = static_cast<uint32_t>(sample.weight);
   sample.data_src = word(PERF_SAMPLE_DATA_SRC);
   word(PERF_SAMPLE_TRANSACTION);
-  if (has(PERF_SAMPLE_REGS_INTR)) skip_registers(in, attr.sample_regs_intr);
+  if (has(PERF_SAMPLE_REGS_INTR)) take_registers(in, attr.sample_regs_intr);
   sample.phys_addr = word(PERF_SAMPLE_PHYS_ADDR);
   word(PERF_SAMPLE_CGROUP);
   sample.data_page_size = word(PERF_SAMPLE_DATA_PAGE_SIZE);
@@ -110,6 +113,12 @@ SampleId parse_sample_id(const Record& record, const Metadata& meta) {
     if (result.event != nullptr) type = result.event->attr.sample_type;
   }
   if ((type & PERF_SAMPLE_TIME) != 0) result.time = word_before(type & (PERF_SAMPLE_ID | kAfterId));
+  if ((type & PERF_SAMPLE_CPU) != 0) result.cpu = static_cast<uint32_t>(word_before(type & PERF_SAMPLE_IDENTIFIER));
+  if ((type & PERF_SAMPLE_TID) != 0) {
+    const uint64_t task = word_before(type & (PERF_SAMPLE_TIME | PERF_SAMPLE_ID | kAfterId));
+    result.pid = static_cast<uint32_t>(task);
+    result.tid = static_cast<uint32_t>(task >> 32);
+  }
   return result;
 }
 

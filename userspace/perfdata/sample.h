@@ -17,6 +17,8 @@ struct Sample {
   Bytes read;           // See for_each_read_value().
   Bytes callchain;      // u64s.
   Bytes raw;
+  Bytes registers;  // The user's, of a 64-bit program.
+  Bytes stack;
   uint64_t weight = 0;  // Of a WEIGHT_STRUCT, the first part: the latency.
   uint64_t data_src = 0;
   uint64_t phys_addr = 0;
@@ -68,6 +70,9 @@ void for_each_read_value(const Sample& sample, const perf_event_attr& attr, Visi
 struct SampleId {
   const Event* event = nullptr;
   uint64_t time = 0;
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  uint32_t cpu = 0;
 };
 SampleId parse_sample_id(const Record& record, const Metadata& meta);
 

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "base/new_file.h"
 #include "base/words.h"
 
 namespace weave::perfdata {
@@ -13,11 +14,17 @@ namespace {
 void take_chunk(uint32_t type, Bytes data, SideFile& side) {
   std::string_view text(reinterpret_cast<const char*>(data.data()), data.size());
   if (type == side::kRecords) return side.records.push_back(data);
+  if (type == side::kWakeups) return side.wakeups.push_back(data);
+  if (type == side::kClocks) side.clocks = Cursor(data).read<side::Clocks>();
+  if (type == side::kRank) side.rank = Cursor(data).u32();
+  if (type == side::kKernelSymbols) side.kernel_symbols = text;
   const std::string first(take_until(text, '\0'));
   if (type == side::kIomem) side.iomem = first;
   if (type == side::kGpu) side.gpus.insert(first);
   if (type == side::kFormat) parse_format(first, text, sizeof(long), side.formats);
   if (type == side::kRecordFormat) parse_format(first, text, sizeof(long), side.record_formats);
+  if (type == side::kPerfMap) side.perf_maps[to_number<uint32_t>(first).value_or(0)] = text;
+  if (type == side::kBinary) side.binaries[first] = text;
   if (type == side::kAbsent) side.absent.push_back({first, std::string(text)});
   if (type == side::kHost) {
     side.host = first;
@@ -42,8 +49,9 @@ std::string memory_chunks(const SideFile& side) {
 void write_side_file(const std::string& recording, const SideFile& side) {
   // Last, so that a file that is cut short matches nothing.
   const std::string tie = side::bytes_of(Reader(recording).fingerprint().value_or(0));
-  replace_file(side::path_for(recording),
-               side::header() + memory_chunks(side) + side::chunk(side::kFingerprint, tie));
+  NewFile file(side::path_for(recording), 0600);
+  file.write(side::header() + memory_chunks(side) + side::chunk(side::kFingerprint, tie));
+  file.commit();
 }
 
 std::optional<SideFile> read_side_file(const Reader& reader, const std::string& path,

@@ -23,8 +23,21 @@ struct SideFile {
   std::map<uint64_t, Tracepoint> formats;         // Of the recording's own tracepoints.
   std::map<uint64_t, Tracepoint> record_formats;  // Of the records here.
   std::vector<Absence> absent;
-  std::vector<Bytes> records;
+  std::optional<side::Clocks> clocks;
+  std::optional<uint32_t> rank;
+  // These point into the mapping.
+  std::string_view kernel_symbols;
+  std::map<uint32_t, std::string_view> perf_maps;
+  std::map<std::string, std::string_view> binaries;  // By build id, or "[vdso]".
+  std::vector<Bytes> records, wakeups;
   Mapping mapping;
+
+  template <class Visit>
+  void for_each_wakeup(Visit visit) const {
+    for (const Bytes chunk : wakeups) {
+      for (Cursor in(chunk); in.rest().size() >= sizeof(side::Wakeup);) visit(in.read<side::Wakeup>());
+    }
+  }
 
   // Calls visit(id, sample) for each record, with its pid, tid and raw data filled in.
   template <class Visit>

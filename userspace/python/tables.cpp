@@ -14,10 +14,7 @@ namespace {
 
 // Each of these takes one kind of event.
 struct Reading : timeline::Sink {
-  timeline::Recording read(const std::string& path) {
-    perfdata::Reader reader(path);
-    return timeline::read_recording(reader, *this);
-  }
+  timeline::Recording read(const std::string& path) { return timeline::read_any(path, *this); }
 };
 
 struct Kernels final : Reading {
@@ -133,9 +130,13 @@ void read_counters(const std::string& path, Table& table) {
   add_text("kind",
            [](const timeline::Series& series) { return series.gauge ? "gauge" : "counter"; });
   add_column<Integers>(table, "time_ns", points.all, &CounterPoint::time);
+  std::vector<std::optional<long double>> totals(recording.series.size());
   add_column<Reals>(table, "value", points.all, [&](const CounterPoint& p) -> long double {
     if (recording.series[p.series].gauge) return p.kind == Kind::kGap ? NAN : p.value;
-    return p.kind == Kind::kGap || p.kind == Kind::kBaseline ? NAN : p.increase;
+    const auto before = std::exchange(totals[p.series], p.value);
+    if (p.kind == Kind::kGap || p.kind == Kind::kBaseline) return NAN;
+    // The recorder's readings are running totals alone.
+    return recording.series[p.series].device ? p.value - before.value_or(NAN) : p.increase;
   });
   add_column<Integers>(table, "simulated", points.all,
                        [&](const CounterPoint& p) { return recording.series[p.series].simulated; });

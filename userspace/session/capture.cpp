@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "session/ranks.h"
 
 namespace weave::session {
 namespace {
@@ -30,6 +31,9 @@ std::string describe(const Words& tracepoints) {
   uname(&here);
   std::string chunks =
       side::chunk(side::kHost, side::pair(here.nodename, side::pair(here.release, here.machine)));
+  // BOOTTIME first, as in every pair of readings.
+  chunks += side::chunk(side::kClocks, side::bytes_of(side::Clocks{now_ns(), clock_ns(CLOCK_MONOTONIC), clock_ns(CLOCK_REALTIME)}));
+  if (const auto rank = own_rank()) chunks += side::chunk(side::kRank, side::bytes_of(*rank));
   for (const std::string& name : tracepoints)
     chunks += side::chunk(side::kFormat,
                           side::pair(name.substr(0, name.find(':')), tracepoint_format(name)));
@@ -52,6 +56,7 @@ Capture::Capture(const RecordJob& job, const std::optional<User>& user)
       output_(job.settings, user),
       relay_(export_session(broker_, transport_)),
       rings_(wanted_streams(job.settings)) {
+  if (job.settings.python && job.settings.call_graph != "none" && permission_.access != PerfAccess::kNone) setenv("PYTHONPERFSUPPORT", "1", 0);
   tell(fmt::format("recording to {}; transport: {}{}", output_.path(), transport_.name(),
                    transport_.reasons().empty() ? "" : " (" + transport_.reasons() + ")"));
 }
@@ -83,8 +88,7 @@ void Capture::attach(const std::vector<uint32_t>& pids) {
     }
 
     if (permission_.access != PerfAccess::kNone) perf_.emplace(command.words);
-    sampler_.emplace(open_sources(job_.settings, pids), job_.settings.sampler_cpus,
-                     [this](auto records) { relay_.send(records); });
+    start_sampler(pids);
     if (perf_ && !perf_->disable()) {
       const std::string why = perf_->stop();
       perf_.reset();
@@ -94,6 +98,23 @@ void Capture::attach(const std::vector<uint32_t>& pids) {
       permission_ = {PerfAccess::kNone, "perf would not start for this user; use sudo"};
     }
     if (!perf_) output_.write_empty_recording();
+  });
+}
+
+void Capture::start_sampler(const std::vector<uint32_t>& pids) {
+  sources::OnWakeup on_wakeup;
+  if (perf_ && job_.settings.scheduling) {
+    on_wakeup = [this](const side::Wakeup& wakeup) {
+      const std::lock_guard lock(wakeups_mutex_);
+      wakeups_ += side::bytes_of(wakeup);
+    };
+  }
+  sampler_.emplace(open_sources(job_.settings, pids, on_wakeup), job_.settings.sampler_cpus, [this](auto records) {
+    relay_.send(records);
+    uint32_t last = 0;
+    for (const weave_source_record& record : records) {
+      if ((record.flags & WEAVE_SAMPLE_PROCESS) != 0 && std::exchange(last, record.device) != record.device) containers_.note_activity(last);
+    }
   });
 }
 
@@ -128,7 +149,16 @@ void Capture::set_recording(bool recording) {
 
 void Capture::drain_rings() {
   const std::string_view chunks = rings_.drain();
-  if (recording_ && failure_.empty() && !chunks.empty()) guard([&] { output_.append(chunks); });
+  std::string wakeups;
+  {
+    const std::lock_guard lock(wakeups_mutex_);
+    wakeups.swap(wakeups_);
+  }
+  if (!recording_ || !failure_.empty()) return;
+  guard([&] {
+    output_.append(chunks);
+    if (!wakeups.empty()) output_.append(side::chunk(side::kWakeups, wakeups));
+  });
 }
 
 void Capture::serve_requests() {
@@ -161,6 +191,7 @@ void Capture::work() {
   const uint64_t limit = job_.settings.max_size;
   if (limit != 0 && output_.size() >= limit) ended_by_ = "--max-size";
   if (!perf_) return;
+  containers_.look();
   perf_->listen();
   if (perf_->has_ended() && ended_by_.empty()) ended_by_ = "perf";
   if (const uint64_t now = now_ns(); now - flushed_at_ >= kFlushNs) {
@@ -192,6 +223,8 @@ Recorded Capture::finish(const std::string& failure) {
         output_.append(side::chunk(side::kAbsent, side::pair(source.name, source.text)));
     }
     if (!tied_) tie_side_file();
+    containers_.save([&](std::string_view chunk) { output_.append(chunk); });
+    if (perf_) output_.append(job_.closing_chunks(output_.partial()));
     if (!failure_.empty()) return;
     output_.commit();
     result.path = output_.path();

@@ -4,6 +4,7 @@
 
 #include "session/adapters.h"
 #include "session/broker.h"
+#include "session/containers.h"
 #include "session/output.h"
 #include "session/perf_command.h"
 #include "session/perf_process.h"
@@ -40,6 +41,7 @@ class Capture {
  private:
   void guard(const std::function<void()>& step);
   void serve_requests();
+  void start_sampler(const std::vector<uint32_t>& pids);
   void drain_rings();
   void note_state(bool recording);
   void tie_side_file();
@@ -52,6 +54,9 @@ class Capture {
   Relay relay_;
   Adapters adapters_;
   Rings rings_;
+  Containers containers_;
+  std::mutex wakeups_mutex_;
+  std::string wakeups_;
   std::optional<PerfProcess> perf_;
   std::optional<Sampler> sampler_;
   bool recording_ = false, was_paused_ = false, tied_ = false;

@@ -86,8 +86,8 @@ PerfCommand::PerfCommand(const Settings& settings, const Permission& permission,
     const auto stream = static_cast<weave_stream>(number);
     if ((streams & stream_bit(stream)) == 0) continue;
     if (!stacks.empty() && (stream == WEAVE_STREAM_API || stream == WEAVE_STREAM_AMD_HIP_API)) {
-      trace(transport.event(stream), stacks, fmt::format("flags & {}", WEAVE_API_LAUNCH));
-      trace(transport.event(stream), "", fmt::format("!(flags & {})", WEAVE_API_LAUNCH));
+      trace(transport.event(stream), stacks, fmt::format("flags & {}", WEAVE_API_STACK));
+      trace(transport.event(stream), "", fmt::format("!(flags & {})", WEAVE_API_STACK));
     } else {
       trace(transport.event(stream));
     }

@@ -83,7 +83,9 @@ class Recorder {
   }
 
   bool finish(bool started) {
+    const bool job_ended = has_job_ended();
     Recorded recorded = capture_->finish(started ? "" : "the command did not start");
+    if (job_ended && recorded.ended_by == "perf") recorded.ended_by.clear();
     if (Clock::now() >= end_at_ && stop_signals_ == 0) recorded.ended_by = "--duration";
     capture_.reset();
     if (started) job_.on_finished(recorded);

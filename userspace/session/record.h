@@ -23,6 +23,7 @@ struct RecordJob {
   // These need the reader, which lies below us.
   std::string machine_chunks;
   std::function<uint64_t(const std::string& path)> fingerprint;
+  std::function<std::string(const std::string& path)> closing_chunks;
   std::function<void(const Recorded&)> on_finished;
 };
 

@@ -14,7 +14,7 @@ using sources::CounterPattern;
 using sources::Source;
 
 std::unique_ptr<Source> open_processes(const config::Settings& settings,
-                                       const std::vector<uint32_t>& job, OpenSource& open) {
+                                       const std::vector<uint32_t>& job, const sources::OnWakeup& on_wakeup, OpenSource& open) {
   sources::ProcessTree tree = {.roots = job, .max_depth = settings.process_depth};
   for (const auto& [pid, alias] : settings.processes) {
     if (pid != 0) tree.roots.push_back(pid);
@@ -22,7 +22,7 @@ std::unique_ptr<Source> open_processes(const config::Settings& settings,
   }
   if (tree.roots.empty()) throw Error("there is no job; give a command or -p");
   try {
-    if (settings.bpf) return sources::processes_by_bpf(tree);
+    if (settings.bpf) return sources::processes_by_bpf(tree, on_wakeup);
   } catch (const Error& error) {
     open.note = error.what();
   }
@@ -77,7 +77,7 @@ void check_counters(const config::Settings& settings) {
 }
 
 std::vector<OpenSource> open_sources(const config::Settings& settings,
-                                     const std::vector<uint32_t>& job) {
+                                     const std::vector<uint32_t>& job, const sources::OnWakeup& on_wakeup) {
   const std::vector<CounterPattern> patterns(settings.counters.begin(), settings.counters.end());
   std::vector<OpenSource> all;
   const auto add = [&](const char* name, const config::SourceSettings& own,
@@ -86,7 +86,7 @@ std::vector<OpenSource> open_sources(const config::Settings& settings,
     open.name = name;
     open.settings = own;
     try {
-      if (!own.enabled) throw Error("turned off");
+      if (!own.enabled) throw Error("{}", own.why_off);
       open.source = make();
       narrow(open, patterns);
     } catch (const Error& error) {
@@ -98,7 +98,7 @@ std::vector<OpenSource> open_sources(const config::Settings& settings,
   add("rdma", settings.rdma, [] { return sources::rdma(); });
   add("disk", settings.disk, [&] { return sources::disks(settings.disk.devices); });
   add("system", settings.system, [] { return sources::system(); });
-  add("process", settings.process, [&] { return open_processes(settings, job, all.back()); });
+  add("process", settings.process, [&] { return open_processes(settings, job, on_wakeup, all.back()); });
   add("gpu", settings.gpu,
       []() -> std::unique_ptr<Source> { throw Error("no GPU with counters was found"); });
   for (const CounterPattern& pattern : patterns) {

@@ -25,6 +25,6 @@ void check_counters(const config::Settings& settings);
 
 // One for each kind of source, present or not.
 std::vector<OpenSource> open_sources(const config::Settings& settings,
-                                     const std::vector<uint32_t>& job);
+const std::vector<uint32_t>& job, const sources::OnWakeup& on_wakeup = {});
 
 }  // namespace weave::session

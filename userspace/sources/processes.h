@@ -2,8 +2,10 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <map>
 
+#include "base/side_format.h"
 #include "sources/source.h"
 
 namespace weave::sources {
@@ -14,8 +16,11 @@ struct ProcessTree {
   uint32_t adopter = 0;             // A subreaper, whose new children are the tree's orphans.
 };
 
+// Called during a read, for each time that something outside the tree has woken a thread in it.
+using OnWakeup = std::function<void(const side::Wakeup&)>;
+
 // Sees every process, however short its life. Needs CAP_BPF and CAP_PERFMON.
-std::unique_ptr<Source> processes_by_bpf(const ProcessTree& tree);
+std::unique_ptr<Source> processes_by_bpf(const ProcessTree& tree, OnWakeup on_wakeup = {});
 
 // Sees those that live through a reading, and no TCP bytes.
 std::unique_ptr<Source> processes_by_proc(const ProcessTree& tree);

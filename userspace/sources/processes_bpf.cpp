@@ -4,7 +4,7 @@
 
 #ifndef WEAVE_BPF_OBJECT
 
-std::unique_ptr<weave::sources::Source> weave::sources::processes_by_bpf(const ProcessTree&) {
+std::unique_ptr<weave::sources::Source> weave::sources::processes_by_bpf(const ProcessTree&, OnWakeup) {
   throw Error("this build lacks BPF; build with clang and libbpf");
 }
 
@@ -17,17 +17,17 @@ std::unique_ptr<weave::sources::Source> weave::sources::processes_by_bpf(const P
 #include <unordered_map>
 
 #include "../bpf/processes.h"
+#include "base/embed.h"
 #include "base/file.h"
 #include "emit/adapter_api.h"
 
-asm(".pushsection .rodata\n.balign 8\nweave_bpf_start: .incbin \"" WEAVE_BPF_OBJECT
-    "\"\nweave_bpf_end:\n.popsection");
-extern "C" const char weave_bpf_start[], weave_bpf_end[];
+WEAVE_EMBED(bpf_processes, WEAVE_BPF_OBJECT)
 
 namespace weave::sources {
 namespace {
 
 static_assert(int{kProcessRss} == int{WEAVE_NR_TOTALS});
+static_assert(sizeof(side::Wakeup) == sizeof(weave_wakeup));
 
 using Names = std::vector<const char*>;
 
@@ -35,7 +35,7 @@ class Programs {
  public:
   // With the optional programs that are named. Throws Error.
   explicit Programs(const Names& optional)
-      : object_(bpf_object__open_mem(weave_bpf_start, weave_bpf_end - weave_bpf_start, nullptr),
+      : object_(bpf_object__open_mem(bpf_processes().data(), bpf_processes().size(), nullptr),
                 bpf_object__close) {
     if (!object_) throw system_error("cannot open the BPF programs");
     for (const char* name : optional) bpf_program__set_autoload(program(name), true);
@@ -66,7 +66,7 @@ class Programs {
 
 class BpfProcesses : public Source {
  public:
-  explicit BpfProcesses(const ProcessTree& tree) {
+  BpfProcesses(const ProcessTree& tree, OnWakeup on_wakeup) : on_wakeup_(std::move(on_wakeup)) {
     catalogue_ = process_catalogue();
     load();
     void* memory = mmap(nullptr, sizeof(weave_process_table), PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -80,6 +80,11 @@ class BpfProcesses : public Source {
     };
     changes_.reset(ring_buffer__new(programs_->map("changes"), on_change, this, nullptr));
     if (!changes_) throw system_error("cannot map the BPF ring");
+    const auto take_wakeup = [](void* self, void* wakeup, size_t /*size*/) {
+      static_cast<BpfProcesses*>(self)->on_wakeup_(*static_cast<side::Wakeup*>(wakeup));
+      return 0;
+    };
+    if (on_wakeup_ && ring_buffer__add(changes_.get(), programs_->map("wakeups"), take_wakeup, this) == 0) programs_->attach("on_waking");
     reader_ = bpf_program__fd(programs_->program("read_threads"));
 
     for (const auto& [pid, depth] : living_members(tree))
@@ -189,6 +194,7 @@ class BpfProcesses : public Source {
       process.rss = static_cast<uint64_t>(thread.rss_pages) * page_size_;
   }
 
+  OnWakeup on_wakeup_;
   std::unique_ptr<Programs> programs_;
   std::unique_ptr<weave_process_table, Unmap> table_;
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> changes_{nullptr, ring_buffer__free};
@@ -201,8 +207,8 @@ class BpfProcesses : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> processes_by_bpf(const ProcessTree& tree) {
-  return std::make_unique<BpfProcesses>(tree);
+std::unique_ptr<Source> processes_by_bpf(const ProcessTree& tree, OnWakeup on_wakeup) {
+  return std::make_unique<BpfProcesses>(tree, std::move(on_wakeup));
 }
 
 }  // namespace weave::sources

@@ -1,7 +1,11 @@
 #include "symbols/binaries.h"
 
+#include <link.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
+
+#include "base/words.h"
 
 namespace weave::symbols {
 namespace {
@@ -38,7 +42,19 @@ bool has_inode(const std::string& path, uint64_t inode) {
 
 }  // namespace
 
-Binaries::Binaries(const perfdata::Metadata& meta) : meta_(meta) {
+std::string_view own_vdso() {
+  const auto* header = reinterpret_cast<const ElfW(Ehdr)*>(getauxval(AT_SYSINFO_EHDR));
+  if (header == nullptr) return {};
+  return {reinterpret_cast<const char*>(header), header->e_shoff + size_t{header->e_shnum} * header->e_shentsize};
+}
+
+bool is_generated_code(std::string_view path) {
+  return path.starts_with("//anon") || path.starts_with("[anon:") || path.starts_with("/memfd:") || path.starts_with("/dev/zero");
+}
+
+std::string perf_map_path(uint32_t pid) { return fmt::format("/tmp/perf-{}.map", pid); }
+
+Binaries::Binaries(const perfdata::Metadata& meta, Search search) : meta_(meta), search_(std::move(search)) {
   utsname here{};
   uname(&here);
   same_host_ = meta.hostname == here.nodename;
@@ -50,29 +66,60 @@ std::string Binaries::recorded_build_id(const std::string& path, const std::stri
   return !own.empty() || listed == meta_.build_ids.end() ? own : listed->second;
 }
 
-const SymbolTable& Binaries::symbols_of(const perfdata::MappedFile& file) {
-  const auto [entry, is_new] = tables_.try_emplace({file.path, file.build_id, file.inode});
-  if (is_new) entry->second = load(file);
+Binary& Binaries::binary_of(const perfdata::MappedFile& file, uint32_t pid) {
+  const auto [entry, is_new] = binaries_.try_emplace({file.path, file.build_id, file.inode});
+  if (!is_new) return entry->second;
+  if (std::optional<ElfFile> elf = find(file, pid)) {
+    entry->second.symbols = SymbolTable::from_elf(*elf, find_debug_file(*elf, file.path));
+    entry->second.frames = CallFrames(std::move(*elf));
+  }
   return entry->second;
 }
 
-SymbolTable Binaries::load(const perfdata::MappedFile& file) {
-  const bool is_file = file.path.starts_with('/') && !file.path.starts_with("//");
+std::optional<ElfFile> Binaries::find(const perfdata::MappedFile& file, uint32_t pid) {
   const std::string id = recorded_build_id(file.path, file.build_id);
-  std::optional<ElfFile> binary;
-  if (!id.empty()) {
-    if (is_file) binary = open_with_id(file.path, id);
-    if (!binary) binary = open_with_id(in_perf_cache(id, is_file ? "/elf" : "/vdso"), id);
-  } else if (is_file && same_host_ && has_inode(file.path, file.inode)) {
-    binary = ElfFile::open(file.path);
+  if (search_.side != nullptr) {
+    const auto kept = search_.side->binaries.find(file.path == kVdso ? file.path : id);
+    if (kept != search_.side->binaries.end()) return ElfFile::from_memory(kept->second);
   }
-  if (!binary) {
-    if (is_file) unverified_.insert(file.path);
-    return {};
+  if (file.path == kVdso && same_host_ && same_kernel_release_) return ElfFile::from_memory(own_vdso());
+  if (file.path == kVdso) return open_with_id(in_perf_cache(id, "/vdso"), id);
+  if (!file.path.starts_with('/')) return std::nullopt;
+
+  // The last is the root of a container that still runs.
+  for (const std::string& root : {search_.symfs, std::string(), fmt::format("/proc/{}/root", pid)}) {
+    const std::string path = root + file.path;
+    const bool trusted = (same_host_ && has_inode(path, file.inode)) || (!root.empty() && root == search_.symfs);
+    if (auto elf = !id.empty() ? open_with_id(path, id) : trusted ? ElfFile::open(path) : std::nullopt) return elf;
   }
-  const std::string own = binary->build_id();
-  return SymbolTable::from_elf(*binary,
-                               open_with_id(by_build_id("/usr/lib/debug", own, ".debug"), own));
+  if (auto elf = open_with_id(in_perf_cache(id, "/elf"), id)) return elf;
+  (same_host_ && ElfFile::open(file.path) ? changed_ : unverified_).insert(file.path);
+  return std::nullopt;
+}
+
+std::optional<ElfFile> Binaries::find_debug_file(const ElfFile& binary, const std::string& path) const {
+  const std::string id = binary.build_id();
+  const std::string folder = path.substr(0, path.rfind('/') + 1);
+  Words places = {by_build_id("/usr/lib/debug", id, ".debug")};
+  if (const std::string link = binary.debug_link(); !link.empty())
+    places.insert(places.end(), {folder + link, folder + ".debug/" + link, "/usr/lib/debug" + folder + link});
+  for (const std::string& place : places) {
+    for (const std::string& root : {search_.symfs, std::string()}) {
+      if (auto elf = open_with_id(root + place, id)) return elf;
+    }
+  }
+  return open_with_id(in_perf_cache(id, "/debug"), id);
+}
+
+const SymbolTable& Binaries::generated_symbols(uint32_t pid) {
+  const auto [entry, is_new] = generated_.try_emplace(pid);
+  if (!is_new) return entry->second;
+  if (search_.side != nullptr && search_.side->perf_maps.contains(pid)) {
+    entry->second = SymbolTable::from_perf_map(search_.side->perf_maps.at(pid));
+  } else if (same_host_ || !search_.symfs.empty()) {
+    entry->second = SymbolTable::from_perf_map(read_value(search_.symfs + perf_map_path(pid)));
+  }
+  return entry->second;
 }
 
 const SymbolTable& Binaries::kernel_symbols(const perfdata::TaskChange* map) {
@@ -81,6 +128,8 @@ const SymbolTable& Binaries::kernel_symbols(const perfdata::TaskChange* map) {
 }
 
 SymbolTable Binaries::load_kernel(const perfdata::TaskChange* map) {
+  if (search_.side != nullptr && !search_.side->kernel_symbols.empty())
+    return SymbolTable::from_kallsyms(search_.side->kernel_symbols, "", 0);
   // The map is named after its anchor, as in "[kernel.kallsyms]_text", and holds its address.
   const bool anchored =
       map != nullptr && map->file.path.starts_with(kKernel) && map->file_offset != 0;
@@ -108,11 +157,15 @@ void Binaries::explain(Warnings& warnings) const {
     warnings.emplace_back(
         "kernel functions are not named: /proc/kallsyms hides addresses. Run as root.");
   }
+  for (const std::string& path : changed_) {
+    warnings.push_back(fmt::format("{} has changed since the recording, so its functions are not named. "
+                                   "Give the folder of the old one with --symfs.", path));
+  }
   if (unverified_.empty()) return;
   const size_t others = unverified_.size() - 1;
   warnings.push_back(fmt::format(
       "functions are not named in {}{}: this machine has no copy that is known to be the recorded "
-      "one. Report where the recording was made, or bring its binaries with 'perf archive'.",
+      "one. Report where the recording was made, or bring its binaries with 'perf archive' or --symfs.",
       *unverified_.begin(), others == 0 ? "" : fmt::format(" and {} more", others)));
 }
 

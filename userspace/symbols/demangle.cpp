@@ -12,6 +12,8 @@
 namespace weave::symbols {
 namespace {
 
+constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+
 // Back-references let a short name expand without bound.
 constexpr size_t kMaxDemangled = size_t{1} << 20;
 constexpr size_t kMaxMangled = size_t{1} << 16;
@@ -89,13 +91,20 @@ std::string demangle(std::string_view name) {
   return job.result.empty() ? std::string(name) : job.result;
 }
 
+std::string plain_name(std::string_view demangled) {
+  std::string name = without_parameters(demangled.substr(0, demangled.find(" [clone ")));
+  for (const char* suffix : {".constprop.", ".isra.", ".part.", ".cold", ".llvm.", ".lto_priv."})
+    name.resize(std::min(name.size(), name.find(suffix)));
+  for (size_t at = 0; (at = name.find(kAnonymous, at)) != std::string::npos;) name.erase(at, kAnonymous.size());
+  return name;
+}
+
 std::string shorten(std::string_view name, size_t width) {
   std::string text = printable(name);
   const auto too_long = [&] { return columns(text) > width; };
 
   if (too_long() && text.starts_with("void ")) text.erase(0, 5);
   if (too_long()) text = without_parameters(text);
-  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
   for (size_t at = 0; too_long() && (at = text.find(kAnonymous, at)) != std::string::npos;) {
     text.erase(at, kAnonymous.size());
   }

@@ -8,12 +8,13 @@ namespace {
 using Kind = perfdata::TaskChange::Kind;
 
 const std::string kKernelName = "[kernel]";
+const std::string kGeneratedName = "[generated]";
 const std::string kUnknownName = "[unknown]";
 
 }  // namespace
 
-Machine::Machine(const perfdata::Metadata& meta, std::vector<perfdata::TaskChange> changes)
-    : binaries_(meta), changes_(std::move(changes)) {
+Machine::Machine(const perfdata::Metadata& meta, std::vector<perfdata::TaskChange> changes, Search search)
+    : binaries_(meta, std::move(search)), changes_(std::move(changes)) {
   std::stable_sort(changes_.begin(), changes_.end(),
                    [](const auto& a, const auto& b) { return a.time < b.time; });
 }
@@ -74,10 +75,18 @@ Location Machine::locate(uint32_t pid, uint64_t address, bool in_kernel) {
             binaries_.kernel_symbols(kernel_map_).find(address)};
   }
   Region* region = find(processes_[pid], address);
-  if (region == nullptr) return {&kUnknownName, nullptr};
+  if (region == nullptr) return {&kUnknownName, nullptr, false};
   const perfdata::TaskChange& map = *region->map;
-  if (region->symbols == nullptr) region->symbols = &binaries_.symbols_of(map.file);
-  return {&map.file.path, region->symbols->find(address - map.start + map.file_offset)};
+  if (region->binary == nullptr && is_generated_code(map.file.path)) {
+    // What a parent generated before it forked is in the parent's map alone.
+    const std::string* function = binaries_.generated_symbols(pid).find(address);
+    if (function == nullptr) function = binaries_.generated_symbols(map.pid).find(address);
+    return {&kGeneratedName, function, true, true};
+  }
+  if (region->binary == nullptr) region->binary = &binaries_.binary_of(map.file, map.pid);
+  Binary& binary = *region->binary;
+  const uint64_t offset = address - map.start + map.file_offset;
+  return {&map.file.path, binary.symbols.find(offset), true, false, &binary.frames, binary.symbols.address_of(offset).value_or(0)};
 }
 
 }  // namespace weave::symbols

@@ -12,14 +12,21 @@ namespace weave::symbols {
 struct Location {
   const std::string* file;
   const std::string* function;
+  bool mapped = true;
+  bool generated = false;
+  CallFrames* frames = nullptr;  // With the address that they know it by.
+  uint64_t address = 0;
 
-  auto operator<=>(const Location&) const = default;
+  auto operator<=>(const Location& other) const {
+    return std::tie(file, function) <=> std::tie(other.file, other.function);
+  }
+  bool operator==(const Location& other) const { return file == other.file && function == other.function; }
 };
 
 class Machine {
  public:
   // Records reach a file ring by ring, so `changes` may be in any order.
-  Machine(const perfdata::Metadata& meta, std::vector<perfdata::TaskChange> changes);
+  Machine(const perfdata::Metadata& meta, std::vector<perfdata::TaskChange> changes, Search search = {});
 
   // Applies the changes up to `time`, which never goes back.
   void advance_to(uint64_t time);
@@ -28,13 +35,15 @@ class Machine {
   // Null if unknown.
   const std::string* comm_of(uint32_t tid) { return comms_[tid]; }
 
+  const std::unordered_map<uint32_t, const std::string*>& comms() const { return comms_; }
+
   void explain(Warnings& warnings) const { binaries_.explain(warnings); }
 
  private:
   struct Region {
     uint64_t end;
     const perfdata::TaskChange* map;
-    const SymbolTable* symbols;  // Null until first needed.
+    Binary* binary;  // Null until first needed.
   };
   using AddressSpace = std::map<uint64_t, Region>;
 

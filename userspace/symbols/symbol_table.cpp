@@ -4,6 +4,8 @@
 #include <charconv>
 #include <tuple>
 
+#include "base/words.h"
+
 namespace weave::symbols {
 namespace {
 
@@ -62,18 +64,37 @@ void SymbolTable::sort() {
   functions_.erase(std::unique(functions_.begin(), functions_.end(), same_place), functions_.end());
 }
 
-const std::string* SymbolTable::find(uint64_t place) const {
-  for (const ElfFile::Segment& segment : segments_) {
-    if (place - segment.offset >= segment.size) continue;
-    const uint64_t address = place - segment.offset + segment.address;
-    auto after =
-        std::partition_point(functions_.begin(), functions_.end(),
-                             [&](const auto& function) { return function.address <= address; });
-    if (after == functions_.begin()) return nullptr;
-    const ElfFile::Function& function = *--after;
-    return address - function.address < function.size ? &function.name : nullptr;
+SymbolTable SymbolTable::from_perf_map(std::string_view text) {
+  SymbolTable table;
+  table.segments_ = {{0, UINT64_MAX, 0}};
+  const auto take_hex = [](std::string_view& line) {
+    const std::string_view word = take_word(line);
+    return to_number(word.substr(word.starts_with("0x") ? 2 : 0), 16);
+  };
+  while (!text.empty()) {
+    std::string_view line = take_until(text, '\n');
+    const auto start = take_hex(line);
+    const auto size = take_hex(line);
+    if (start && size) table.functions_.push_back({*start, *size, std::string(trim(line)), true});
   }
-  return nullptr;
+  table.sort();
+  return table;
+}
+
+std::optional<uint64_t> SymbolTable::address_of(uint64_t place) const {
+  for (const ElfFile::Segment& segment : segments_) {
+    if (place - segment.offset < segment.size) return place - segment.offset + segment.address;
+  }
+  return std::nullopt;
+}
+
+const std::string* SymbolTable::find(uint64_t place) const {
+  const std::optional<uint64_t> address = address_of(place);
+  if (!address) return nullptr;
+  auto after = std::ranges::upper_bound(functions_, *address, {}, &ElfFile::Function::address);
+  if (after == functions_.begin()) return nullptr;
+  const ElfFile::Function& function = *--after;
+  return *address - function.address < function.size ? &function.name : nullptr;
 }
 
 }  // namespace weave::symbols

@@ -20,6 +20,12 @@ class SymbolTable {
   static SymbolTable from_kallsyms(std::string_view text, std::string_view anchor,
                                    uint64_t anchor_address);
 
+  // Lines of START SIZE NAME, as a JIT writes them for perf. Looked up by address.
+  static SymbolTable from_perf_map(std::string_view text);
+
+  // The address that the binary itself gives that place.
+  std::optional<uint64_t> address_of(uint64_t place) const;
+
   bool empty() const { return functions_.empty(); }
   // Null where no function is.
   const std::string* find(uint64_t place) const;

@@ -242,7 +242,7 @@ void Counters::finish(const perfdata::Metadata& meta) {
     if (!entry->second) return;
     sink_.counter_point({.value = 0,
                          .increase = static_cast<long double>(point.increase),
-                         .time = point.time,
+                         .time = recording_.clock.to_boottime(point.time),
                          .series = *entry->second,
                          .kind = Kind::kIncrease});
   });

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/side_format.h"
+#include "perfdata/sample.h"
 #include "perfdata/tasks.h"
 
 namespace weave::timeline {
@@ -16,6 +18,7 @@ struct Emitter {
   uint32_t pid;
   uint32_t amd;  // 1 for AMD's streams.
 
+  uint64_t key() const { return uint64_t{pid} << 1 | amd; }
   auto operator<=>(const Emitter&) const = default;
 };
 
@@ -41,6 +44,8 @@ struct ApiCall {
   uint64_t start;
   uint64_t end;
   std::string_view name;
+  bool waits = false;  // It makes device work wait for other work.
+  const perfdata::Sample* sample = nullptr;  // If that has the call's stack.
 };
 
 struct Range {
@@ -75,20 +80,32 @@ struct CounterPoint {
 
   long double value;  // In the series' unit: a running total, or a level.
   long double increase;
-  uint64_t time;  // For a counter known only from its PMU's samples, on perf's clock.
+  uint64_t time;
   uint32_t series;
   Kind kind;
   uint64_t since = 0;  // If later than the point before, that one's value held until then.
 };
 
 // Its time is on perf's clock, as are those of task changes.
-struct CpuSample {
+struct ThreadEvent {
+  enum class Kind : uint8_t {
+    kSample,
+    kBlocked,    // It is about to sleep.
+    kOut,        // It left its CPU to sleep.
+    kPreempted,
+    kWakes,      // It woke another.
+    kIn,
+  };
+  enum class Context : uint8_t { kTask, kSoftInterrupt, kInterrupt };
+
+  Kind kind;
   uint64_t time;
-  uint64_t ip;
-  uint64_t period;
   uint32_t pid;
-  uint16_t event;
-  bool in_kernel;
+  uint32_t tid;
+  uint64_t value = 0;  // A sample's period, or whom it woke, by the kernel's own id.
+  const perfdata::Sample* sample = nullptr;
+  Context context = Context::kTask;
+  bool by_kernel_id = false;  // `tid` is, which in a pid namespace is another number.
 };
 
 // Gets the events in the order of the file, which is not that of time: device records come late,
@@ -100,9 +117,14 @@ class Sink {
   virtual void operation(const Operation& /*operation*/) {}
   virtual void api_call(const ApiCall& /*call*/) {}
   virtual void range(const Range& /*range*/) {}
-  virtual void mark(std::string_view /*name*/, uint64_t /*time*/) {}
+  virtual void mark(const Range& /*mark*/) {}
+  // A function's span, in an import that has those in place of stacks.
+  virtual void frame(const Range& /*span*/) {}
   virtual void counter_point(const CounterPoint& /*point*/) {}
-  virtual void cpu_sample(const CpuSample& /*sample*/) {}
+  virtual void thread_event(const ThreadEvent& /*event*/) {}
+  virtual void outside_wakeup(const side::Wakeup& /*wakeup*/) {}
+  // Before the events that come of a sample.
+  virtual void enter_sample(const perfdata::Record& /*record*/, const perfdata::Event& /*event*/) {}
   virtual void task_change(const perfdata::TaskChange& /*change*/) {}
 };
 

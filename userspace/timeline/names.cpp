@@ -15,9 +15,8 @@ void Names::add_chunk(Emitter emitter, uint64_t kernel_id, uint32_t offset, uint
 }
 
 void Names::add_short_name(Emitter emitter, uint64_t kernel_id, std::string_view name) {
-  if (name.empty()) return;
-  Pieces& pieces = kernels_[{emitter, kernel_id}];
-  if (pieces.short_name.empty()) pieces.short_name = name;
+  if (name.empty() || std::exchange(has_short_name_[{emitter.key(), kernel_id}], true)) return;
+  kernels_[{emitter, kernel_id}].short_name = name;
 }
 
 void Names::add_device(Emitter emitter, uint32_t agent, DeviceIdentity device) {

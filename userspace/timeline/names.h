@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 
+#include "base/flat_map.h"
 #include "timeline/events.h"
 
 namespace weave::timeline {
@@ -23,6 +24,9 @@ class Names {
 
   void add_chunk(Emitter emitter, uint64_t kernel_id, uint32_t offset, uint32_t total,
                  std::string_view text);
+  void add_name(Emitter emitter, uint64_t kernel_id, std::string_view name) {
+    add_chunk(emitter, kernel_id, 0, static_cast<uint32_t>(name.size()), name);
+  }
   void add_short_name(Emitter emitter, uint64_t kernel_id, std::string_view name);
   void add_device(Emitter emitter, uint32_t agent, DeviceIdentity device);
 
@@ -36,6 +40,7 @@ class Names {
     std::string short_name;
   };
 
+  FlatMap<bool> has_short_name_;
   std::map<std::pair<Emitter, uint64_t>, Pieces> kernels_;
   std::map<std::pair<Emitter, uint32_t>, DeviceIdentity> devices_;
 };

@@ -2,7 +2,9 @@
 #include "timeline/recording.h"
 
 #include "timeline/counters.h"
+#include "timeline/import.h"
 #include "timeline/repeats.h"
+#include "timeline/scheduling.h"
 #include "uapi/weave_schema.h"
 
 namespace weave::timeline {
@@ -21,23 +23,28 @@ class Router {
         recording_(recording),
         sink_(sink),
         counters_(recording, sink),
-        streams_(recording, counters_, sink) {}
+        streams_(recording, counters_, sink),
+        scheduling_(meta, recording, sink) {}
 
   bool is_repeat(const Event& event, const Sample& sample) {
     const perfdata::Field& emit_time = route_of(event).emit_time;
-    return emit_time && repeats_.is_repeat(event, sample, emit_time.number(sample.raw));
+    const uint64_t emitted = emit_time.number(sample.raw);
+    if (emitted == 0) return false;
+    recording_.clock.add_pair(sample.time, emitted);
+    return repeats_.is_repeat(event, sample, emitted);
   }
 
   bool take(const Record& record, const Event& event, const Sample& sample) {
     const Route& route = route_of(event);
+    sink_.enter_sample(record, event);
+    scheduling_.note_time(sample.cpu, sample.time);
     if (route.decoder) {
       if (sample.raw.size() < route.raw_size) return false;
       route.decoder(sample);
     } else if (route.kind == Route::kCounter) {
       counters_.add_pmu_sample(event, sample);
     } else if (route.kind == Route::kCpu) {
-      sink_.cpu_sample({sample.time, sample.ip, sample.period, sample.pid,
-                        static_cast<uint16_t>(event.index), in_kernel(record)});
+      sink_.thread_event({ThreadEvent::Kind::kSample, sample.time, sample.pid, sample.tid, sample.period, &sample});
     } else if (route.kind == Route::kNoFormat) {
       ++undecoded_;
     }
@@ -45,7 +52,10 @@ class Router {
     return true;
   }
 
+  void take_other(const Record& record) { scheduling_.take(record); }
+
   void take_side_records() {
+    side_.for_each_wakeup([&](const side::Wakeup& wakeup) { sink_.outside_wakeup(wakeup); });
     std::vector<Route> routes(WEAVE_NR_STREAMS);
     for (const auto& [id, format] : side_.record_formats) {
       if (id < routes.size())
@@ -63,6 +73,10 @@ class Router {
   }
 
   void finish() {
+    const perf_event_attr* attr = meta_.events().empty() ? nullptr : &meta_.events().front().attr;
+    const bool monotonic = attr != nullptr && attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
+    if (monotonic && side_.clocks) recording_.clock.add_pair(side_.clocks->monotonic, side_.clocks->boottime);
+    recording_.clock.settle(monotonic);
     streams_.finish();
     counters_.finish(meta_);
     recording_.lose("tracepoints", "the file lacks their formats", undecoded_);
@@ -89,6 +103,7 @@ class Router {
       if (formats_->empty()) formats_ = side_.formats;
       if (const auto format = formats_->find(event.attr.config); format != formats_->end()) {
         route.decoder = streams_.decoder_for(format->second);
+        if (!route.decoder) route.decoder = scheduling_.decoder_for(format->second);
         route.raw_size = format->second.size;
         if (route.decoder) route.emit_time = format->second["emit_ts"];
       } else {
@@ -125,6 +140,7 @@ class Router {
   Sink& sink_;
   Counters counters_;
   Streams streams_;
+  Scheduling scheduling_;
   Repeats repeats_;
   std::optional<std::map<uint64_t, perfdata::Tracepoint>> formats_;
   std::vector<Route> routes_;
@@ -141,10 +157,9 @@ void Recording::lose(std::string_view stream, std::string_view cause, uint64_t c
   losses[entry->second].count += count;
 }
 
-Recording read_recording(perfdata::Reader& reader, Sink& sink) {
+Recording read_recording(perfdata::Reader& reader, const perfdata::SideFile& side, Sink& sink) {
   const perfdata::Metadata& meta = reader.meta();
   Recording recording;
-  const perfdata::SideFile side = take_side_file(reader, recording.warnings);
   recording.absent = side.absent;
   Router router(meta, side, recording, sink);
   perfdata::Census census;
@@ -159,6 +174,7 @@ Recording read_recording(perfdata::Reader& reader, Sink& sink) {
       },
       [&](const Record& record) {
         census.add_other(record, meta);
+        router.take_other(record);
         if (auto change = parse_task_change(record, meta)) sink.task_change(*change);
       });
 
@@ -166,6 +182,15 @@ Recording read_recording(perfdata::Reader& reader, Sink& sink) {
   recording.events = census.events(meta);
   census.explain(reader, recording.losses, recording.warnings);
   router.finish();
+  return recording;
+}
+
+Recording read_any(const std::string& path, Sink& sink) {
+  if (is_import(path)) return read_import(path, sink).recording;
+  Warnings first;
+  perfdata::Reader reader(perfdata::locate_recording(path, first));
+  Recording recording = read_recording(reader, take_side_file(reader, first), sink);
+  recording.warnings.insert(recording.warnings.begin(), first.begin(), first.end());
   return recording;
 }
 

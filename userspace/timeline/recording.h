@@ -6,6 +6,7 @@
 
 #include "perfdata/census.h"
 #include "perfdata/side_file.h"
+#include "timeline/clock.h"
 #include "timeline/names.h"
 
 namespace weave::timeline {
@@ -23,6 +24,9 @@ struct Recording {
   std::vector<perfdata::Loss> losses;
   std::vector<perfdata::Absence> absent;
   std::vector<Pause> pauses;
+  Clock clock;
+  std::vector<std::pair<uint64_t, uint64_t>> lost_times;  // On perf's clock.
+  std::unordered_map<uint32_t, uint32_t> tids;  // By the kernel's own id, where that differs.
   Warnings warnings;
   bool simulated = false;
 
@@ -33,6 +37,9 @@ struct Recording {
   std::map<std::pair<std::string, std::string>, size_t> loss_index_;
 };
 
-Recording read_recording(perfdata::Reader& reader, Sink& sink);
+Recording read_recording(perfdata::Reader& reader, const perfdata::SideFile& side, Sink& sink);
+
+// The same for a path, which may also be a trace of another profiler.
+Recording read_any(const std::string& path, Sink& sink);
 
 }  // namespace weave::timeline

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <map>
-#include <tuple>
-
+#include "base/flat_map.h"
 #include "perfdata/sample.h"
 
 namespace weave::timeline {
@@ -15,9 +13,11 @@ namespace weave::timeline {
 class Repeats {
  public:
   bool is_repeat(const perfdata::Event& event, const perfdata::Sample& sample, uint64_t emit_time) {
-    Last& last = last_[{event.attr.config, sample.cpu, sample.tid}];
-    const size_t hash = std::hash<std::string_view>{}(
-        {reinterpret_cast<const char*>(sample.raw.data()), sample.raw.size()});
+    Last& last = last_[{event.attr.config << 32 ^ sample.cpu, sample.tid}];
+    // Enough to tell apart two records that a coarse clock gave one time.
+    uint64_t hash = sample.raw.size();
+    for (size_t at = 0; at + 8 <= std::min<size_t>(sample.raw.size(), 64); at += 8)
+      hash = hash * 31 + perfdata::load<uint64_t>(&sample.raw[at]);
     if (emit_time < last.emit_time || (emit_time == last.emit_time && hash == last.hash))
       return true;
     last = {emit_time, hash};
@@ -30,7 +30,7 @@ class Repeats {
     size_t hash = 0;
   };
 
-  std::map<std::tuple<uint64_t, uint32_t, uint32_t>, Last> last_;
+  FlatMap<Last> last_;
 };
 
 }  // namespace weave::timeline

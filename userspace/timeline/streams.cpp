@@ -146,7 +146,9 @@ Decoder Streams::api(const Tracepoint& f, uint32_t amd) {
                           .correlation = correlation.number(raw),
                           .start = start.number(raw),
                           .end = end.number(raw),
-                          .name = name ? name.text(raw) : numbered};
+                          .name = name ? name.text(raw) : numbered,
+                          .waits = (flags.number(raw) & WEAVE_API_WAITS) != 0,
+                          .sample = batched || (sample.callchain.empty() && sample.registers.empty()) ? nullptr : &sample};
     if (plausible(call.start, call.end, "API calls")) sink_.api_call(call);
   };
 }
@@ -200,7 +202,8 @@ Decoder Streams::range_end(const Tracepoint& f) {
 
 Decoder Streams::mark(const Tracepoint& f) {
   return [this, name = f["name"], time = f["ts"]](const Sample& sample) {
-    sink_.mark(name.text(sample.raw), time.number(sample.raw));
+    const uint64_t at = time.number(sample.raw);
+    sink_.mark({sample.pid, sample.tid, at, at, name.text(sample.raw)});
   };
 }
 

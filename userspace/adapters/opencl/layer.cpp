@@ -1,6 +1,4 @@
 // The OpenCL adapter: a layer that the ICD loader puts between a program and its runtime.
-#include <pthread.h>
-
 #include <algorithm>
 #include <cstddef>
 
@@ -196,7 +194,6 @@ cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch* target_dispatch,
 
   start_following_commands();
   guard_queues_across_fork();
-  pthread_atfork(nullptr, nullptr, Span::forget_thread_id);
   weave::adapters::check_in();
   return CL_SUCCESS;
 }

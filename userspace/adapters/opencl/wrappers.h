@@ -1,52 +1,23 @@
 // Templates that put a span around any OpenCL call, and follow the commands that some enqueue.
 #pragma once
 
-#include <unistd.h>
-
 #include <atomic>
 #include <tuple>
 
+#include "adapters/common/span.h"
 #include "adapters/opencl/commands.h"
 
 namespace weave::opencl {
 
 inline std::atomic<uint64_t> last_correlation_id{0};
 
-// One call, emitted on the calling thread when it goes out of scope.
-class Span {
+class Span : public adapters::Span {
  public:
-  Span(const char* name, uint32_t operation, uint32_t flags = 0) {
-    record_.flags = flags;
-    record_.kind = WEAVE_RUNTIME_OPENCL;
-    record_.operation = operation;
-    record_.correlation_id = ++last_correlation_id;
-    record_.thread_id = thread_id();
-    set_text(record_.operation_name, name);
-    record_.start_ts = now_ns();
-  }
-  ~Span() {
-    if (record_.end_ts == 0) end();
-    weave_emit(WEAVE_STREAM_API, &record_, 1);
-  }
+  Span(const char* name, uint32_t operation, uint32_t flags = 0)
+      : adapters::Span(WEAVE_RUNTIME_OPENCL, operation, name, ++last_correlation_id, flags) {}
+  ~Span() { emit(WEAVE_STREAM_API); }
   Span(const Span&) = delete;
   Span& operator=(const Span&) = delete;
-
-  const weave_api_record& end() {
-    record_.end_ts = now_ns();
-    return record_;
-  }
-
-  static void forget_thread_id() { cached_thread_id = 0; }
-
- private:
-  // Cached, so that a span takes one system call.
-  static uint32_t thread_id() {
-    if (cached_thread_id == 0) cached_thread_id = static_cast<uint32_t>(gettid());
-    return cached_thread_id;
-  }
-
-  static inline thread_local uint32_t cached_thread_id = 0;
-  weave_api_record record_{};
 };
 
 // One instance for each entry of the dispatch table; `Slot` is the entry's index.
@@ -60,7 +31,7 @@ struct Wrapper<Slot, Result (*)(Args...)> {
 
   static Result traced(Args... args) {
     if (!listening(WEAVE_STREAM_API)) return next(args...);
-    const Span span(name, Slot);
+    Span span(name, Slot);
     return next(args...);
   }
 
@@ -74,7 +45,8 @@ struct Wrapper<Slot, Result (*)(Args...)> {
     cl_event own_event = nullptr;
     if (event == nullptr) event = &own_event;
 
-    Span span(name, Slot, WEAVE_API_LAUNCH);
+    const bool waits = std::get<const cl_event*>(arguments) != nullptr;
+    Span span(name, Slot, WEAVE_API_STACK | (waits ? WEAVE_API_WAITS : 0));
     const Result result = std::apply(next, arguments);
     const weave_api_record& call = span.end();
     if (succeeded(result)) follow(std::get<0>(arguments), *event, call, Work::describe(arguments));

@@ -1,0 +1,37 @@
+#include "adapters/common/span.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+namespace weave::adapters {
+namespace {
+
+// A call that takes this long can leave a device idle, so we want to know who made it.
+constexpr uint64_t kSlowNs = 200'000;
+
+// Cached, so that a span takes one system call.
+thread_local uint32_t thread_id = 0;
+[[maybe_unused]] const int kForgetOnFork = pthread_atfork(nullptr, nullptr, [] { thread_id = 0; });
+
+}  // namespace
+
+Span::Span(uint32_t kind, uint32_t operation, const char* name, uint64_t correlation, uint32_t flags) {
+  if (thread_id == 0) thread_id = static_cast<uint32_t>(gettid());
+  record_.kind = kind;
+  record_.operation = operation;
+  record_.correlation_id = correlation;
+  record_.thread_id = thread_id;
+  record_.flags = flags;
+  set_text(record_.operation_name, name);
+  record_.start_ts = now_ns();
+}
+
+const weave_api_record& Span::end() {
+  if (record_.end_ts == 0) record_.end_ts = now_ns();
+  if (record_.end_ts - record_.start_ts >= kSlowNs) record_.flags |= WEAVE_API_STACK;
+  return record_;
+}
+
+void Span::emit(weave_stream stream) { weave_emit(stream, &end(), 1); }
+
+}  // namespace weave::adapters
