@@ -6,13 +6,14 @@
 #   make test       unit, native and guest tests (Linux 6.1 and 6.12)
 #   make test-full  also on the newest kernel, and on one with KASAN and lockdep
 #   make bench      speed, as ratios to perf's own tools
+#   make hardware-check  known kernels on this machine's GPU; needs no perf and no module
 #   make fuzz       ten minutes of libFuzzer on each parser
 #   make lint       linters and warnings;  make format  mends the layout
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 CMAKE_FLAGS ?=
 
-.PHONY: all module test-programs demo test test-full bench fuzz lint format clean
+.PHONY: all module test-programs demo test test-full bench hardware-check fuzz lint format clean
 .NOTPARALLEL:
 
 all:
@@ -45,6 +46,9 @@ bench:
 	@/usr/bin/python3 -B tests/bench/mem.py
 	@unshare -m /usr/bin/python3 -B tests/bench/record.py
 	@unshare -m /usr/bin/python3 -B tests/bench/report.py
+
+hardware-check: all
+	@scripts/hardware-check
 
 fuzz:
 	@tests/fuzz/run

@@ -276,7 +276,7 @@ static int weave_event_subscribe(struct weave_pmu *wp, struct weave_event *we)
 	struct weave_counter *counter = NULL;
 	struct weave_channel *channel;
 	u64 all = GENMASK_ULL(wp->decl.nr_devices - 1, 0);
-	u64 here;
+	u64 chosen, here;
 
 	if (attr->config <= U32_MAX)
 		counter = xa_load(&wp->counters, attr->config);
@@ -286,13 +286,16 @@ static int weave_event_subscribe(struct weave_pmu *wp, struct weave_event *we)
 		return -ENODEV;
 	if (!weave_event_config1_valid(wp, counter, attr->config1) || attr->config2 & ~all)
 		return -EINVAL;
+	chosen = (attr->config2 ?: all) & (counter->decl.devices ?: all);
+	if (!chosen)
+		return -ENODEV;
 
 	here = weave_event_cpu_devices(wp->decl.nr_devices, we->home_cpu);
 	if (!here)
 		return -ENODEV;
 
 	/* perf opens every CPU of cpumask, so one with nothing to count must succeed. */
-	we->devices = here & (attr->config2 ?: all);
+	we->devices = here & chosen;
 	if (!we->devices)
 		return 0;
 

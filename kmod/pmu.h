@@ -34,7 +34,7 @@ struct weave_attr {
 
 /**
  * struct weave_counter - a declared event; lives until unload
- * @decl: as first declared; block and term_max follow the current provider
+ * @decl: as first declared; block, term_max and devices follow the current provider
  * @served: the current provider declared it
  * @attrs: NAME, NAME.unit and NAME.scale in events/
  */

@@ -105,7 +105,7 @@ static bool weave_tables_valid(const struct weave_pmu_decl *decl,
 		if (!weave_name_valid(c->name, sizeof(c->name)) ||
 		    !weave_text_valid(c->unit, sizeof(c->unit)) || c->kind > WEAVE_KIND_GAUGE ||
 		    c->block >= WEAVE_MAX_BLOCKS || c->exponent < -18 || c->exponent > 18 ||
-		    c->reserved)
+		    c->reserved || c->devices & ~GENMASK_ULL(decl->nr_devices - 1, 0))
 			return false;
 		for (other = counters; other < c; other++)
 			if (other->id == c->id || !strcmp(other->name, c->name))

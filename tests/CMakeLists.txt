@@ -4,9 +4,12 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit-tests ${unit_sources})
 target_include_directories(unit-tests PRIVATE .)
-target_compile_definitions(unit-tests PRIVATE WEAVE_SHARED="${PROJECT_SOURCE_DIR}/../shared/data")
+target_compile_definitions(unit-tests PRIVATE WEAVE_SHARED="${PROJECT_SOURCE_DIR}/../shared/data"
+  WEAVE_PERF_EVENTS="${LIBPERF_INCLUDE}/../events")
 target_link_libraries(unit-tests PRIVATE weave_export weave_session weave_adapters
   GTest::gmock GTest::gtest_main)
+
+add_subdirectory(fakes)
 
 add_executable(user-api programs/user_api.c)
 target_include_directories(user-api PRIVATE ${PROJECT_BINARY_DIR}/include)

@@ -19,7 +19,7 @@ endfunction()
 weave_library(adapters/common weave Threads::Threads)
 weave_library(base fmt::fmt PkgConfig::ELF Threads::Threads)
 weave_library(config weave_base PkgConfig::PROTOBUF)
-weave_library(sources weave_base)
+weave_library(sources weave_base ${CMAKE_DL_LIBS})
 weave_library(session weave_config weave_sources weave Threads::Threads)
 weave_library(perfdata weave_base PkgConfig::TRACEEVENT PkgConfig::ZSTD)
 weave_library(symbols weave_perfdata ${IBERTY} Threads::Threads)
@@ -54,10 +54,18 @@ if(WITH_BPF)
   target_link_libraries(weave_sources PUBLIC PkgConfig::BPF)
 endif()
 
+if(WITH_LIBPERF)
+  set_source_files_properties(sources/pmu_event.cpp PROPERTIES COMPILE_DEFINITIONS WEAVE_LIBPERF
+    COMPILE_OPTIONS "-idirafter;${LIBPERF_INCLUDE}")
+  target_link_libraries(weave_sources PUBLIC ${LIBPERF})
+endif()
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(perf-weave ${cli_sources})
 target_compile_definitions(perf-weave PRIVATE WEAVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(perf-weave PRIVATE weave_export weave_session CLI11::CLI11)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+file(CREATE_LINK perf-weave ${PROJECT_BINARY_DIR}/bin/weave-rocprofv3 SYMBOLIC)
 
 if(Python3_FOUND)
   # The stable ABI, so that it also loads in perf's own Python and in newer ones.
@@ -71,20 +79,4 @@ if(Python3_FOUND)
   configure_file(python/perf_weave.pyi ${PROJECT_BINARY_DIR}/python/perf_weave.pyi COPYONLY)
 endif()
 
-if(OpenCL_FOUND)
-  add_library(opencl_headers INTERFACE)
-  target_include_directories(opencl_headers SYSTEM INTERFACE ${OpenCL_INCLUDE_DIRS})
-  target_compile_definitions(opencl_headers INTERFACE CL_TARGET_OPENCL_VERSION=300
-    CL_USE_DEPRECATED_OPENCL_1_1_APIS CL_USE_DEPRECATED_OPENCL_1_2_APIS)
-
-  file(GLOB opencl_sources CONFIGURE_DEPENDS adapters/opencl/*.cpp)
-  add_library(weave-opencl MODULE ${opencl_sources})
-  target_link_libraries(weave-opencl PRIVATE weave_adapters opencl_headers)
-  target_link_options(weave-opencl PRIVATE -Wl,-z,nodelete,-z,defs
-    -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/adapters/opencl/layer.map)
-  set_target_properties(weave-opencl PROPERTIES
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/perf-weave)
-
-  add_executable(weave-example-opencl examples/opencl_gemm.cpp)
-  target_link_libraries(weave-example-opencl PRIVATE opencl_headers OpenCL::OpenCL)
-endif()
+include(vendors.cmake)

@@ -40,6 +40,7 @@ struct weave_counter_decl {
 	__u16 term_max[WEAVE_MAX_TERMS];	/* the largest value of each term */
 	char name[64];
 	char unit[16];		/* any printable ASCII; may be empty */
+	__u64 devices;		/* mask of those that have it; 0 is all */
 };
 
 struct weave_device_decl {

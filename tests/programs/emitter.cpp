@@ -117,7 +117,8 @@ int launches(uint64_t rate, double seconds) {
 int many(uint64_t count, bool late) {
   Sender& sender = new_sender(weave::adapters::kWeaveStreams);
   std::vector<uint64_t> kernels(1000);
-  for (size_t i = 0; i < kernels.size(); ++i) kernels[i] = sender.kernel_id("kernel_number_" + std::to_string(i));
+  for (size_t i = 0; i < kernels.size(); ++i)
+    kernels[i] = sender.kernel_id("kernel_number_" + std::to_string(i));
   const uint64_t start = now_ns();
   for (uint64_t i = 1; i <= count; ++i) {
     if (!late) call(WEAVE_STREAM_API, i, start + 2000 * i);
@@ -172,7 +173,8 @@ int windows() {
 int main(int argc, char** argv) {
   const std::string_view mode = argc > 1 ? argv[1] : "";
   if (mode == "known") return known();
-  if (mode.starts_with("many") && argc == 3) return many(strtoul(argv[2], nullptr, 10), mode != "many");
+  if (mode.starts_with("many") && argc == 3)
+    return many(strtoul(argv[2], nullptr, 10), mode != "many");
   if (mode == "forks") return forks();
   if (mode == "windows") return windows();
   if (mode == "launches" && argc == 4)

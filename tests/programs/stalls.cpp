@@ -1,4 +1,5 @@
-// Leaves an OpenCL device idle in known ways, and prints the ns that each stall took by its own clock.
+// Leaves an OpenCL device idle in known ways, and prints the ns that each stall took by its own
+// clock.
 //   stalls all FILE | brief | starve | deep | two | dependency | compile | ranks
 #include <CL/cl.h>
 #include <fcntl.h>
@@ -59,18 +60,22 @@ struct Device {
   }
 
   cl_program build(const std::string& more) const {
-    const std::string text = "kernel void work(int n) { for (volatile int i = 0; i < n; ++i) {} }" + more;
+    const std::string text =
+        "kernel void work(int n) { for (volatile int i = 0; i < n; ++i) {} }" + more;
     const char* source = text.c_str();
     cl_program built = clCreateProgramWithSource(context, 1, &source, nullptr, nullptr);
     check(clBuildProgram(built, 0, nullptr, "", nullptr, nullptr) == CL_SUCCESS);
     return built;
   }
-  cl_command_queue new_queue(int device) const { return clCreateCommandQueue(context, ids[device], 0, nullptr); }
+  cl_command_queue new_queue(int device) const {
+    return clCreateCommandQueue(context, ids[device], 0, nullptr);
+  }
   cl_event launch(cl_command_queue on, int length = 1000, cl_event after = nullptr) const {
     cl_kernel kernel = clCreateKernel(program, "work", nullptr);
     cl_event event = nullptr;
     clSetKernelArg(kernel, 0, sizeof length, &length);
-    check(clEnqueueTask(on, kernel, after != nullptr ? 1 : 0, after != nullptr ? &after : nullptr, &event) == CL_SUCCESS);
+    check(clEnqueueTask(on, kernel, after != nullptr ? 1 : 0, after != nullptr ? &after : nullptr,
+                        &event) == CL_SUCCESS);
     clReleaseKernel(kernel);
     return event;
   }
@@ -80,7 +85,8 @@ struct Device {
   }
 
   template <class Stall>
-  void after(const char* name, Stall stall, int rounds = kRounds, cl_command_queue on = nullptr) const {
+  void after(const char* name, Stall stall, int rounds = kRounds,
+             cl_command_queue on = nullptr) const {
     const weave::Range range(name);
     for (int round = 0; round < rounds; ++round) {
       const auto start = Clock::now();
@@ -99,29 +105,65 @@ struct Device {
   cl_command_queue queue;
 };
 
-void ask(int to, int from, bool polls) {
+[[gnu::always_inline]] inline void ask(int to, int from, bool polls) {
   char byte = 0;
   pollfd readable = {from, POLLIN, 0};
-  check(write(to, &byte, 1) == 1 && (!polls || poll(&readable, 1, -1) == 1) && read(from, &byte, 1) == 1);
+  check(write(to, &byte, 1) == 1 && (!polls || poll(&readable, 1, -1) == 1) &&
+        read(from, &byte, 1) == 1);
 }
 
 }  // namespace
 
-PLANTED spin_on_host(Clock::duration length) { burn(length); KEEP_FRAME; }
-PLANTED spin_elsewhere(Clock::duration length) { burn(length); KEEP_FRAME; }
-PLANTED hold_the_lock() { burn(kStall); KEEP_FRAME; }
-PLANTED decode_jpeg() { burn(kStall); KEEP_FRAME; }
-PLANTED take_a_nap() { std::this_thread::sleep_for(kStall); KEEP_FRAME; }
-PLANTED wait_for_lock(std::mutex& mutex) { const std::lock_guard lock(mutex); KEEP_FRAME; }
-PLANTED read_from_peer(int fd) { ask(fd, fd, false); KEEP_FRAME; }
-PLANTED poll_the_peer(int fd) { ask(fd, fd, true); KEEP_FRAME; }
-PLANTED poll_nothing() { poll(nullptr, 0, kStall.count()); KEEP_FRAME; }
-PLANTED next_batch(int to, int from) { ask(to, from, false); KEEP_FRAME; }
-PLANTED build_again(const Device& device) { device.build("// " + std::to_string(Clock::now().time_since_epoch().count()) + "\nkernel void k" + std::to_string(getpid()) + "() {}"); KEEP_FRAME; }
+PLANTED spin_on_host(Clock::duration length) {
+  burn(length);
+  KEEP_FRAME;
+}
+PLANTED spin_elsewhere(Clock::duration length) {
+  burn(length);
+  KEEP_FRAME;
+}
+PLANTED hold_the_lock() {
+  burn(kStall);
+  KEEP_FRAME;
+}
+PLANTED decode_jpeg() {
+  burn(kStall);
+  KEEP_FRAME;
+}
+PLANTED take_a_nap() {
+  std::this_thread::sleep_for(kStall);
+  KEEP_FRAME;
+}
+PLANTED wait_for_lock(std::mutex& mutex) {
+  const std::lock_guard lock(mutex);
+  KEEP_FRAME;
+}
+PLANTED read_from_peer(int fd) {
+  ask(fd, fd, false);
+  KEEP_FRAME;
+}
+PLANTED poll_the_peer(int fd) {
+  ask(fd, fd, true);
+  KEEP_FRAME;
+}
+PLANTED poll_nothing() {
+  poll(nullptr, 0, kStall.count());
+  KEEP_FRAME;
+}
+PLANTED next_batch(int to, int from) {
+  ask(to, from, false);
+  KEEP_FRAME;
+}
+PLANTED build_again(const Device& device) {
+  device.build("// " + std::to_string(Clock::now().time_since_epoch().count()) + "\nkernel void k" +
+               std::to_string(getpid()) + "() {}");
+  KEEP_FRAME;
+}
 PLANTED read_from_disk(int fd, char* block) {
   size_t next = 0;
   for (const auto end = Clock::now() + kStall; Clock::now() < end;)
-    check(pread(fd, block, kBlocks * kBlock, static_cast<off_t>(next++ % 4 * kBlocks * kBlock)) > 0);
+    check(pread(fd, block, kBlocks * kBlock, static_cast<off_t>(next++ % 4 * kBlocks * kBlock)) >
+          0);
   KEEP_FRAME;
 }
 
@@ -145,9 +187,10 @@ int connect_to_slow_peer() {
   auto* name = reinterpret_cast<sockaddr*>(&address);
   socklen_t size = sizeof address;
   const int server = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0);
-  check(bind(server, name, size) == 0 && listen(server, 1) == 0 && getsockname(server, name, &size) == 0 && connect(client, name, size) == 0);
+  check(bind(server, name, size) == 0 && listen(server, 1) == 0 &&
+        getsockname(server, name, &size) == 0 && connect(client, name, size) == 0);
   const int peer = accept(server, nullptr, nullptr);
-  serve(peer, peer, [] { std::this_thread::sleep_for(kStall); });
+  serve(peer, peer, take_a_nap);
   return client;
 }
 
@@ -250,12 +293,15 @@ int main(int argc, char** argv) {
   if (mode == "dependency") dependency();
   if (mode == "compile") {
     const Device device;
-    device.after("build_again", [&] { build_again(device); }, 2);
+    device.after(
+        "build_again", [&] { build_again(device); }, 2);
   }
   if (mode == "brief") {
     const Device device;
-    device.after("spin_on_host", [] { spin_on_host(700us); }, 1500);
-    device.after("spin_elsewhere", [] { spin_elsewhere(300us); }, 1500);
+    device.after(
+        "spin_on_host", [] { spin_on_host(700us); }, 1500);
+    device.after(
+        "spin_elsewhere", [] { spin_elsewhere(300us); }, 1500);
   }
 #ifdef WITH_MPI
   if (mode == "ranks") {

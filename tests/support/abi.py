@@ -69,8 +69,9 @@ def mark(name):
     return struct.pack("Q256s", now(), name)
 
 
-def counter_decl(number, name, gauge=False, block=0, exponent=0, unit=b""):
-    return struct.pack("I2BbB8H64s16s", number, gauge, block, exponent, 0, *[0] * 8, name, unit)
+def counter_decl(number, name, gauge=False, block=0, exponent=0, unit=b"", devices=0):
+    return struct.pack("I2BbB8H64s16sQ", number, gauge, block, exponent, 0, *[0] * 8, name, unit,
+                       devices)
 
 
 def declare(fd, name, counters, devices=1, slots=b"", timeout_ms=60000, terms=(), flags=0):

@@ -15,9 +15,12 @@ def rate(*gpus):
 
 
 @contextlib.contextmanager
-def serving(*arguments):
-    with background("perf-weave", "serve", "--simulate", *arguments,
-                    stderr=subprocess.PIPE) as provider:
-        greeting = provider.stderr.readline()
-        assert "serving amdgpu_pmu" in greeting, greeting
+def serving(*arguments, simulate=True, pmu="amdgpu_pmu", **options):
+    with background("perf-weave", "serve", *["--simulate"] * simulate, *arguments,
+                    stderr=subprocess.PIPE, **options) as provider:
+        said = ""
+        while f"serving {pmu}" not in said:
+            line = provider.stderr.readline()
+            said += line
+            assert line.startswith("perf-weave: serving"), said
         yield provider

@@ -66,7 +66,7 @@ def test_run_forwards_sigterm():
 
 
 @pytest.mark.parametrize("command, cause", [
-    (["true"], "made no OpenCL call"), (["/bin/busybox", "true"], "statically linked"),
+    (["true"], "made no HIP, CUDA or OpenCL call"), (["/bin/busybox", "true"], "statically linked"),
     (["env", "-i", PROGRAMS / "opencl-probe"], "cleared environment"),
     ([PROGRAMS / "opencl-probe"], "before its first OpenCL call")])
 def test_run_names_why_no_adapter_checked_in(command, cause):

@@ -51,14 +51,14 @@ def test_perfetto_has_the_reports_counts_and_times(planted):
         "select sum(dur) from slice join track on track.id = track_id where track.name = 'idle'",
         "select count() from perf_sample where callsite_id is not null",
         "select count() from stack_profile_frame where name = 'decode_jpeg'",
-        "select max(value), unit from counter join counter_track t on t.id = track_id where name = 'memory_used host'")
+        "select max(value) from counter join counter_track t on t.id = track_id where name = 'memory_used host [bytes]'")
     found = {name: (int(count), int(total)) for name, count, total in slices}
     for item in result["kernels"] + result["apis"] + result["ranges"]:
         assert found[item["name"]] == (item["count"], item["total_ns"])
     assert flows == [["clEnqueueTask", "work", str(device["dispatches"])]]
     assert int(idle[0][0]) == device["idle_ns"] and "sleep in take_a_nap" in found
     assert int(samples[0][0]) == result["cpu"][0]["samples"] and stack == [["1"]]
-    assert (float(memory[0][0]), memory[0][1]) == (result["system"]["memory_used"]["max"], "bytes")
+    assert float(memory[0][0]) == result["system"]["memory_used"]["max"]
 
 
 @needs_shared

@@ -51,7 +51,8 @@ def test_csv_samples_of_different_runs_do_not_join():
     result = report(folder)
     assert result["uncorrelated"] == sum(kernel["count"] for kernel in result["kernels"]) > len(rows)
     assert "hipMalloc" in by_name(result["apis"]) and "before hipLaunchKernel" in by_name(result["marks"])
-    assert result["copies"][0]["kind"] == "to_device" and by_name(result["counters"])["SQ_WAVES"]["total"] > 0
+    assert "to_device" in by_name(result["copies"], "kind")
+    assert by_name(result["counters"])["SQ_WAVES"]["total"] > 0
 
 
 def save(path, rows, encoding="utf-8", **dialect):

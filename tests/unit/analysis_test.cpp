@@ -146,7 +146,9 @@ TEST(Usage, EnergyFallsInKernelsAndRangesAndCoarseOnesAreMarked) {
   recording.series.push_back({"weave_uncore", "package_energy", "socket0", "J"});
   Events events;
   // 100 W for 50 ms, then 300 W.
-  for (uint64_t i = 1; i <= 11; ++i) events.points.push_back({i <= 6 ? i - 1.0L : 3 * i - 13.0L, 0, 10 * i * kMs, 0, i == 1 ? kBaseline : kReading});
+  for (uint64_t i = 1; i <= 11; ++i)
+    events.points.push_back(
+        {i <= 6 ? i - 1.0L : 3 * i - 13.0L, 0, 10 * i * kMs, 0, i == 1 ? kBaseline : kReading});
   events.add(kernel(1, 0, 72 * kMs, 73 * kMs));
   events.ranges.push_back({1, 1, 35 * kMs, 85 * kMs, "step"});
   const Report report = events.report(recording);

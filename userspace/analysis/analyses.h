@@ -8,7 +8,10 @@ namespace weave::analysis {
 class Analyses {
  public:
   Analyses(const timeline::Trace& of, const ReportOptions& options)
-      : trace(of), selection(of, options.filters), code(of.stacks, options.libraries), gaps(of, selection) {}
+      : trace(of),
+        selection(of, options.filters),
+        code(of.stacks, options.libraries),
+        gaps(of, selection) {}
 
   const IdleTotals& idle() { return idle_ ? *idle_ : idle_.emplace(gaps); }
   Report report();

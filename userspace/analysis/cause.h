@@ -41,7 +41,17 @@ inline constexpr CauseName kCauses[] = {
 constexpr const char* key_of(Cause cause) { return kCauses[static_cast<size_t>(cause)].key; }
 
 // What the recording lacked, where the cause is unknown.
-enum class Lack : uint8_t { kNothing, kLaunch, kSwitches, kStack, kWaker, kKnownWait, kRecords, kPause, kImport };
+enum class Lack : uint8_t {
+  kNothing,
+  kLaunch,
+  kSwitches,
+  kStack,
+  kWaker,
+  kKnownWait,
+  kRecords,
+  kPause,
+  kImport
+};
 const char* remedy_for(Lack lack);
 
 // Tells waits apart by the kernel's functions.

@@ -15,7 +15,8 @@ Counter summarise(const timeline::Trace& trace, uint32_t id, const Selection& se
   const timeline::Series& series = counter.series = trace.series[id];
   bool bursts = series.device.has_value();
   for (const timeline::Point& point : points_of(trace, id)) {
-    if (!counter.gaps.empty() && !counter.gaps.back().end && point.kind != Kind::kGap) counter.gaps.back().end = point.time;
+    if (!counter.gaps.empty() && !counter.gaps.back().end && point.kind != Kind::kGap)
+      counter.gaps.back().end = point.time;
     if (!selection.has_time(point.time)) continue;
     if (point.kind == Kind::kGap) counter.gaps.push_back({point.time, std::nullopt});
     counter.readings += point.kind == Kind::kGap ? 0 : 1;
@@ -23,7 +24,8 @@ Counter summarise(const timeline::Trace& trace, uint32_t id, const Selection& se
   }
 
   const auto raise_max = [&](long double value) {
-    counter.max = std::max(counter.max.value_or(static_cast<double>(value)), static_cast<double>(value));
+    counter.max =
+        std::max(counter.max.value_or(static_cast<double>(value)), static_cast<double>(value));
   };
   long double sum = 0, window_sum = 0;
   uint64_t covered = 0, window = 0;
@@ -44,7 +46,8 @@ Counter summarise(const timeline::Trace& trace, uint32_t id, const Selection& se
     const bool restarts = !step.follows || (step.held && length >= kPeakWindowNs);
     window_sum = restarts ? 0 : window_sum + share;
     window = restarts ? 0 : window + inside;
-    if (window >= (bursts ? kPeakWindowNs : 1)) raise_max(std::exchange(window_sum, 0) / std::exchange(window, 0) * 1e9);
+    if (window >= (bursts ? kPeakWindowNs : 1))
+      raise_max(std::exchange(window_sum, 0) / std::exchange(window, 0) * 1e9);
   });
   counter.covered = covered;
   if (covered > 0) counter.mean = static_cast<double>(sum / covered * (series.gauge ? 1 : 1e9));
@@ -54,19 +57,22 @@ Counter summarise(const timeline::Trace& trace, uint32_t id, const Selection& se
 
 }  // namespace
 
-std::vector<Counter> summarise_counters(const timeline::Trace& trace, const Selection& selection, Warnings& warnings) {
+std::vector<Counter> summarise_counters(const timeline::Trace& trace, const Selection& selection,
+                                        Warnings& warnings) {
   std::vector<Counter> counters;
   size_t gaps = 0;  // The recorder's are in the losses, and need no remedy.
   for (uint32_t id = 0; id < trace.series.size(); ++id) {
     if (!selection.has_series(trace.series[id])) continue;
     Counter counter = summarise(trace, id, selection);
     if (!counter.series.device) gaps += counter.gaps.size();
-    if (selection.is_all_time() || counter.mean || counter.total) counters.push_back(std::move(counter));
+    if (selection.is_all_time() || counter.mean || counter.total)
+      counters.push_back(std::move(counter));
   }
   // Shorter instance names first puts gpu2 before gpu10.
   std::ranges::stable_sort(counters, {}, [](const Counter& counter) {
     const timeline::Series& s = counter.series;
-    return std::make_tuple(std::cref(s.pmu), std::cref(s.name), s.instance.size(), std::cref(s.instance));
+    return std::make_tuple(std::cref(s.pmu), std::cref(s.name), s.instance.size(),
+                           std::cref(s.instance));
   });
   if (gaps > 0) {
     warnings.push_back(fmt::format(

@@ -6,6 +6,7 @@
 namespace weave::analysis {
 
 // Time in gaps counts towards no mean.
-std::vector<Counter> summarise_counters(const timeline::Trace& trace, const Selection& selection, Warnings& warnings);
+std::vector<Counter> summarise_counters(const timeline::Trace& trace, const Selection& selection,
+                                        Warnings& warnings);
 
 }  // namespace weave::analysis

@@ -7,11 +7,14 @@ std::vector<CpuProfile> profile_cpus(const timeline::Trace& trace, const Selecti
   std::vector<size_t> same_as;
   for (const timeline::TraceEvent& event : trace.events) {
     const auto first = std::ranges::find(trace.events, event.name, &timeline::TraceEvent::name);
-    same_as.push_back(trace.inputs.size() > 1 ? static_cast<size_t>(first - trace.events.begin()) : same_as.size());
+    same_as.push_back(trace.inputs.size() > 1 ? static_cast<size_t>(first - trace.events.begin())
+                                              : same_as.size());
   }
   FlatMap<Function> functions;
   for (const timeline::Moment& sample : trace.samples) {
-    if (!selection.has_process(sample.pid) || !selection.has_time(sample.time) || sample.event >= same_as.size()) continue;
+    if (!selection.has_process(sample.pid) || !selection.has_time(sample.time) ||
+        sample.event >= same_as.size())
+      continue;
     Function& function = functions[{same_as[sample.event], trace.stacks.top_id(sample.stack)}];
     ++function.samples;
     function.period += sample.value;

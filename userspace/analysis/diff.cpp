@@ -11,13 +11,15 @@ std::vector<Change> ranked(const Changes& changes) {
     all.push_back(change);
     std::tie(all.back().name, all.back().function) = key;
   }
-  std::ranges::stable_sort(all, std::greater(), [](const Change& change) { return std::abs(change.delta()); });
+  std::ranges::stable_sort(all, std::greater(),
+                           [](const Change& change) { return std::abs(change.delta()); });
   return all;
 }
 
 }  // namespace
 
-Diff::Diff(const Report& before, const Report& after) : old_file(before.file), new_file(after.file), totals{{"span"}, {"busy"}, {"idle"}} {
+Diff::Diff(const Report& before, const Report& after)
+    : old_file(before.file), new_file(after.file), totals{{"span"}, {"busy"}, {"idle"}} {
   Changes by_kernel, by_cause, by_place;
   for (const Report* report : {&before, &after}) {
     const auto ns = report == &before ? &Change::old_ns : &Change::new_ns;
@@ -32,10 +34,12 @@ Diff::Diff(const Report& before, const Report& after) : old_file(before.file), n
       totals[2].*ns += device.span - device.busy;
       for (const IdleCause& cause : device.idle) {
         by_cause[{key_of(cause.cause), ""}].*ns += cause.ns;
-        for (const Where& where : cause.where) by_place[{key_of(cause.cause), where.function}].*ns += where.ns;
+        for (const Where& where : cause.where)
+          by_place[{key_of(cause.cause), where.function}].*ns += where.ns;
       }
     }
-    for (const std::string& warning : report->warnings) warnings.push_back(report->file + ": " + warning);
+    for (const std::string& warning : report->warnings)
+      warnings.push_back(report->file + ": " + warning);
     if (report->simulated) warnings.push_back(report->file + " has simulated counters");
   }
   kernels = ranked(by_kernel);

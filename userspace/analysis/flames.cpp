@@ -13,10 +13,12 @@ Words frames_of(const timeline::Trace& trace, StackId stack) {
     const Frame& frame = trace.stacks.top(stack);
     const std::string_view file = std::string_view(frame.file).substr(frame.file.rfind('/') + 1);
     in_python = in_python || frame.kind == Frame::Kind::kPython;
-    const bool is_interpreter = frame.kind == Frame::Kind::kNative && (file.starts_with("python") || file.starts_with("libpython"));
+    const bool is_interpreter = frame.kind == Frame::Kind::kNative &&
+                                (file.starts_with("python") || file.starts_with("libpython"));
     if (file.starts_with("libweave") || (in_python && is_interpreter)) continue;
     std::string name = frame.label();
-    if (names.empty() || !frame.function.empty() || names.back() != name) names.push_back(std::move(name));
+    if (names.empty() || !frame.function.empty() || names.back() != name)
+      names.push_back(std::move(name));
   }
   std::ranges::reverse(names);
   return names;
@@ -29,7 +31,8 @@ Flame gpu_flame(const timeline::Trace& trace, const Selection& selection, Gaps& 
   for (const timeline::Work& work : trace.works) {
     if (!selection.has(work)) continue;
     const timeline::Span* launch = trace.launch_of(work);
-    sums[{uint64_t{gaps.stack_of(launch)} << 32 | (launch != nullptr ? launch->name : kNoCall), trace.name_of(work)}] += work.end - work.start;
+    sums[{uint64_t{gaps.stack_of(launch)} << 32 | (launch != nullptr ? launch->name : kNoCall),
+          trace.name_of(work)}] += work.end - work.start;
   }
   Flame flame;
   for (const auto& [key, ns] : sums.entries()) {
@@ -47,7 +50,8 @@ Flame idle_flame(const timeline::Trace& trace, const IdleTotals& totals) {
   Flame flame;
   for (const IdleTotals::Entry& entry : totals.entries()) {
     Words names = frames_of(trace, entry.stack);
-    if (entry.call != kNoCall && (names.empty() || names.back() != trace.names.text(entry.call))) names.push_back(trace.names.text(entry.call));
+    if (entry.call != kNoCall && (names.empty() || names.back() != trace.names.text(entry.call)))
+      names.push_back(trace.names.text(entry.call));
     names.push_back(fmt::format("[{}]", key_of(entry.cause)));
     flame[names] += entry.ns;
   }

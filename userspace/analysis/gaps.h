@@ -25,7 +25,9 @@ class Gaps {
       if (!selection_.has_owner(work)) continue;
       const timeline::Work*& before = latest[trace_.device_of(work)];
       if (before != nullptr && before->end < work.start) {
-        if (const IdleGap gap = explain({before->end, work.start}, work, latest); !gap.pieces.empty()) visit(gap);
+        if (const IdleGap gap = explain({before->end, work.start}, work, latest);
+            !gap.pieces.empty())
+          visit(gap);
       }
       if (before == nullptr || before->end < work.end) before = &work;
     }
@@ -35,7 +37,8 @@ class Gaps {
   Threads& threads() { return threads_; }
 
  private:
-  IdleGap explain(Interval gap, const timeline::Work& work, std::span<const timeline::Work* const> latest);
+  IdleGap explain(Interval gap, const timeline::Work& work,
+                  std::span<const timeline::Work* const> latest);
   uint64_t dependency_end(const timeline::Work& work, const timeline::Span& launch, uint64_t from,
                           std::span<const timeline::Work* const> latest);
   void split_host_time(uint32_t tid, Interval time);

@@ -9,13 +9,17 @@ using timeline::Work;
 
 bool is_collective(std::string_view kernel) {
   kernel = kernel.substr(0, kernel.find_first_of("<("));
-  return std::ranges::any_of(std::initializer_list<std::string_view>{"nccl", "rccl", "msccl"}, [&](std::string_view library) {
-    const size_t at = kernel.find(library);
-    return at == 0 || (at != std::string_view::npos && isalnum(static_cast<unsigned char>(kernel[at - 1])) == 0);
-  });
+  return std::ranges::any_of(std::initializer_list<std::string_view>{"nccl", "rccl", "msccl"},
+                             [&](std::string_view library) {
+                               const size_t at = kernel.find(library);
+                               return at == 0 ||
+                                      (at != std::string_view::npos &&
+                                       isalnum(static_cast<unsigned char>(kernel[at - 1])) == 0);
+                             });
 }
 
-GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selection, Report& report) {
+GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selection,
+                          Report& report) {
   Progress::begin("summing kernels");
   GpuSummary summary;
   for (const timeline::TraceDevice& device : trace.devices) summary.devices.push_back({device});
@@ -42,7 +46,9 @@ GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selecti
     if (work.kind != OperationKind::kKernel) {
       own.useful.add(work.start, work.end, selection);
       if (!counted) continue;
-      Copies& kind = copies.try_emplace({index, work.kind}, Copies{work.kind, device.id, device.host}).first->second;
+      Copies& kind =
+          copies.try_emplace({index, work.kind}, Copies{work.kind, device.id, device.host})
+              .first->second;
       kind.bytes += work.bytes;
       kind.duration.add(work.end - work.start);
       continue;
@@ -78,11 +84,15 @@ GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selecti
   }
   for (auto& [key, kind] : copies) summary.copies.push_back(std::move(kind));
   std::ranges::sort(summary.kernels, [](const Kernel& a, const Kernel& b) {
-    return std::forward_as_tuple(b.duration.total(), a.device, a.name) < std::forward_as_tuple(a.duration.total(), b.device, b.name);
+    return std::forward_as_tuple(b.duration.total(), a.device, a.name) <
+           std::forward_as_tuple(a.duration.total(), b.device, b.name);
   });
-  std::ranges::stable_sort(summary.copies, std::greater(), [](const Copies& kind) { return kind.duration.total(); });
+  std::ranges::stable_sort(summary.copies, std::greater(),
+                           [](const Copies& kind) { return kind.duration.total(); });
 
-  if (summary.uncorrelated > 0) report.losses.push_back({"launch calls", "not recorded, so their kernels are uncorrelated", summary.uncorrelated});
+  if (summary.uncorrelated > 0)
+    report.losses.push_back(
+        {"launch calls", "not recorded, so their kernels are uncorrelated", summary.uncorrelated});
   if (summary.before_launch > 0) {
     report.warnings.push_back(fmt::format(
         "{} kernels seem to start before their launch call, so the emitter's clocks disagree. They "

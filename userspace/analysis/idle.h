@@ -23,10 +23,12 @@ class IdleTotals {
   const std::vector<Entry>& entries() const { return entries_; }
 
   // One device's, by cause and then by the user's function.
-  std::vector<IdleCause> causes_of(uint32_t device, const timeline::Trace& trace, OwnCode& code) const;
+  std::vector<IdleCause> causes_of(uint32_t device, const timeline::Trace& trace,
+                                   OwnCode& code) const;
 
  private:
-  // Runs too short to be sampled, before launches from one place, and the samples that such runs got.
+  // Runs too short to be sampled, before launches from one place, and the samples that such runs
+  // got.
   struct Pool {
     uint64_t unsampled = 0;
     std::map<StackId, uint64_t> weights;

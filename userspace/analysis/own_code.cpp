@@ -12,19 +12,23 @@ using symbols::StackId;
 constexpr uint32_t kNotYet = UINT32_MAX;
 
 constexpr const char* kRuntimes =
-    "[vdso] [unknown] libc.so* libc-* libc.musl* ld-* libpthread* libm.so* libm-* libmvec* libdl* librt* "
+    "[vdso] [unknown] libc.so* libc-* libc.musl* ld-* libpthread* libm.so* libm-* libmvec* libdl* "
+    "librt* "
     "libstdc++* libc++* libgcc_s* libweave* "
-    "libOpenCL* libpocl* libLLVM* libclang* libigdrcl* libamdocl* libamdhip* libhsa* librocprofiler* libamd_comgr* libdrm* "
+    "libOpenCL* libpocl* libLLVM* libclang* libigdrcl* libamdocl* libamdhip* libhsa* "
+    "librocprofiler* libamd_comgr* libdrm* "
     "libcuda.* libcudart* libcupti* libnvidia-* libnvrtc* libnvJitLink*";
 constexpr const char* kCommunication =
-    "libmpi* libopen-pal* libopen-rte* libpmix* mca_*.so libucp* libuct* libucs* libfabric* libnccl* librccl* libgloo*";
+    "libmpi* libopen-pal* libopen-rte* libpmix* mca_*.so libucp* libuct* libucs* libfabric* "
+    "libnccl* librccl* libgloo*";
 
 // Templates and static libraries put a runtime's code into the user's own file.
 bool is_runtime_function(std::string_view name) {
   name = name.substr(0, name.find_first_of("<("));
   name.remove_prefix(name.rfind(' ') + 1);  // A return type.
-  for (const std::string_view start : {"std::", "__gnu_cxx::", "__gthread", "__libc_", "__cudart", "libcudart_static", "__device_stub",
-                                       "cudaLaunch", "cudaMemcpy", "weave::Range", "weave_range"}) {
+  for (const std::string_view start :
+       {"std::", "__gnu_cxx::", "__gthread", "__libc_", "__cudart", "libcudart_static",
+        "__device_stub", "cudaLaunch", "cudaMemcpy", "weave::Range", "weave_range"}) {
     if (name.starts_with(start)) return true;
   }
   return name == "_start";
@@ -32,30 +36,39 @@ bool is_runtime_function(std::string_view name) {
 
 bool is_python_library(const Frame& frame) {
   const bool installed = frame.file.find("-packages/") != std::string::npos;
-  return frame.file.starts_with("<frozen") || (frame.file.find("/lib/python3") != std::string::npos && !installed);
+  return frame.file.starts_with("<frozen") ||
+         (frame.file.find("/lib/python3") != std::string::npos && !installed);
 }
 
 bool is_listed(const Words& globs, const std::string& file) {
   const std::string name = file.substr(file.rfind('/') + 1);
   return std::ranges::any_of(globs, [&](const std::string& glob) {
-    return glob.starts_with('[') ? glob == name : sources::matches_glob(glob, name) || sources::matches_glob(glob, file);
+    return glob.starts_with('[')
+               ? glob == name
+               : sources::matches_glob(glob, name) || sources::matches_glob(glob, file);
   });
 }
 
 }  // namespace
 
 OwnCode::OwnCode(const symbols::Stacks& stacks, Libraries libraries)
-    : stacks_(stacks), libraries_(std::move(libraries)), roles_(stacks.frames().size()), where_(stacks.size(), kNotYet) {}
+    : stacks_(stacks),
+      libraries_(std::move(libraries)),
+      roles_(stacks.frames().size()),
+      where_(stacks.size(), kNotYet) {}
 
 OwnCode::Role OwnCode::role_of(uint32_t id) {
   Role& role = roles_[id];
   if (role != Role::kUnseen) return role;
   const Frame& frame = stacks_.frames()[id];
-  if (frame.kind == Frame::Kind::kKernel || frame.kind == Frame::Kind::kTruncated) return role = Role::kRuntime;
+  if (frame.kind == Frame::Kind::kKernel || frame.kind == Frame::Kind::kTruncated)
+    return role = Role::kRuntime;
   if (is_listed(libraries_.keep, frame.file)) return role = Role::kOwn;
   if (is_listed(split(kCommunication, " "), frame.file)) return role = Role::kCommunication;
-  const bool runtime = is_listed(libraries_.skip, frame.file) || is_listed(split(kRuntimes, " "), frame.file) ||
-                       (frame.kind == Frame::Kind::kPython ? is_python_library(frame) : is_runtime_function(frame.function));
+  const bool runtime = is_listed(libraries_.skip, frame.file) ||
+                       is_listed(split(kRuntimes, " "), frame.file) ||
+                       (frame.kind == Frame::Kind::kPython ? is_python_library(frame)
+                                                           : is_runtime_function(frame.function));
   return role = runtime ? Role::kRuntime : Role::kOwn;
 }
 

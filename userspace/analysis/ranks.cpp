@@ -10,7 +10,8 @@ constexpr uint64_t kNoise = 20;
 
 // MPI spins or sleeps, and either way a stack shows it. Helper threads wait all the time, so only
 // those count that launch work, or else the main ones.
-uint64_t host_wait(const timeline::Trace& trace, const timeline::Input& input, const Selection& selection, Threads& threads, OwnCode& code) {
+uint64_t host_wait(const timeline::Trace& trace, const timeline::Input& input,
+                   const Selection& selection, Threads& threads, OwnCode& code) {
   std::set<uint32_t> tids;
   for (const timeline::Work& work : trace.works) {
     const timeline::Span* launch = input.pids.contains(work.pid) ? trace.launch_of(work) : nullptr;
@@ -22,11 +23,14 @@ uint64_t host_wait(const timeline::Trace& trace, const timeline::Input& input, c
     constexpr uint64_t kStrideNs = 1'000'000'000;  // Bounds the list.
     uint64_t sum = 0;
     const auto own = std::ranges::equal_range(trace.switches, tid, {}, &timeline::Moment::tid);
-    for (uint64_t at = own.empty() ? 0 : own.front().time; !own.empty() && at < own.back().time; at += kStrideNs) {
+    for (uint64_t at = own.empty() ? 0 : own.front().time; !own.empty() && at < own.back().time;
+         at += kStrideNs) {
       pieces.clear();
-      selection.clip(at, std::min(at + kStrideNs, own.back().time), [&](Interval part) { threads.split(tid, part, pieces); });
+      selection.clip(at, std::min(at + kStrideNs, own.back().time),
+                     [&](Interval part) { threads.split(tid, part, pieces); });
       for (const Piece& piece : pieces) {
-        if (piece.cause == Cause::kNetworkWait || code.is_communication(piece.stack)) sum += piece.end - piece.start + piece.stands_for;
+        if (piece.cause == Cause::kNetworkWait || code.is_communication(piece.stack))
+          sum += piece.end - piece.start + piece.stands_for;
       }
     }
     longest = std::max(longest, sum);
@@ -36,7 +40,8 @@ uint64_t host_wait(const timeline::Trace& trace, const timeline::Input& input, c
 
 }  // namespace
 
-std::vector<Rank> compare_ranks(const timeline::Trace& trace, const Selection& selection, Threads& threads, OwnCode& code) {
+std::vector<Rank> compare_ranks(const timeline::Trace& trace, const Selection& selection,
+                                Threads& threads, OwnCode& code) {
   std::vector<Rank> ranks;
   if (trace.inputs.size() < 2) return ranks;
   std::map<uint32_t, bool> collective;
@@ -48,12 +53,14 @@ std::vector<Rank> compare_ranks(const timeline::Trace& trace, const Selection& s
       if (is_new) entry->second = is_collective(trace.names.text(entry->first));
       if (entry->second) in_collectives.add(work.start, work.end, selection);
     }
-    ranks.push_back({input.rank.value_or(static_cast<uint32_t>(ranks.size())), input.host, input.file,
-                     host_wait(trace, input, selection, threads, code), in_collectives.covered});
+    ranks.push_back({input.rank.value_or(static_cast<uint32_t>(ranks.size())), input.host,
+                     input.file, host_wait(trace, input, selection, threads, code),
+                     in_collectives.covered});
   }
   std::ranges::stable_sort(ranks, {}, &Rank::waited);
   const Interval run = selection.extent();
-  ranks[0].is_straggler = ranks[1].waited() - ranks[0].waited() > std::min((run.end - run.start) / kNoise, ranks[1].waited() / 4) &&
+  ranks[0].is_straggler = ranks[1].waited() - ranks[0].waited() >
+                              std::min((run.end - run.start) / kNoise, ranks[1].waited() / 4) &&
                           ranks[1].waited() > (run.end - run.start) / kNoise;
   std::ranges::stable_sort(ranks, {}, &Rank::rank);
   return ranks;

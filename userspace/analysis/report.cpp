@@ -10,25 +10,32 @@
 namespace weave::analysis {
 namespace {
 
-std::vector<Spans> by_name(const timeline::Trace& trace, std::span<const timeline::Span> all, const Selection& selection) {
+std::vector<Spans> by_name(const timeline::Trace& trace, std::span<const timeline::Span> all,
+                           const Selection& selection) {
   FlatMap<Distribution> durations;
   for (const timeline::Span& span : all) {
     if (selection.has(span)) durations[{span.name, 0}].add(span.end - span.start);
   }
   std::vector<Spans> spans;
-  for (const auto& [key, duration] : durations.entries()) spans.push_back({trace.names.text(static_cast<uint32_t>(key.first)), duration});
-  std::ranges::stable_sort(spans, std::greater(), [](const Spans& one) { return std::pair(one.duration.total(), one.duration.count()); });
+  for (const auto& [key, duration] : durations.entries())
+    spans.push_back({trace.names.text(static_cast<uint32_t>(key.first)), duration});
+  std::ranges::stable_sort(spans, std::greater(), [](const Spans& one) {
+    return std::pair(one.duration.total(), one.duration.count());
+  });
   return spans;
 }
 
 void warn_of_empty_streams(const timeline::Trace& trace, Warnings& warnings) {
   const auto recorded = [&](std::string_view suffix) {
-    return std::ranges::any_of(trace.events, [&](const auto& event) { return event.name.ends_with(suffix); });
+    return std::ranges::any_of(trace.events,
+                               [&](const auto& event) { return event.name.ends_with(suffix); });
   };
   const bool others = recorded(":gpu_dispatch");
-  if ((recorded(":kernel_dispatch") || others) && trace.devices.empty() && trace.ranges.empty() && trace.absent.empty()) {
-    warnings.push_back(fmt::format("no GPU work is in this recording. Start the program with 'perf weave run -- CMD'{}.",
-                                   others ? "" : ", and for OpenCL add -e 'weave:*'"));
+  if ((recorded(":kernel_dispatch") || others) && trace.devices.empty() && trace.ranges.empty() &&
+      trace.absent.empty()) {
+    warnings.push_back(fmt::format(
+        "no GPU work is in this recording. Start the program with 'perf weave run -- CMD'{}.",
+        others ? "" : ", and for OpenCL add -e 'weave:*'"));
   }
 }
 
@@ -41,11 +48,14 @@ void warn_of_python(const timeline::Trace& trace, const GpuSummary& gpu, Warning
   }
   if (interpreter.empty() || gpu.devices.empty()) return;
   const std::string version = interpreter.substr(interpreter.find("python") + strlen("python"));
-  const bool is_old = version.starts_with('2') || (version.starts_with("3.") && atoi(version.c_str() + 2) < 12);
-  warnings.push_back(fmt::format("Python functions are not named: {}",
-                                 is_old ? interpreter + " has no perf support, which came with Python 3.12"
-                                        : "that needs Python 3.12 or later with PYTHONPERFSUPPORT=1, which 'perf weave record' sets, "
-                                          "and its /tmp/perf-PID.map"));
+  const bool is_old =
+      version.starts_with('2') || (version.starts_with("3.") && atoi(version.c_str() + 2) < 12);
+  warnings.push_back(
+      fmt::format("Python functions are not named: {}",
+                  is_old ? interpreter + " has no perf support, which came with Python 3.12"
+                         : "that needs Python 3.12 or later with PYTHONPERFSUPPORT=1, which 'perf "
+                           "weave record' sets, "
+                           "and its /tmp/perf-PID.map"));
 }
 
 }  // namespace
@@ -55,7 +65,9 @@ Report Analyses::report() {
   Words files;
   for (const timeline::Input& input : trace.inputs) files.push_back(input.file);
   report.file = join(files, ", ");
-  const auto on_first = [&](const timeline::Input& input) { return input.host == trace.inputs[0].host; };
+  const auto on_first = [&](const timeline::Input& input) {
+    return input.host == trace.inputs[0].host;
+  };
   report.one_host = std::ranges::all_of(trace.inputs, on_first);
   if (report.one_host) report.host = trace.inputs[0].host;
   report.simulated = trace.simulated;
@@ -71,7 +83,8 @@ Report Analyses::report() {
   std::vector<Device>& devices = report.gpu.devices;
   for (uint32_t i = 0; i < devices.size(); ++i) devices[i].idle = idle().causes_of(i, trace, code);
   std::erase_if(devices, [](const Device& device) { return !device.selected; });
-  std::ranges::sort(devices, {}, [](const Device& device) { return std::tie(device.host, device.id); });
+  std::ranges::sort(devices, {},
+                    [](const Device& device) { return std::tie(device.host, device.id); });
   report.ranks = compare_ranks(trace, selection, gaps.threads(), code);
   report.apis = by_name(trace, trace.calls, selection);
   report.ranges = by_name(trace, trace.ranges, selection);

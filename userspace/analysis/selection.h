@@ -23,19 +23,26 @@ class Selection {
   const std::vector<Interval>& windows() const { return windows_; }
   bool is_all_time() const { return all_time_; }
 
-  bool has_process(uint32_t pid) const { return pids_.empty() || std::ranges::count(pids_, timeline::shown_id(pid)) != 0; }
+  bool has_process(uint32_t pid) const {
+    return pids_.empty() || std::ranges::count(pids_, timeline::shown_id(pid)) != 0;
+  }
   bool has_series(const timeline::Series& series) const;
   // Whether it can make its device busy.
-  bool has_owner(const timeline::Work& work) const { return devices_[trace_.device_of(work)] && has_process(work.pid); }
+  bool has_owner(const timeline::Work& work) const {
+    return devices_[trace_.device_of(work)] && has_process(work.pid);
+  }
   // Whether it is counted: it starts in the time, and was launched in a range.
   bool has(const timeline::Work& work) const;
-  bool has(const timeline::Span& span) const { return has_process(span.pid) && has_time(span.start); }
+  bool has(const timeline::Span& span) const {
+    return has_process(span.pid) && has_time(span.start);
+  }
   bool has_time(uint64_t time) const { return all_time_ || holds(windows_, time); }
 
   // Calls visit(part) for each part of [start, end) that is selected.
   template <class Visit>
   void clip(uint64_t start, uint64_t end, Visit visit) const {
-    auto window = all_time_ ? windows_.begin() : std::ranges::upper_bound(windows_, start, {}, &Interval::end);
+    auto window = all_time_ ? windows_.begin()
+                            : std::ranges::upper_bound(windows_, start, {}, &Interval::end);
     for (; window != windows_.end() && window->start < end && start < end; ++window)
       visit(Interval{std::max(start, window->start), std::min(end, window->end)});
   }

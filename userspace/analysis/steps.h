@@ -13,7 +13,8 @@ struct Step {
 };
 
 inline std::span<const timeline::Point> points_of(const timeline::Trace& trace, uint32_t series) {
-  const auto found = std::ranges::equal_range(trace.points, series, {}, [](const auto& point) { return point.series; });
+  const auto found = std::ranges::equal_range(trace.points, series, {},
+                                              [](const auto& point) { return point.series; });
   return {found.begin(), found.end()};
 }
 
@@ -26,21 +27,26 @@ void for_each_step(const timeline::Trace& trace, uint32_t id, Visit visit) {
   for (const timeline::Point& point : points_of(trace, id)) {
     uint64_t from = last != nullptr ? last->time : point.time;
     if (last != nullptr && point.since > from && point.since <= point.time)
-      visit(Step{std::exchange(from, point.since), point.since, series.gauge ? last->value : 0, true, true});
+      visit(Step{std::exchange(from, point.since), point.since, series.gauge ? last->value : 0,
+                 true, true});
     if (point.kind == Kind::kGap || point.kind == Kind::kBaseline) {
       last = nullptr;
       from = point.time;
     }
     if (point.kind == Kind::kGap) continue;
     if (series.gauge) {
-      // A program's level holds until it sets the next; a provider's covers the time since its last.
+      // A program's level holds until it sets the next; a provider's covers the time since its
+      // last.
       const bool holds = series.pmu.empty() && last != nullptr;
       if (holds) visit(Step{std::exchange(from, point.time), point.time, last->value, true});
-      if (from < point.time || last == nullptr || holds) visit(Step{from, point.time, point.value, last != nullptr});
+      if (from < point.time || last == nullptr || holds)
+        visit(Step{from, point.time, point.value, last != nullptr});
     } else if (point.kind != Kind::kBaseline) {
       // Going by running totals, a lost record loses nothing.
-      const bool running = last != nullptr && point.kind == Kind::kReading && point.value >= last->value;
-      visit(Step{from, point.time, running ? point.value - last->value : point.increase, last != nullptr});
+      const bool running =
+          last != nullptr && point.kind == Kind::kReading && point.value >= last->value;
+      visit(Step{from, point.time, running ? point.value - last->value : point.increase,
+                 last != nullptr});
     }
     last = &point;
   }

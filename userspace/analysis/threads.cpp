@@ -38,15 +38,19 @@ Threads::Threads(const timeline::Trace& trace) : trace_(trace) {
 }
 
 void Threads::add_states(std::span<const Moment> switches, Waits& waits) {
-  // A thread that is only ever seen to leave its CPU, as with sched_switch and no -a, shows nothing.
+  // A thread that is only ever seen to leave its CPU, as with sched_switch and no -a, shows
+  // nothing.
   const auto is_in = [](const Moment& moment) { return moment.kind == Kind::kIn; };
   if (std::ranges::none_of(switches, is_in)) return;
 
   const uint32_t tid = switches.front().tid;
-  const bool ran_first = switches.front().kind != Kind::kIn && switches.front().kind != Kind::kWakes;
+  const bool ran_first =
+      switches.front().kind != Kind::kIn && switches.front().kind != Kind::kWakes;
   State state = {0, tid, kNoStack, 0, 0, ran_first ? State::kRunning : State::kUnknown, {}, {}};
   const auto enter = [&](State::Kind kind, const Moment& at, StackId stack) {
-    if (state.kind == State::kBlocked) std::tie(state.cause, state.lack) = waits.classify(state.stack, at.kind == Kind::kWakes ? at.stack : kNoStack);
+    if (state.kind == State::kBlocked)
+      std::tie(state.cause, state.lack) =
+          waits.classify(state.stack, at.kind == Kind::kWakes ? at.stack : kNoStack);
     if (at.time > state.start) state_list_.add(state);
     state = {at.time, tid, stack, 0, 0, kind, {}, {}};
   };
@@ -56,10 +60,12 @@ void Threads::add_states(std::span<const Moment> switches, Waits& waits) {
     } else if (moment.kind != Kind::kWakes) {
       // The record of a switch follows its tracepoint, which has the stack.
       if (state.kind != State::kBlocked || moment.kind == Kind::kBlocked)
-        enter(moment.kind == Kind::kPreempted ? State::kRunnable : State::kBlocked, moment, moment.stack);
+        enter(moment.kind == Kind::kPreempted ? State::kRunnable : State::kBlocked, moment,
+              moment.stack);
     } else if (state.kind == State::kBlocked) {
       // An interrupt names whichever task it came upon.
-      if (moment.context == Context::kTask || (moment.context == Context::kSoftInterrupt && waits.is_loopback_send(moment.stack))) {
+      if (moment.context == Context::kTask ||
+          (moment.context == Context::kSoftInterrupt && waits.is_loopback_send(moment.stack))) {
         state.waker_pid = static_cast<uint32_t>(moment.value >> 32);
         state.waker_tid = static_cast<uint32_t>(moment.value);
       }
@@ -73,7 +79,8 @@ Threads::Thread& Threads::thread(uint32_t tid) {
   Thread& thread = threads_[{tid, 0}];
   if (thread.lack != Lack::kNothing) return thread;
   thread.states = of_thread(states_, tid, &State::tid);
-  thread.calls = of_thread(calls_, tid, [&](Outermost call) { return trace_.calls[call.index].tid; });
+  thread.calls =
+      of_thread(calls_, tid, [&](Outermost call) { return trace_.calls[call.index].tid; });
   thread.samples = of_thread(trace_.samples, tid, &Moment::tid);
   thread.contexts = of_thread(trace_.contexts, tid, &Moment::tid);
   const bool imported = std::ranges::all_of(trace_.inputs, &timeline::Input::imported);
@@ -82,30 +89,39 @@ Threads::Thread& Threads::thread(uint32_t tid) {
 }
 
 std::span<const Moment> Threads::samples_in(Thread& thread, Interval time) {
-  const size_t first = partition_near(thread.samples, thread.sample_hint, [&](const Moment& sample) { return sample.time < time.start; });
-  thread.sample_hint = partition_near(thread.samples, first, [&](const Moment& sample) { return sample.time < time.end; });
+  const size_t first =
+      partition_near(thread.samples, thread.sample_hint,
+                     [&](const Moment& sample) { return sample.time < time.start; });
+  thread.sample_hint = partition_near(thread.samples, first,
+                                      [&](const Moment& sample) { return sample.time < time.end; });
   return thread.samples.subspan(first, thread.sample_hint - first);
 }
 
 StackId Threads::stack_near(uint32_t tid, uint64_t time) {
   const auto near = samples_in(thread(tid), {time - std::min(time, kNearNs), time + kNearNs});
-  const auto distance = [&](const Moment& sample) { return std::max(sample.time, time) - std::min(sample.time, time); };
+  const auto distance = [&](const Moment& sample) {
+    return std::max(sample.time, time) - std::min(sample.time, time);
+  };
   return near.empty() ? kNoStack : std::ranges::min(near, {}, distance).stack;
 }
 
 StackId Threads::context_at(uint32_t tid, uint64_t time) {
   if (trace_.contexts.empty()) return kNoStack;
   Thread& own = thread(tid);
-  own.context_hint = partition_near(own.contexts, own.context_hint, [&](const Moment& context) { return context.time <= time; });
+  own.context_hint = partition_near(own.contexts, own.context_hint,
+                                    [&](const Moment& context) { return context.time <= time; });
   return own.context_hint == 0 ? kNoStack : own.contexts[own.context_hint - 1].stack;
 }
 
 void Threads::add_unknown(Thread& thread, Interval time, std::vector<Piece>& pieces) {
   size_t& next = thread.context_hint;
-  next = partition_near(thread.contexts, next, [&](const Moment& context) { return context.time <= time.start; });
+  next = partition_near(thread.contexts, next,
+                        [&](const Moment& context) { return context.time <= time.start; });
   for (uint64_t at = time.start; at < time.end; ++next) {
-    const uint64_t end = next < thread.contexts.size() ? std::min(time.end, thread.contexts[next].time) : time.end;
-    pieces.push_back({at, end, Cause::kUnknown, next == 0 ? kNoStack : thread.contexts[next - 1].stack, thread.lack});
+    const uint64_t end =
+        next < thread.contexts.size() ? std::min(time.end, thread.contexts[next].time) : time.end;
+    pieces.push_back({at, end, Cause::kUnknown,
+                      next == 0 ? kNoStack : thread.contexts[next - 1].stack, thread.lack});
     at = end;
   }
 }
@@ -124,7 +140,8 @@ void Threads::name_run(Thread& thread, size_t first, std::vector<Piece>& pieces)
   run_.assign(pieces.begin() + static_cast<ptrdiff_t>(first), pieces.end());
   pieces.resize(first);
   uint64_t spare = trace_.events[samples[0]->event].sample_ns;
-  for (const Piece& piece : run_) spare -= piece.cause == Cause::kHostCompute ? std::min(spare, piece.end - piece.start) : 0;
+  for (const Piece& piece : run_)
+    spare -= piece.cause == Cause::kHostCompute ? std::min(spare, piece.end - piece.start) : 0;
   size_t nearest = 0;
   for (Piece piece : run_) {
     if (piece.stack != kNoStack) {
@@ -132,7 +149,11 @@ void Threads::name_run(Thread& thread, size_t first, std::vector<Piece>& pieces)
       continue;
     }
     for (const uint64_t end = piece.end; piece.start < end; piece.start = piece.end) {
-      const auto border = [&] { return nearest + 1 < samples.size() ? samples[nearest]->time / 2 + samples[nearest + 1]->time / 2 : UINT64_MAX; };
+      const auto border = [&] {
+        return nearest + 1 < samples.size()
+                   ? samples[nearest]->time / 2 + samples[nearest + 1]->time / 2
+                   : UINT64_MAX;
+      };
       while (border() <= piece.start) ++nearest;
       piece.end = std::min(end, border());
       piece.stack = samples[nearest]->stack;
@@ -143,7 +164,8 @@ void Threads::name_run(Thread& thread, size_t first, std::vector<Piece>& pieces)
 }
 
 // Inside `call`, if that is not null.
-void Threads::split_by_state(Thread& thread, Interval time, const Span* call, std::vector<Piece>& pieces) {
+void Threads::split_by_state(Thread& thread, Interval time, const Span* call,
+                             std::vector<Piece>& pieces) {
   if (time.start >= time.end) return;
   Piece in_call = {time.start, time.end, Cause::kApiCall};
   if (call != nullptr) {
@@ -151,14 +173,17 @@ void Threads::split_by_state(Thread& thread, Interval time, const Span* call, st
     in_call.stack = trace_.stack_of(*call);
     if (in_call.stack == kNoStack) in_call.stack = context_at(call->tid, call->start);
   }
-  if (thread.states.empty()) return call != nullptr ? pieces.push_back(in_call) : add_unknown(thread, time, pieces);
+  if (thread.states.empty())
+    return call != nullptr ? pieces.push_back(in_call) : add_unknown(thread, time, pieces);
 
   size_t& next = thread.state_hint;
-  next = partition_near(thread.states, next, [&](const State& state) { return state.start <= time.start; });
+  next = partition_near(thread.states, next,
+                        [&](const State& state) { return state.start <= time.start; });
   size_t run = pieces.size();
   for (uint64_t at = time.start; at < time.end; ++next) {
     const State& state = thread.states[std::max<size_t>(next, 1) - 1];
-    const uint64_t end = next < thread.states.size() ? std::min(time.end, thread.states[next].start) : time.end;
+    const uint64_t end =
+        next < thread.states.size() ? std::min(time.end, thread.states[next].start) : time.end;
     Piece piece = in_call;
     if (state.kind == State::kRunnable) {
       piece = {0, 0, Cause::kCpuStarved, in_call.stack != kNoStack ? in_call.stack : state.stack};
@@ -168,8 +193,10 @@ void Threads::split_by_state(Thread& thread, Interval time, const Span* call, st
       piece = {0, 0, Cause::kHostCompute};
     } else {
       name_run(thread, run, pieces);
-      piece = state.kind == State::kBlocked ? Piece{0, 0, state.cause, state.stack, state.lack, kNoCall, state.waker_pid, state.waker_tid}
-                                            : Piece{0, 0, Cause::kUnknown, kNoStack, thread.lack};
+      piece = state.kind == State::kBlocked
+                  ? Piece{0,          0,       state.cause,     state.stack,
+                          state.lack, kNoCall, state.waker_pid, state.waker_tid}
+                  : Piece{0, 0, Cause::kUnknown, kNoStack, thread.lack};
       run = pieces.size() + 1;
     }
     piece.start = std::exchange(at, end);
@@ -182,7 +209,8 @@ void Threads::split_by_state(Thread& thread, Interval time, const Span* call, st
 void Threads::split(uint32_t tid, Interval time, std::vector<Piece>& pieces) {
   Thread& own = thread(tid);
   size_t& next = own.call_hint;
-  next = partition_near(own.calls, next, [&](Outermost call) { return trace_.calls[call.index].end <= time.start; });
+  next = partition_near(own.calls, next,
+                        [&](Outermost call) { return trace_.calls[call.index].end <= time.start; });
   uint64_t at = time.start;
   for (; next < own.calls.size() && trace_.calls[own.calls[next].index].start < time.end; ++next) {
     const Span& call = trace_.calls[own.calls[next].index];

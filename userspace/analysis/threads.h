@@ -48,7 +48,9 @@ class Threads {
     Cause cause;
     Lack lack;
 
-    bool operator<(const State& other) const { return std::tie(tid, start) < std::tie(other.tid, other.start); }
+    bool operator<(const State& other) const {
+      return std::tie(tid, start) < std::tie(other.tid, other.start);
+    }
   };
   struct Outermost {
     uint32_t index;
@@ -64,7 +66,8 @@ class Threads {
 
   void add_states(std::span<const timeline::Moment> switches, Waits& waits);
   Thread& thread(uint32_t tid);
-  void split_by_state(Thread& thread, Interval time, const timeline::Span* call, std::vector<Piece>& pieces);
+  void split_by_state(Thread& thread, Interval time, const timeline::Span* call,
+                      std::vector<Piece>& pieces);
   void add_unknown(Thread& thread, Interval time, std::vector<Piece>& pieces);
   void name_run(Thread& thread, size_t first, std::vector<Piece>& pieces);
   std::span<const timeline::Moment> samples_in(Thread& thread, Interval time);

@@ -62,8 +62,9 @@ uint64_t TimeWindow::resolve(Bound bound, Span recording, uint64_t if_open) {
 }
 
 TimeWindow::Span TimeWindow::within(Span recording, uint64_t offset) const {
-  return {resolve(start_, recording, recording.first) + (start_.kind == Bound::kAbsolute ? offset : 0),
-          resolve(end_, recording, recording.last) + (end_.kind == Bound::kAbsolute ? offset : 0)};
+  return {
+      resolve(start_, recording, recording.first) + (start_.kind == Bound::kAbsolute ? offset : 0),
+      resolve(end_, recording, recording.last) + (end_.kind == Bound::kAbsolute ? offset : 0)};
 }
 
 uint64_t parse_interval(std::string_view text) {

@@ -38,7 +38,8 @@ class FlatMap {
     if (4 * entries_.size() > slots_.size()) {
       slots_.assign(2 * slots_.size(), 0);
       for (uint32_t i = 0; i < entries_.size(); ++i) {
-        for (at = place_of(entries_[i].first); slots_[at] != 0;) at = (at + 1) & (slots_.size() - 1);
+        for (at = place_of(entries_[i].first); slots_[at] != 0;)
+          at = (at + 1) & (slots_.size() - 1);
         slots_[at] = i + 1;
       }
     }

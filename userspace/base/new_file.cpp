@@ -30,7 +30,8 @@ void NewFile::flush() {
 
 void NewFile::write(std::string_view text) {
   if (buffer_.size() + text.size() > kBuffer) flush();
-  if (text.size() > kBuffer) return write_fully(fd_, std::as_bytes(std::span(text)), "cannot write " + path_);
+  if (text.size() > kBuffer)
+    return write_fully(fd_, std::as_bytes(std::span(text)), "cannot write " + path_);
   buffer_ += text;
 }
 

@@ -13,7 +13,8 @@ Progress::Progress() {
     if (ended.wait_for(500ms) == std::future_status::ready) return;
     do {
       fprintf(stderr, "\r\033[K%s", what_.load());
-      if (const uint64_t total = total_) fprintf(stderr, " %d %%", static_cast<int>(100 * std::min(done_.load(), total) / total));
+      if (const uint64_t total = total_)
+        fprintf(stderr, " %d %%", static_cast<int>(100 * std::min(done_.load(), total) / total));
     } while (ended.wait_for(200ms) != std::future_status::ready);
     fputs("\r\033[K", stderr);
   });

@@ -55,7 +55,8 @@ class SpillSorter {
   static constexpr size_t kSmall = 4096;
 
   std::span<const T> mapped() const {
-    return {reinterpret_cast<const T*>(mapping_.bytes().data()), mapping_.bytes().size() / sizeof(T)};
+    return {reinterpret_cast<const T*>(mapping_.bytes().data()),
+            mapping_.bytes().size() / sizeof(T)};
   }
 
   // Untouched pages cost nothing, and growing by steps would hold two copies at once.
@@ -63,7 +64,8 @@ class SpillSorter {
     if (buffer_.size() >= capacity_) return spill();
     buffer_.reserve(buffer_.empty() ? std::min(kSmall, capacity_) : capacity_);
     const auto start = reinterpret_cast<uintptr_t>(buffer_.data());
-    if (!buffer_.empty()) madvise(reinterpret_cast<void*>(start / 4096 * 4096), capacity_ * sizeof(T), MADV_HUGEPAGE);
+    if (!buffer_.empty())
+      madvise(reinterpret_cast<void*>(start / 4096 * 4096), capacity_ * sizeof(T), MADV_HUGEPAGE);
   }
 
   // perf writes ring by ring, which gives long runs that hardly overlap.
@@ -139,7 +141,8 @@ size_t partition_near(std::span<const T> items, size_t hint, Before before) {
     high = low - 1;
     low -= std::min(step, low);
   }
-  return static_cast<size_t>(std::partition_point(items.begin() + low, items.begin() + high, before) - items.begin());
+  return static_cast<size_t>(
+      std::partition_point(items.begin() + low, items.begin() + high, before) - items.begin());
 }
 
 }  // namespace weave

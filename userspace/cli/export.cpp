@@ -23,11 +23,14 @@ Warnings write(const ExportOptions& options) {
   if (ending == ".svg") output::write_svg(analyses, file);
   if (ending == ".png") output::write_png(analyses, file);
   if (ending == ".csv" && output::write_csv(analyses, file) > kSpreadsheetRows)
-    warnings.emplace_back("this has more rows than a spreadsheet takes. Narrow it with --time or --range.");
+    warnings.emplace_back(
+        "this has more rows than a spreadsheet takes. Narrow it with --time or --range.");
   if (ending == ".folded") {
     const bool idle = options.idle || options.output.ends_with(".idle.folded");
-    const analysis::Flame flame = idle ? idle_flame(trace, analyses.idle()) : gpu_flame(trace, analyses.selection, analyses.gaps);
-    if (flame.empty()) warnings.push_back(fmt::format("there is no GPU {} to show", idle ? "idle time" : "work"));
+    const analysis::Flame flame = idle ? idle_flame(trace, analyses.idle())
+                                       : gpu_flame(trace, analyses.selection, analyses.gaps);
+    if (flame.empty())
+      warnings.push_back(fmt::format("there is no GPU {} to show", idle ? "idle time" : "work"));
     output::write_folded(flame, file);
   }
   file.commit();
@@ -39,12 +42,14 @@ Warnings write(const ExportOptions& options) {
 int export_to(const ExportOptions& options) {
   for (const std::string& input : options.of.inputs.files) {
     std::error_code none;
-    if (std::filesystem::equivalent(input, options.output, none)) throw Error("{} is the input, and is not replaced", input);
+    if (std::filesystem::equivalent(input, options.output, none))
+      throw Error("{} is the input, and is not replaced", input);
   }
   Warnings warnings = write(options);
   const uint64_t size = std::filesystem::file_size(options.output);
   if (size > kBrowserBytes && options.output.ends_with(".pftrace"))
-    warnings.emplace_back("a browser may not open a trace this large. Narrow it with --time, --pid or --gpu.");
+    warnings.emplace_back(
+        "a browser may not open a trace this large. Narrow it with --time, --pid or --gpu.");
   print("", warnings);
   tell(fmt::format("wrote {} ({:.1f} MB)", options.output, static_cast<double>(size) / 1e6));
   return 0;

@@ -42,6 +42,9 @@ void add_counters(const session::OpenSource& open, const std::vector<CounterPatt
     problem = error.what();
   }
   if (!open.note.empty()) problem = open.note;
+  if (!catalogue.devices.empty() && !open.source->caveat().empty() &&
+      is_chosen(patterns, catalogue.pmu, "", std::nullopt))
+    entries.push_back({open.name, "", {}, "", "", "", open.source->caveat(), false});
   std::map<uint32_t, Words> devices;
   for (const sources::Reading& reading : readings) {
     const std::string name(catalogue.per_process       ? "each process"
@@ -52,6 +55,12 @@ void add_counters(const session::OpenSource& open, const std::vector<CounterPatt
   }
   for (const sources::Counter& counter : catalogue.counters) {
     Words& own = devices[counter.id];
+    // The hardware cannot count all of a GPU's counters at once, so only the defaults are tried.
+    const bool is_tried =
+        catalogue.defaults.empty() || std::ranges::count(catalogue.defaults, counter.name) != 0;
+    for (const uint32_t device :
+         is_tried || readings.empty() ? std::vector<uint32_t>() : counter.devices)
+      own.push_back(catalogue.devices[device]);
     const bool available = !own.empty();
     std::erase_if(own, [&](const std::string& device) {
       return !is_chosen(patterns, catalogue.pmu, counter.name, device);
@@ -99,11 +108,11 @@ std::string to_text(const std::vector<Entry>& entries) {
                {"devices", Table::kText},
                {"unit", Table::kText},
                {"available", Table::kText},
-               {"meaning", Table::kName}});
+               {"meaning", Table::kProse}});
   std::string absent;
   for (const Entry& e : entries) {
     if (e.name.empty()) {
-      absent += fmt::format("  {}: not available: {}\n", e.source, e.availability);
+      absent += fmt::format("  {}: {}\n", e.source, e.availability);
     } else {
       table.add({e.source + "/" + e.name, join(e.devices, " "), e.unit, e.availability, e.meaning});
     }

@@ -9,7 +9,9 @@ namespace {
 
 template <class Result>
 int show(const Result& result, const ReadOptions& options) {
-  print(options.json ? output::to_json(result) : output::to_text(result, {output::terminal_width(), options.top}), result.warnings);
+  print(options.json ? output::to_json(result)
+                     : output::to_text(result, {output::terminal_width(), options.top}),
+        result.warnings);
   return 0;
 }
 

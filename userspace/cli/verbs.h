@@ -20,6 +20,13 @@ struct ServeOptions {
   bool simulate = false;
   unsigned gpus = 2;
   unsigned interval_ms = 10;
+  Words events, gpu_metrics;
+};
+
+struct StatOptions {
+  Words groups, events, gpu_metrics;
+  unsigned interval_ms = 1000;
+  bool csv = false, json = false;
 };
 
 struct ExportOptions {
@@ -36,6 +43,7 @@ struct ListOptions {
 inline constexpr int kFailure = 1;
 inline constexpr int kWrongUsage = 2;
 
+int doctor(const std::string& root, bool json);
 int export_to(const ExportOptions& options);
 int info(const ReadOptions& options);
 int mem(const ReadOptions& options, const analysis::MemoryOptions& memory);
@@ -44,6 +52,7 @@ int list(const ListOptions& options);
 int record(const std::vector<std::string>& arguments);
 int report(const ReadOptions& options, const analysis::ReportOptions& of, const Words& diff);
 int serve(const ServeOptions& options);
+int stat(const StatOptions& options, const Words& command);
 
 // The result goes to stdout, and then the warnings to stderr, where they are the last thing seen.
 void print(const std::string& result, const Warnings& warnings);

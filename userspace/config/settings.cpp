@@ -93,6 +93,7 @@ void convert_tracing(const file::Settings& in, Settings& out) {
   out.scheduling = tracing.scheduling();
   out.python = tracing.python();
   out.gpu_tracing = tracing.enabled();
+  out.hsa = tracing.hsa();
   out.user_events = in.events().enabled();
 }
 

@@ -16,7 +16,7 @@ struct SourceSettings {
   nanoseconds interval = std::chrono::milliseconds(10);
   bool own_rate = false;  // The user chose it.
   const char* why_off = "turned off";
-  Words devices;          // Globs; empty for all.
+  Words devices;  // Globs; empty for all.
 };
 
 struct Settings {
@@ -36,6 +36,7 @@ struct Settings {
   bool scheduling = true;
   bool python = true;
   bool gpu_tracing = true;
+  bool hsa = false;
   bool user_events = true;
 
   SourceSettings network, ethtool, rdma, disk, system, process, gpu, uncore;

@@ -12,9 +12,10 @@ int weave_use_transport(const char* name);
 // That transport's descriptor, or -1.
 int weave_transport_descriptor();
 
-// A uprobe on site(record, emit_ts) sees a stream's records. All share one semaphore.
+// A uprobe on a site sees a stream's record and emit_ts, as a call's arguments. All share one
+// semaphore.
 struct weave_probes {
-  void (*site[WEAVE_NR_STREAMS])(const void* record, uint64_t emit_ts);
+  const void* site[WEAVE_NR_STREAMS];
   const volatile uint16_t* semaphore;
 };
 const weave_probes* weave_probe_sites();

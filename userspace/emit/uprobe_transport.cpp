@@ -6,19 +6,23 @@
 namespace weave::emit {
 namespace {
 
-// The kernel emulates a nop, where it would single-step anything else. Naming the stream keeps the
-// compiler from merging the sites.
-template <int Stream>
-void site(const void* record, uint64_t emit_ts) {
-  asm volatile("nop" : : "r"(record), "r"(emit_ts), "i"(Stream) : "memory");
-}
+// The kernel emulates a nop, where it would single-step anything else. The probe is on the second,
+// since stock perf cannot unwind from a function's first byte.
+#define DEFINE_SITE(id, system, event, type)                                                      \
+  extern "C" [[gnu::visibility("hidden")]] const char weave_site_##id[] asm(".Lweave_site_" #id); \
+  [[gnu::noinline]] void emit_##id(const void* record, uint64_t emit_ts) {                        \
+    asm volatile("nop\n.Lweave_site_" #id ":\nnop" : : "r"(record), "r"(emit_ts) : "memory");     \
+  }
+WEAVE_STREAMS(DEFINE_SITE)
 
-#define SITE(id, system, event, record) site<WEAVE_STREAM_##id>,
+#define SITE(id, system, event, type) weave_site_##id,
 const weave_probes kProbes = {{WEAVE_STREAMS(SITE)}, &gate.probes};
+#define FUNCTION(id, system, event, type) emit_##id,
+constexpr void (*kFunctions[])(const void*, uint64_t) = {WEAVE_STREAMS(FUNCTION)};
 
 int emit(weave_stream stream, const void* records, uint32_t count) {
   return for_each_record(stream, records, count, [&](const void* record, uint64_t emit_ts) {
-    kProbes.site[stream](record, emit_ts);
+    kFunctions[stream](record, emit_ts);
     return 0;
   });
 }

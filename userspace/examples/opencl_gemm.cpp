@@ -1,11 +1,8 @@
 // The demo's workload: matrix products and vector sums on the first OpenCL device, checked on the
-// host. It knows nothing of perf-weave. Usage: weave-example-opencl [SIZE [STEPS]]
+// host. It knows nothing of perf-weave. Usage: weave-example-opencl [SIZE [STEPS [--times]]]
 #include <CL/cl.h>
 
-#include <cmath>
-#include <cstdio>
-#include <cstdlib>
-#include <vector>
+#include "gemm.h"
 
 namespace {
 
@@ -20,8 +17,6 @@ kernel void vector_add(global const float* a, global const float* b, global floa
   size_t i = get_global_id(0);
   c[i] = a[i] + b[i];
 })";
-
-using Matrix = std::vector<float>;
 
 void check(cl_int status, const char* what) {
   if (status == CL_SUCCESS) return;
@@ -46,31 +41,21 @@ cl_kernel make_kernel(cl_program program, const char* name, std::initializer_lis
   return kernel;
 }
 
-// The device waits while the host does this, as it would for a data loader.
-__attribute__((noinline)) void prepare_input(Matrix& matrix, size_t step) {
-  for (size_t i = 0; i < matrix.size(); ++i) matrix[i] = std::sin(static_cast<float>(i + step));
-}
-
-// One row of a * b + a.
-__attribute__((noinline)) bool row_is_right(const Matrix& a, const Matrix& b, const Matrix& result,
-                                            size_t n, size_t row) {
-  for (size_t column = 0; column < n; ++column) {
-    double expected = a[row * n + column];
-    for (size_t k = 0; k < n; ++k) expected += double{a[row * n + k]} * b[k * n + column];
-    if (!(std::fabs(expected - result[row * n + column]) < 1e-2)) return false;
-  }
-  return true;
+double ns_of(cl_event event) {
+  cl_ulong start = 0, end = 0;
+  check(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, nullptr),
+        "Timing");
+  check(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, nullptr),
+        "Timing");
+  clReleaseEvent(event);
+  return static_cast<double>(end - start);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  const size_t n = argc > 1 ? strtoul(argv[1], nullptr, 10) : 256;
-  const size_t steps = argc > 2 ? strtoul(argv[2], nullptr, 10) : 20;
-  if (n == 0 || n > 8192 || steps == 0) {
-    fprintf(stderr, "usage: %s [SIZE (1 to 8192) [STEPS]]\n", argv[0]);
-    return 2;
-  }
+  const Job job(argc, argv);
+  const size_t n = job.n, steps = job.steps;
 
   cl_platform_id platform = nullptr;
   cl_device_id device = nullptr;
@@ -78,7 +63,8 @@ int main(int argc, char** argv) {
   check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, nullptr), "Finding a device");
   cl_context context =
       create("clCreateContext", clCreateContext, nullptr, 1, &device, nullptr, nullptr);
-  cl_command_queue queue = create("clCreateCommandQueue", clCreateCommandQueue, context, device, 0);
+  cl_command_queue queue = create("clCreateCommandQueue", clCreateCommandQueue, context, device,
+                                  job.prints_times ? CL_QUEUE_PROFILING_ENABLE : 0);
   const char* source = kSource;
   cl_program program =
       create("clCreateProgram", clCreateProgramWithSource, context, 1, &source, nullptr);
@@ -100,23 +86,25 @@ int main(int argc, char** argv) {
   prepare_input(b, steps);
   check(clEnqueueWriteBuffer(queue, b_buffer, CL_TRUE, 0, bytes, b.data(), 0, nullptr, nullptr),
         "Writing");
+  double gemm_ns = 0;
+  const auto start = std::chrono::steady_clock::now();
   for (size_t step = 0; step < steps; ++step) {
     prepare_input(a, step);
     const size_t square[] = {n, n};
+    cl_event timed = nullptr;
     check(clEnqueueWriteBuffer(queue, a_buffer, CL_FALSE, 0, bytes, a.data(), 0, nullptr, nullptr),
           "Writing");
-    check(clEnqueueNDRangeKernel(queue, gemm, 2, nullptr, square, nullptr, 0, nullptr, nullptr),
+    check(clEnqueueNDRangeKernel(queue, gemm, 2, nullptr, square, nullptr, 0, nullptr,
+                                 job.prints_times ? &timed : nullptr),
           "gemm");
     check(clEnqueueNDRangeKernel(queue, add, 1, nullptr, &elements, nullptr, 0, nullptr, nullptr),
           "vector_add");
     check(clEnqueueReadBuffer(queue, sum, CL_TRUE, 0, bytes, result.data(), 0, nullptr, nullptr),
           "Reading");
-    if (!row_is_right(a, b, result, n, step % n)) {
-      fprintf(stderr, "Step %zu gave a wrong result\n", step);
-      return 1;
-    }
+    if (timed != nullptr) gemm_ns += ns_of(timed);
+    job.check_step(a, b, result, step);
   }
-  printf("%zu steps of %zu x %zu gemm and vector_add: results are right\n", steps, n, n);
+  job.print_result(gemm_ns, start);
 
   for (cl_kernel kernel : {gemm, add}) clReleaseKernel(kernel);
   for (cl_mem memory : on_device) clReleaseMemObject(memory);

@@ -30,20 +30,31 @@ std::string hex_colour(uint32_t rgb) { return fmt::format("#{:06x}", rgb); }
 double rounded(double value, double scale) { return std::round(value * scale) / scale; }
 
 Json panel_json(const Panel& panel) {
-  Json object = {{"title", panel.title}, {"unit", panel.unit}, {"lanes", Json::array()}, {"lines", Json::array()}, {"legend", Json::array()}};
-  for (const auto& [name, colour] : panel.legend) object["legend"].push_back({name, hex_colour(colour)});
+  Json object = {{"title", panel.title},
+                 {"unit", panel.unit},
+                 {"lanes", Json::array()},
+                 {"lines", Json::array()},
+                 {"legend", Json::array()}};
+  for (const auto& [name, colour] : panel.legend)
+    object["legend"].push_back({name, hex_colour(colour)});
   for (const Lane& lane : panel.lanes) {
     Json bars = Json::array();
     for (const Bar& bar : lane.bars) {
-      Json& row = bars.emplace_back(Json{std::llround(bar.start * 1e9), std::llround((bar.end - bar.start) * 1e9), bar.label, bar.colour});
+      Json& row =
+          bars.emplace_back(Json{std::llround(bar.start * 1e9),
+                                 std::llround((bar.end - bar.start) * 1e9), bar.label, bar.colour});
       if (lane.binned) row.insert(row.end(), {rounded(bar.bottom, 100), rounded(bar.top, 100)});
     }
-    object["lanes"].push_back({{"name", printable(lane.name)}, {"binned", lane.binned}, {"bars", std::move(bars)}});
+    object["lanes"].push_back(
+        {{"name", printable(lane.name)}, {"binned", lane.binned}, {"bars", std::move(bars)}});
   }
   for (const Line& line : panel.lines) {
     Json peaks = Json::array();
-    for (const double peak : line.peaks) peaks.push_back(std::isnan(peak) ? Json() : Json(strtod(fmt::format("{:.4g}", peak).c_str(), nullptr)));
-    object["lines"].push_back({{"name", line.name}, {"colour", hex_colour(line.colour)}, {"peaks", std::move(peaks)}});
+    for (const double peak : line.peaks)
+      peaks.push_back(
+          std::isnan(peak) ? Json() : Json(strtod(fmt::format("{:.4g}", peak).c_str(), nullptr)));
+    object["lines"].push_back(
+        {{"name", line.name}, {"colour", hex_colour(line.colour)}, {"peaks", std::move(peaks)}});
   }
   return object;
 }
@@ -65,7 +76,8 @@ Json flame_json(const analysis::Flame& flame) {
       continue;
     }
     Json& stack = stacks.emplace_back(Json::array({ns}));
-    for (const std::string& name : std::span(*frames).last(std::min(frames->size(), kDeepest))) stack.push_back(id(name));
+    for (const std::string& name : std::span(*frames).last(std::min(frames->size(), kDeepest)))
+      stack.push_back(id(name));
   }
   if (rest > 0) stacks.push_back({rest, id("[smaller stacks]")});
   return {{"names", names}, {"stacks", stacks}};
@@ -73,9 +85,11 @@ Json flame_json(const analysis::Flame& flame) {
 
 void trim(Json& value, size_t most_rows) {
   if (value.is_string()) value = elide(printable(value.get<std::string>()), kLongestName);
-  if (value.is_array() && value.size() > most_rows) value.erase(value.begin() + static_cast<ptrdiff_t>(most_rows), value.end());
+  if (value.is_array() && value.size() > most_rows)
+    value.erase(value.begin() + static_cast<ptrdiff_t>(most_rows), value.end());
   for (Json& inner : value) {
-    if (value.is_structured()) trim(inner, value.is_array() ? std::max<size_t>(most_rows / 10, 12) : most_rows);
+    if (value.is_structured())
+      trim(inner, value.is_array() ? std::max<size_t>(most_rows / 10, 12) : most_rows);
   }
 }
 
@@ -84,18 +98,25 @@ void trim(Json& value, size_t most_rows) {
 void write_html(analysis::Analyses& from, NewFile& to) {
   analysis::Report report = from.report();
   const Chart chart = make_chart(from, report, kSize);
-  std::erase_if(report.counters, [](const analysis::Counter& counter) { return counter.total == 0; });
-  Json data = {{"file", elide(printable(report.file), kLongestName)}, {"report", Json::parse(to_json(report))},
-               {"seconds", chart.seconds}, {"bins", chart.bins}, {"labels", chart.labels}, {"panels", Json::array()},
+  std::erase_if(report.counters,
+                [](const analysis::Counter& counter) { return counter.total == 0; });
+  Json data = {{"file", elide(printable(report.file), kLongestName)},
+               {"report", Json::parse(to_json(report))},
+               {"seconds", chart.seconds},
+               {"bins", chart.bins},
+               {"labels", chart.labels},
+               {"panels", Json::array()},
                {"gpu_flame", flame_json(gpu_flame(from.trace, from.selection, from.gaps))},
                {"idle_flame", flame_json(idle_flame(from.trace, from.idle()))}};
   trim(data["report"], kMostRows);
   for (const Panel& panel : chart.panels) data["panels"].push_back(panel_json(panel));
-  for (size_t cause = 0; cause < std::size(kCauseColours); ++cause) data["causes"][analysis::kCauses[cause].key] = hex_colour(kCauseColours[cause]);
+  for (size_t cause = 0; cause < std::size(kCauseColours); ++cause)
+    data["causes"][analysis::kCauses[cause].key] = hex_colour(kCauseColours[cause]);
 
   // With no '<' in it, nothing in the data can end its element.
   std::string text;
-  for (const char c : data.dump(-1, ' ', true, Json::error_handler_t::replace)) c == '<' ? text += "\\u003c" : text += c;
+  for (const char c : data.dump(-1, ' ', true, Json::error_handler_t::replace))
+    c == '<' ? text += "\\u003c" : text += c;
   const std::map<std::string_view, std::vector<std::string_view>> parts = {
       {"styles", {uplot_style(), flame_style(), web_style()}},
       {"data", {text}},

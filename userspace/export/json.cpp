@@ -45,36 +45,65 @@ Json with_durations(Json object, const Distribution& d) {
   return object;
 }
 
-Json named_time_json(const analysis::NamedTime& time) { return {{"name", time.name}, {"ns", time.ns}}; }
+Json named_time_json(const analysis::NamedTime& time) {
+  return {{"name", time.name}, {"ns", time.ns}};
+}
 
 Json cause_json(const analysis::IdleCause& cause) {
   const auto blocked_on_json = [](const analysis::BlockedOn& b) -> Json {
-    return {{"pid", b.pid}, {"tid", b.tid}, {"thread", b.thread}, {"cause", key_of(b.cause)}, {"function", b.function}, {"ns", b.ns}};
+    return {{"pid", b.pid},           {"tid", b.tid},
+            {"thread", b.thread},     {"cause", key_of(b.cause)},
+            {"function", b.function}, {"ns", b.ns}};
   };
   const auto where_json = [&](const analysis::Where& w) -> Json {
-    return {{"function", w.function}, {"file", or_null(w.file)}, {"ns", w.ns}, {"calls", list(w.calls, named_time_json)}, {"blocked_on", list(w.blocked_on, blocked_on_json)}};
+    return {{"function", w.function},
+            {"file", or_null(w.file)},
+            {"ns", w.ns},
+            {"calls", list(w.calls, named_time_json)},
+            {"blocked_on", list(w.blocked_on, blocked_on_json)}};
   };
-  const auto remedy_json = [](const analysis::NamedTime& time) -> Json { return {{"text", time.name}, {"ns", time.ns}}; };
-  return {{"cause", key_of(cause.cause)}, {"ns", cause.ns}, {"where", list(cause.where, where_json)},
-          {"calls", list(cause.calls, named_time_json)}, {"remedies", list(cause.remedies, remedy_json)}};
+  const auto remedy_json = [](const analysis::NamedTime& time) -> Json {
+    return {{"text", time.name}, {"ns", time.ns}};
+  };
+  return {{"cause", key_of(cause.cause)},
+          {"ns", cause.ns},
+          {"where", list(cause.where, where_json)},
+          {"calls", list(cause.calls, named_time_json)},
+          {"remedies", list(cause.remedies, remedy_json)}};
 }
 
 Json rank_json(const analysis::Rank& r) {
-  return {{"rank", r.rank}, {"host", r.host}, {"file", r.file}, {"host_wait_ns", r.host_wait}, {"collective_ns", r.collective}, {"waited_for", r.is_straggler}};
+  return {{"rank", r.rank},
+          {"host", r.host},
+          {"file", r.file},
+          {"host_wait_ns", r.host_wait},
+          {"collective_ns", r.collective},
+          {"waited_for", r.is_straggler}};
 }
 
 Json usage_json(const analysis::Usage& u) {
-  return {{"name", u.name}, {"unit", u.unit}, {"total", u.total}, {"per_second", u.per_second}, {"interval_ns", u.interval},
-          {"too_coarse", u.too_coarse}, {"has_gaps", u.partial}};
+  return {{"name", u.name},
+          {"unit", u.unit},
+          {"total", u.total},
+          {"per_second", u.per_second},
+          {"interval_ns", u.interval},
+          {"too_coarse", u.too_coarse},
+          {"has_gaps", u.partial}};
 }
 
 Json metric_json(const sources::Metric& m) {
-  return {{"group", m.group}, {"name", m.name}, {"instance", m.instance}, {"value", m.value}, {"unit", m.unit},
-          {"total", or_null(m.total)}, {"total_unit", or_null(m.total_unit)}};
+  return {{"group", m.group},
+          {"name", m.name},
+          {"instance", m.instance},
+          {"value", m.value},
+          {"unit", m.unit},
+          {"total", or_null(m.total)},
+          {"total_unit", or_null(m.total_unit)}};
 }
 
 Json kernel_json(const analysis::Kernel& kernel) {
-  Json object = with_durations({{"name", kernel.name}, {"device", kernel.device}, {"host", kernel.host}}, kernel.duration);
+  Json object = with_durations(
+      {{"name", kernel.name}, {"device", kernel.device}, {"host", kernel.host}}, kernel.duration);
   object["usage"] = list(kernel.usage, usage_json);
   object["launch_latency"] = kernel.launch_latency.count() > 0
                                  ? with_durations(Json::object(), kernel.launch_latency)
@@ -85,7 +114,7 @@ Json kernel_json(const analysis::Kernel& kernel) {
 Json copies_json(const analysis::Copies& copies) {
   return with_durations({{"kind", name_of(copies.kind)},
                          {"device", copies.device},
-{"host", copies.host},
+                         {"host", copies.host},
                          {"bytes", copies.bytes > 0 ? Json(copies.bytes) : Json()}},
                         copies.duration);
 }
@@ -101,7 +130,7 @@ Json counter_json(const analysis::Counter& counter) {
   return {{"name", series.name},
           {"instance", series.instance},
           {"host", series.host},
-{"pmu", or_null(series.pmu)},
+          {"pmu", or_null(series.pmu)},
           {"scope", series.of_process || series.pmu.empty() ? "process" : "host"},
           {"pid", series.of_process ? or_null(series.device) : Json()},
           {"kind", series.gauge ? "gauge" : "counter"},
@@ -190,7 +219,7 @@ std::string to_json(const analysis::Report& report) {
             {"span_ns", d.span},
             {"busy_ns", d.busy},
             {"collective_ns", d.collective},
-{"idle_ns", d.span - d.busy},
+            {"idle_ns", d.span - d.busy},
             {"idle", list(d.idle, cause_json)}};
   };
   const auto mark_json = [](const analysis::Spans& marks) -> Json {
@@ -207,17 +236,17 @@ std::string to_json(const analysis::Report& report) {
     return {{"start_ns", pause.start}, {"end_ns", or_null(pause.end)}};
   };
   return document(report.warnings, {{"simulated", report.simulated},
-{"findings", findings(report)},
+                                    {"findings", findings(report)},
                                     {"devices", list(report.gpu.devices, device_json)},
                                     {"kernels", list(report.gpu.kernels, kernel_json)},
                                     {"copies", list(report.gpu.copies, copies_json)},
                                     {"uncorrelated", report.gpu.uncorrelated},
                                     {"started_before_launch", report.gpu.before_launch},
                                     {"ranks", list(report.ranks, rank_json)},
-{"metrics", list(report.metrics, metric_json)},
-{"unwound_stacks", report.unwound_stacks},
-{"truncated_stacks", report.truncated_stacks},
-{"apis", list(report.apis, spans_json)},
+                                    {"metrics", list(report.metrics, metric_json)},
+                                    {"unwound_stacks", report.unwound_stacks},
+                                    {"truncated_stacks", report.truncated_stacks},
+                                    {"apis", list(report.apis, spans_json)},
                                     {"ranges", list(report.ranges, spans_json)},
                                     {"marks", list(report.marks, mark_json)},
                                     {"counters", list(report.counters, counter_json)},
@@ -235,19 +264,29 @@ std::string to_json(const analysis::Report& report) {
 std::string to_json(const analysis::Diff& diff) {
   const auto changes = [](const std::vector<analysis::Change>& all, const char* key) {
     return list(all, [&](const analysis::Change& c) {
-      Json object = {{key, c.name}, {"old_ns", c.old_ns}, {"new_ns", c.new_ns}, {"delta_ns", c.delta()}};
+      Json object = {
+          {key, c.name}, {"old_ns", c.old_ns}, {"new_ns", c.new_ns}, {"delta_ns", c.delta()}};
       if (!c.function.empty()) object["function"] = c.function;
-      if (c.old_count + c.new_count > 0) object.update({{"old_count", c.old_count}, {"new_count", c.new_count}});
+      if (c.old_count + c.new_count > 0)
+        object.update({{"old_count", c.old_count}, {"new_count", c.new_count}});
       return object;
     });
   };
-  return document(diff.warnings, {{"old", diff.old_file}, {"new", diff.new_file}, {"totals", changes(diff.totals, "name")},
-                                  {"kernels", changes(diff.kernels, "name")}, {"causes", changes(diff.causes, "cause")},
+  return document(diff.warnings, {{"old", diff.old_file},
+                                  {"new", diff.new_file},
+                                  {"totals", changes(diff.totals, "name")},
+                                  {"kernels", changes(diff.kernels, "name")},
+                                  {"causes", changes(diff.causes, "cause")},
                                   {"where", changes(diff.places, "cause")}});
 }
 
-std::string to_json(const std::vector<sources::Metric>& metrics, double seconds, bool is_total) {
-  const Json row = {{"version", kVersion}, {"warnings", Json::array()}, {"seconds", seconds}, {"is_total", is_total}, {"metrics", list(metrics, metric_json)}};
+std::string to_json(const std::vector<sources::Metric>& metrics, double seconds, bool is_total,
+                    const Warnings& warnings) {
+  const Json row = {{"version", kVersion},
+                    {"warnings", warnings},
+                    {"seconds", seconds},
+                    {"is_total", is_total},
+                    {"metrics", list(metrics, metric_json)}};
   return row.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 

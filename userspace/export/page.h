@@ -18,14 +18,18 @@ class Page {
 
   std::string text;
 
+  size_t width() const { return options_.width; }
   bool shows_all() const { return options_.top == 0; }
-  size_t shown_of(size_t count) const { return shows_all() ? count : std::min(count, options_.top); }
+  size_t shown_of(size_t count) const {
+    return shows_all() ? count : std::min(count, options_.top);
+  }
 
   // Printable text, wrapped to the width.
   void prose(std::string_view words, std::string_view indent = "  ") {
     std::string line(indent);
     for (const std::string& word : split(words, " ")) {
-      if (line.size() > indent.size() + 2 && columns(line) + columns(word) >= options_.width) text += std::exchange(line, std::string(indent) + " ") + "\n";
+      if (line.size() > indent.size() + 2 && columns(line) + columns(word) >= options_.width)
+        text += std::exchange(line, std::string(indent) + " ") + "\n";
       line += (line.size() == indent.size() ? "" : " ") + word;
     }
     text += line + "\n";

@@ -23,13 +23,17 @@ class LaneMaker {
   // `kind` labels the bins that hold this colour.
   void add(uint64_t start, uint64_t end, uint32_t label, uint32_t colour, uint32_t kind) {
     if (end < extent_.start || start > extent_.end) return;
-    const double from = seconds(std::max(start, extent_.start)), to = seconds(std::min(end, extent_.end));
+    const double from = seconds(std::max(start, extent_.start)),
+                 to = seconds(std::min(end, extent_.end));
     if (bars_.size() <= most_bars_) bars_.push_back({from, to, label, colour});
     std::vector<double>& shares = kinds_[{colour, kind}];
     shares.resize(bins_);
     const double width = bin_width();
-    for (auto bin = static_cast<size_t>(from / width); bin < bins_ && static_cast<double>(bin) * width < to; ++bin)
-      shares[bin] += (std::min(to, static_cast<double>(bin + 1) * width) - std::max(from, static_cast<double>(bin) * width)) / width;
+    for (auto bin = static_cast<size_t>(from / width);
+         bin < bins_ && static_cast<double>(bin) * width < to; ++bin)
+      shares[bin] += (std::min(to, static_cast<double>(bin + 1) * width) -
+                      std::max(from, static_cast<double>(bin) * width)) /
+                     width;
   }
 
   void finish(std::vector<Lane>& lanes) {
@@ -44,8 +48,10 @@ class LaneMaker {
         if (shares[bin] <= 0) continue;
         const double bottom = height;
         height = std::min(1.0, height + std::max(shares[bin] / std::max(total, 1.0), kLeast));
-        bars_.push_back({static_cast<double>(bin) * bin_width(), static_cast<double>(bin + 1) * bin_width(), static_cast<uint32_t>(kind.second),
-                         static_cast<uint32_t>(kind.first), static_cast<float>(bottom), static_cast<float>(height)});
+        bars_.push_back({static_cast<double>(bin) * bin_width(),
+                         static_cast<double>(bin + 1) * bin_width(),
+                         static_cast<uint32_t>(kind.second), static_cast<uint32_t>(kind.first),
+                         static_cast<float>(bottom), static_cast<float>(height)});
       }
     }
     lanes.push_back({name_, std::move(bars_), binned});
@@ -53,7 +59,9 @@ class LaneMaker {
 
  private:
   double seconds(uint64_t time) const { return static_cast<double>(time - extent_.start) / 1e9; }
-  double bin_width() const { return std::max(seconds(extent_.end), 1e-9) / static_cast<double>(bins_); }
+  double bin_width() const {
+    return std::max(seconds(extent_.end), 1e-9) / static_cast<double>(bins_);
+  }
 
   std::string name_;
   Interval extent_;
@@ -65,7 +73,12 @@ class LaneMaker {
 class Maker {
  public:
   Maker(analysis::Analyses& from, const analysis::Report& report, ChartSize size, Chart& chart)
-      : from_(from), trace_(from.trace), report_(report), size_(size), chart_(chart), lanes_(2 * trace_.devices.size() + 2 * kMostLanes) {}
+      : from_(from),
+        trace_(from.trace),
+        report_(report),
+        size_(size),
+        chart_(chart),
+        lanes_(2 * trace_.devices.size() + 2 * kMostLanes) {}
 
   void add_ranges() {
     std::vector<LaneMaker> lanes;
@@ -73,14 +86,18 @@ class Maker {
     const uint32_t kind = label("ranges");
     for (const Span& range : trace_.ranges) {
       if (!from_.selection.has_process(range.pid)) continue;
-      auto free = std::ranges::find_if(until, [&](const auto& lane) { return lane.first == range.tid && lane.second <= range.start; });
+      auto free = std::ranges::find_if(until, [&](const auto& lane) {
+        return lane.first == range.tid && lane.second <= range.start;
+      });
       if (free == until.end() && until.size() == kMostLanes) continue;
       if (free == until.end()) {
         lanes.push_back(lane(thread_name(range.tid)));
         free = until.emplace(free);
       }
       *free = {range.tid, range.end};
-      lanes[static_cast<size_t>(free - until.begin())].add(range.start, range.end, name(range.name), kRangeColours[range.name % std::size(kRangeColours)], kind);
+      lanes[static_cast<size_t>(free - until.begin())].add(
+          range.start, range.end, name(range.name),
+          kRangeColours[range.name % std::size(kRangeColours)], kind);
     }
     add_panel({"Ranges"}, lanes);
   }
@@ -89,10 +106,13 @@ class Maker {
     Panel panel = {"GPU work, and why it was idle"};
     std::map<uint32_t, uint32_t> colours;
     for (const analysis::Kernel& kernel : report_.gpu.kernels) {
-      if (colours.size() < std::size(kKernelColours) && colours.emplace(trace_.names.find(kernel.name), kKernelColours[colours.size()]).second)
-        panel.legend.emplace_back(symbols::shorten(kernel.name, 28), kKernelColours[colours.size() - 1]);
+      if (colours.size() < std::size(kKernelColours) &&
+          colours.emplace(trace_.names.find(kernel.name), kKernelColours[colours.size()]).second)
+        panel.legend.emplace_back(symbols::shorten(kernel.name, 28),
+                                  kKernelColours[colours.size() - 1]);
     }
-    if (report_.gpu.kernels.size() > colours.size() * report_.gpu.devices.size()) panel.legend.emplace_back("other kernels", kOtherKernels);
+    if (report_.gpu.kernels.size() > colours.size() * report_.gpu.devices.size())
+      panel.legend.emplace_back("other kernels", kOtherKernels);
     if (!report_.gpu.copies.empty()) panel.legend.emplace_back("copies", kCopies);
 
     std::vector<LaneMaker> lanes;
@@ -105,8 +125,10 @@ class Maker {
       if (!from_.selection.has_owner(work)) continue;
       const uint32_t own = name(trace_.name_of(work));
       const auto top = colours.find(trace_.name_of(work));
-      const auto [colour, kind] = work.kind != timeline::OperationKind::kKernel ? std::pair(kCopies, copies)
-                                  : top != colours.end() ? std::pair(top->second, own) : std::pair(kOtherKernels, others);
+      const auto [colour, kind] = work.kind != timeline::OperationKind::kKernel
+                                      ? std::pair(kCopies, copies)
+                                  : top != colours.end() ? std::pair(top->second, own)
+                                                         : std::pair(kOtherKernels, others);
       lanes[2 * trace_.device_of(work)].add(work.start, work.end, own, colour, kind);
     }
     add_idle(panel, lanes);
@@ -122,9 +144,11 @@ class Maker {
     }
     std::vector<LaneMaker> lanes;
     const uint32_t kind = label("API calls");
-    for (auto thread = threads.begin(); thread != threads.end() && lanes.size() < kMostLanes; ++thread) {
+    for (auto thread = threads.begin(); thread != threads.end() && lanes.size() < kMostLanes;
+         ++thread) {
       LaneMaker& own = lanes.emplace_back(lane(thread_name(thread->second[0].tid)));
-      for (const Span& call : thread->second) own.add(call.start, call.end, name(call.name), kCalls, kind);
+      for (const Span& call : thread->second)
+        own.add(call.start, call.end, name(call.name), kCalls, kind);
     }
     add_panel({"GPU runtime calls"}, lanes);
   }
@@ -141,12 +165,16 @@ class Maker {
       std::optional<std::pair<analysis::Piece, uint32_t>> open;
       const auto flush = [&] {
         const auto cause = static_cast<size_t>(open->first.cause);
-        lanes[2 * gap.device + 1].add(open->first.start, open->first.end, open->second, kCauseColours[cause], kinds[cause]);
+        lanes[2 * gap.device + 1].add(open->first.start, open->first.end, open->second,
+                                      kCauseColours[cause], kinds[cause]);
       };
       for (const analysis::Piece& piece : gap.pieces) {
         const uint32_t frame = from_.code.where(piece.stack);
         uint32_t& own = labels[{frame, static_cast<uint64_t>(piece.cause)}];
-        if (own == 0) own = label(frame != 0 ? fmt::format("{}: {}", trace_.stacks.frames()[frame].label(), key_of(piece.cause)) : key_of(piece.cause));
+        if (own == 0)
+          own = label(frame != 0 ? fmt::format("{}: {}", trace_.stacks.frames()[frame].label(),
+                                               key_of(piece.cause))
+                                 : key_of(piece.cause));
         totals[static_cast<size_t>(piece.cause)] += piece.end - piece.start;
         all += piece.end - piece.start;
         if (open && (open->second != own || open->first.end != piece.start)) {
@@ -159,13 +187,18 @@ class Maker {
       flush();
     });
     for (size_t cause = 0; cause < totals.size(); ++cause) {
-      if (500 * totals[cause] > all) panel.legend.emplace_back(analysis::kCauses[cause].key, kCauseColours[cause]);
+      if (500 * totals[cause] > all)
+        panel.legend.emplace_back(analysis::kCauses[cause].key, kCauseColours[cause]);
     }
   }
 
-  LaneMaker lane(std::string name) const { return {std::move(name), from_.selection.extent(), size_.bins, size_.bars / lanes_}; }
+  LaneMaker lane(std::string name) const {
+    return {std::move(name), from_.selection.extent(), size_.bins, size_.bars / lanes_};
+  }
 
-  std::string thread_name(uint32_t tid) const { return fmt::format("thread {}", timeline::shown_id(tid)); }
+  std::string thread_name(uint32_t tid) const {
+    return fmt::format("thread {}", timeline::shown_id(tid));
+  }
 
   uint32_t label(std::string_view text) {
     chart_.labels.push_back(symbols::shorten(text, kLongestLabel));
@@ -174,8 +207,11 @@ class Maker {
 
   uint32_t name(uint32_t id) {
     constexpr size_t kMostLabels = 20'000;
-    uint32_t& known = names_[{chart_.labels.size() < kMostLabels || names_[{id, 0}] != 0 ? id : UINT32_MAX, 0}];
-    if (known == 0) known = label(chart_.labels.size() < kMostLabels ? trace_.names.text(id) : "(too many names)");
+    uint32_t& known =
+        names_[{chart_.labels.size() < kMostLabels || names_[{id, 0}] != 0 ? id : UINT32_MAX, 0}];
+    if (known == 0)
+      known =
+          label(chart_.labels.size() < kMostLabels ? trace_.names.text(id) : "(too many names)");
     return known;
   }
 
@@ -195,7 +231,8 @@ class Maker {
 
 }  // namespace
 
-void add_lane_panels(analysis::Analyses& from, const analysis::Report& report, ChartSize size, Chart& chart) {
+void add_lane_panels(analysis::Analyses& from, const analysis::Report& report, ChartSize size,
+                     Chart& chart) {
   Maker maker(from, report, size, chart);
   maker.add_ranges();
   maker.add_devices();
@@ -205,7 +242,8 @@ void add_lane_panels(analysis::Analyses& from, const analysis::Report& report, C
 Chart make_chart(analysis::Analyses& from, const analysis::Report& report, ChartSize size) {
   Progress::begin("drawing");
   const Interval extent = from.selection.extent();
-  Chart chart = {std::max(static_cast<double>(extent.end - extent.start) / 1e9, 1e-9), size.bins, {""}};
+  Chart chart = {
+      std::max(static_cast<double>(extent.end - extent.start) / 1e9, 1e-9), size.bins, {""}};
   add_lane_panels(from, report, size, chart);
   add_line_panels(from, report, chart);
   return chart;

@@ -23,16 +23,24 @@ struct Place {
 };
 
 std::optional<Place> place_of(const Series& s) {
-  const auto is = [&](std::initializer_list<std::string_view> names) { return std::ranges::count(names, s.name) != 0; };
-  const std::string unit = s.gauge ? (s.unit == "bytes" ? "B" : s.unit) : s.unit == "J" ? "W" : s.unit == "bytes" ? "B/s" : s.unit + "/s";
+  const auto is = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::count(names, s.name) != 0;
+  };
+  const std::string unit = s.gauge             ? (s.unit == "bytes" ? "B" : s.unit)
+                           : s.unit == "J"     ? "W"
+                           : s.unit == "bytes" ? "B/s"
+                                               : s.unit + "/s";
   if (s.pmu == "weave_system" || s.pmu == "weave_process") {
     if (is({"cpu_busy", "cpu_iowait", "cpu_time"})) return Place{3, "CPU", "cores"};
     if (is({"memory_used", "rss"})) return Place{4, "Memory", unit};
     return std::nullopt;
   }
-  if (s.pmu == "weave_disk") return s.unit == "bytes" ? std::optional(Place{5, "Disk", unit}) : std::nullopt;
-  if (s.pmu == "weave_net" || s.pmu == "weave_rdma") return s.unit == "bytes" ? std::optional(Place{6, "Network", unit}) : std::nullopt;
-  if (s.pmu == "weave_ethtool" || s.name.starts_with("l3_latency") || s.name.ends_with("limit")) return std::nullopt;
+  if (s.pmu == "weave_disk")
+    return s.unit == "bytes" ? std::optional(Place{5, "Disk", unit}) : std::nullopt;
+  if (s.pmu == "weave_net" || s.pmu == "weave_rdma")
+    return s.unit == "bytes" ? std::optional(Place{6, "Network", unit}) : std::nullopt;
+  if (s.pmu == "weave_ethtool" || s.name.starts_with("l3_latency") || s.name.ends_with("limit"))
+    return std::nullopt;
   if (s.pmu == "weave_uncore" || s.pmu == "weave_hsmp") return Place{2, "Uncore", unit};
   if (s.pmu.empty()) return Place{0, "The program's " + elide(printable(s.name), 40), unit};
   return Place{1, s.simulated ? "GPU counters (simulated)" : "GPU counters", unit};
@@ -43,7 +51,9 @@ double fill(Line& line, const analysis::Analyses& from, uint32_t id, const Chart
   const Series& series = from.trace.series[id];
   const timeline::Interval extent = from.selection.extent();
   const auto bin_of = [&](uint64_t time) {
-    const double share = static_cast<double>(std::clamp(time, extent.start, extent.end) - extent.start) / 1e9 / chart.seconds;
+    const double share =
+        static_cast<double>(std::clamp(time, extent.start, extent.end) - extent.start) / 1e9 /
+        chart.seconds;
     return std::min(static_cast<size_t>(share * static_cast<double>(chart.bins)), chart.bins - 1);
   };
   line.peaks.assign(chart.bins, NAN);
@@ -51,13 +61,16 @@ double fill(Line& line, const analysis::Analyses& from, uint32_t id, const Chart
   analysis::Step open{};
   const auto flush = [&] {
     const uint64_t length = open.end - open.start;
-    if (open.end < extent.start || open.start > extent.end || (length == 0 && !series.gauge)) return;
+    if (open.end < extent.start || open.start > extent.end || (length == 0 && !series.gauge))
+      return;
     const auto value = static_cast<double>(series.gauge ? open.amount : open.amount * 1e9 / length);
     area += std::fabs(value) * static_cast<double>(length + 1);
-    for (size_t bin = bin_of(open.start); bin <= bin_of(open.end); ++bin) line.peaks[bin] = std::fmax(line.peaks[bin], value);
+    for (size_t bin = bin_of(open.start); bin <= bin_of(open.end); ++bin)
+      line.peaks[bin] = std::fmax(line.peaks[bin], value);
   };
   analysis::for_each_step(from.trace, id, [&](const analysis::Step& step) {
-    if (series.unit == "s" && !series.gauge && step.start == open.end && open.end - open.start < kTickedStepNs && step.end - step.start < kTickedStepNs) {
+    if (series.unit == "s" && !series.gauge && step.start == open.end &&
+        open.end - open.start < kTickedStepNs && step.end - step.start < kTickedStepNs) {
       open = {open.start, step.end, open.amount + step.amount, true};
     } else {
       flush();
@@ -76,7 +89,9 @@ void add_line_panels(const analysis::Analyses& from, const analysis::Report& rep
     const Series& series = from.trace.series[id];
     const std::optional<Place> place = place_of(series);
     if (!place || !from.selection.has_series(series)) continue;
-    const std::string name = series.of_process ? fmt::format("{} {}", series.instance, series.device.value_or(0)) : series.instance + " " + series.name;
+    const std::string name = series.of_process
+                                 ? fmt::format("{} {}", series.instance, series.device.value_or(0))
+                                 : series.instance + " " + series.name;
     Line line = {elide(printable(report.one_host ? name : series.host + " " + name), 48), 0, {}};
     const double area = fill(line, from, id, chart);
     if (!(area > 0)) continue;

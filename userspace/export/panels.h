@@ -1,4 +1,5 @@
-// The timeline as stacked panels on one axis, small enough to draw. Times are seconds from its start.
+// The timeline as stacked panels on one axis, small enough to draw. Times are seconds from its
+// start.
 #pragma once
 
 #include "analysis/analyses.h"
@@ -7,7 +8,7 @@ namespace weave::output {
 
 struct Bar {
   double start, end;
-  uint32_t label;  // Into Chart::labels.
+  uint32_t label;   // Into Chart::labels.
   uint32_t colour;  // 0xRRGGBB
   // Where there are too many to draw, each bin is a stack of its kinds' shares.
   float bottom = 0, top = 1;
@@ -48,11 +49,13 @@ struct ChartSize {
 Chart make_chart(analysis::Analyses& from, const analysis::Report& report, ChartSize size);
 
 // The two halves of it.
-void add_lane_panels(analysis::Analyses& from, const analysis::Report& report, ChartSize size, Chart& chart);
+void add_lane_panels(analysis::Analyses& from, const analysis::Report& report, ChartSize size,
+                     Chart& chart);
 void add_line_panels(const analysis::Analyses& from, const analysis::Report& report, Chart& chart);
 
 // By Cause.
-inline constexpr uint32_t kCauseColours[] = {0x8c564b, 0xc9b79c, 0xd62728, 0x9467bd, 0xf2c500, 0x17becf,
-                                             0x5fae3f, 0xe377c2, 0x7f8fa6, 0xff7f0e, 0xcccccc};
+inline constexpr uint32_t kCauseColours[] = {0x8c564b, 0xc9b79c, 0xd62728, 0x9467bd,
+                                             0xf2c500, 0x17becf, 0x5fae3f, 0xe377c2,
+                                             0x7f8fa6, 0xff7f0e, 0xcccccc};
 
 }  // namespace weave::output

@@ -32,7 +32,8 @@ Message& Message::number(uint32_t field, uint64_t value) {
 
 Message& Message::bytes(uint32_t field, std::string_view value) {
   uint8_t room[16];
-  wire.append(room, Wire::WriteVarint64ToArray(value.size(), Wire::WriteTagToArray(field << 3 | 2, room))) += value;
+  wire.append(room, Wire::WriteVarint64ToArray(
+                        value.size(), Wire::WriteTagToArray(field << 3 | 2, room))) += value;
   return *this;
 }
 
@@ -41,7 +42,9 @@ PerfettoWriter::PerfettoWriter(NewFile& file) : file_(file) {
   packet(Message().number(kSequenceFlags, kStateCleared).number(kFirstOnSequence, 1));
 }
 
-void PerfettoWriter::finish() { file_.write({reinterpret_cast<const char*>(buffer_.data()), std::exchange(used_, 0)}); }
+void PerfettoWriter::finish() {
+  file_.write({reinterpret_cast<const char*>(buffer_.data()), std::exchange(used_, 0)});
+}
 
 void PerfettoWriter::packet(Message fields) {
   const std::string wire = Message().message(kPacket, fields.number(kSequenceId, 1)).wire;
@@ -58,16 +61,22 @@ uint64_t PerfettoWriter::track(Message descriptor, uint64_t parent) {
 }
 
 uint64_t PerfettoWriter::event_name(std::string_view name) {
-  packet(Message().message(kInternedData, Message().message(2, Message().number(1, ++names_).bytes(2, printable(name)))));
+  packet(Message().message(
+      kInternedData,
+      Message().message(2, Message().number(1, ++names_).bytes(2, printable(name)))));
   return names_;
 }
 
-void PerfettoWriter::event(Type type, uint64_t track, uint64_t time, uint64_t name, uint32_t field, std::span<const uint64_t> values) {
+void PerfettoWriter::event(Type type, uint64_t track, uint64_t time, uint64_t name, uint32_t field,
+                           std::span<const uint64_t> values) {
   if (values.size() > kShortValues) {
     Message event = Message().number(kType, type).number(kTrackUuid, track).number(kNameIid, name);
     uint8_t room[16];
     for (const uint64_t value : values) event.wire.append(room, put_fixed(field, value, room));
-    return packet(Message().number(kTimestamp, time).number(kSequenceFlags, kNeedsState).message(kTrackEvent, event));
+    return packet(Message()
+                      .number(kTimestamp, time)
+                      .number(kSequenceFlags, kNeedsState)
+                      .message(kTrackEvent, event));
   }
   if (used_ + 256 > buffer_.size()) finish();
   uint8_t* const start = &buffer_[used_];

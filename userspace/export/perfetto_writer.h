@@ -21,7 +21,8 @@ class PerfettoWriter {
  public:
   enum Type : uint8_t { kBegin = 1, kEnd = 2, kInstant = 3, kCounter = 4 };
   // Fields of a TracePacket, and of a TrackEvent.
-  static constexpr uint32_t kTimestamp = 8, kInternedData = 12, kTrackDescriptor = 60, kPerfSample = 66;
+  static constexpr uint32_t kTimestamp = 8, kInternedData = 12, kTrackDescriptor = 60,
+                            kPerfSample = 66;
   static constexpr uint32_t kFlow = 47, kFlowEnd = 48, kDoubleValue = 44;
 
   explicit PerfettoWriter(NewFile& file);
@@ -33,7 +34,8 @@ class PerfettoWriter {
   uint64_t event_name(std::string_view name);
 
   // `values` are those of the fixed64 field `field`.
-  void event(Type type, uint64_t track, uint64_t time, uint64_t name = 0, uint32_t field = 0, std::span<const uint64_t> values = {});
+  void event(Type type, uint64_t track, uint64_t time, uint64_t name = 0, uint32_t field = 0,
+             std::span<const uint64_t> values = {});
   void finish();
 
  private:

@@ -36,6 +36,7 @@ std::string Table::render(size_t width) const {
   };
   fit(kNumber, [](const std::string& cell) { return printable(cell); });
   fit(kText, [](const std::string& cell) { return elide(printable(cell), kMaxText); });
+  fit(kProse, [](const std::string& cell) { return printable(cell); });
   const size_t used = std::accumulate(widths.begin(), widths.end(), kGutter * columns_.size());
   const auto names = static_cast<size_t>(std::ranges::count(columns_, kName, &Column::style));
   const size_t room =

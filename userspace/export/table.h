@@ -11,7 +11,8 @@ class Table {
   enum Style {
     kNumber,  // Right-aligned.
     kText,
-    kName,  // A C++ name, shortened so that the table fits.
+    kName,   // A C++ name, shortened so that the table fits.
+    kProse,  // Whole, however wide.
   };
   struct Column {
     std::string title;

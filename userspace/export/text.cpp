@@ -38,8 +38,10 @@ void add_devices(Page& page, const analysis::Report& report) {
       });
   for (const analysis::Device& device : report.gpu.devices) {
     if (device.collective == 0) continue;
-    page.prose(fmt::format("Of the busy time of {}, {} ({}) had only collective kernels.", printable(device_name(device, report.one_host)),
-                           format_duration(device.collective), format_share(device.collective, device.busy)));
+    page.prose(fmt::format("Of the busy time of {}, {} ({}) had only collective kernels.",
+                           printable(device_name(device, report.one_host)),
+                           format_duration(device.collective),
+                           format_share(device.collective, device.busy)));
   }
 }
 
@@ -116,7 +118,9 @@ void add_losses(Page& page, const std::vector<perfdata::Loss>& losses) {
 std::string to_text(const analysis::Report& report, const TextOptions& options) {
   Page page(options);
   for (const std::string& sentence : findings(report)) page.prose(sentence, "");
-  page.text += (page.text.empty() ? "" : "\n") + printable(report.file + (report.host.empty() ? "" : ", recorded on " + report.host)) + "\n";
+  page.text +=
+      (page.text.empty() ? "" : "\n") +
+      printable(report.file + (report.host.empty() ? "" : ", recorded on " + report.host)) + "\n";
   if (report.simulated) page.text += kSimulated;
   add_devices(page, report);
   add_idle(page, report);
@@ -136,13 +140,15 @@ std::string to_text(const analysis::Report& report, const TextOptions& options) 
               {"", Table::kText}},
              counters, counter_row);
   for (const analysis::CpuProfile& profile : report.cpu) add_cpu(page, profile);
-  page.table("Not recorded", {{"source", Table::kText}, {"cause", Table::kName}}, report.absent,
+  page.table("Not recorded", {{"source", Table::kText}, {"cause", Table::kProse}}, report.absent,
              [](const perfdata::Absence& absence) -> Row {
                return {absence.stream, absence.cause};
              });
   if (report.truncated_stacks > 0) {
-    page.text += fmt::format("\n{} of {} stacks lack their outer frames; record's --call-graph dwarf,BYTES copies more.\n",
-                             format_count(report.truncated_stacks), format_count(report.unwound_stacks));
+    page.text += fmt::format(
+        "\n{} of {} stacks lack their outer frames; record's --call-graph dwarf,BYTES copies "
+        "more.\n",
+        format_count(report.truncated_stacks), format_count(report.unwound_stacks));
   }
   add_losses(page, report.losses);
   return page.text;

@@ -69,7 +69,9 @@ class Reader {
   }
 
   // Whether the record being visited stays valid as long as the reader.
-  bool is_lasting() const { return !inflating_ && !container_.parts[part_].mapping.bytes().empty(); }
+  bool is_lasting() const {
+    return !inflating_ && !container_.parts[part_].mapping.bytes().empty();
+  }
 
   // These are complete once read() has returned.
   Warnings warnings() const;

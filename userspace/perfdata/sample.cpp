@@ -59,7 +59,8 @@ bool parse_sample(Bytes body, const perf_event_attr& attr, Sample& sample) {
   sample.callchain = in.take(word(PERF_SAMPLE_CALLCHAIN), kWord);
   sample.raw = has(PERF_SAMPLE_RAW) ? in.take(in.u32()) : Bytes();
   if (has(PERF_SAMPLE_BRANCH_STACK)) skip_branches(in, attr.branch_sample_type);
-  sample.registers = has(PERF_SAMPLE_REGS_USER) ? take_registers(in, attr.sample_regs_user) : Bytes();
+  sample.registers =
+      has(PERF_SAMPLE_REGS_USER) ? take_registers(in, attr.sample_regs_user) : Bytes();
   sample.stack = has(PERF_SAMPLE_STACK_USER) ? take_stack(in) : Bytes();
   sample.weight = word(PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT);
   if (has(PERF_SAMPLE_WEIGHT_STRUCT)) sample.weight = static_cast<uint32_t>(sample.weight);
@@ -113,7 +114,8 @@ SampleId parse_sample_id(const Record& record, const Metadata& meta) {
     if (result.event != nullptr) type = result.event->attr.sample_type;
   }
   if ((type & PERF_SAMPLE_TIME) != 0) result.time = word_before(type & (PERF_SAMPLE_ID | kAfterId));
-  if ((type & PERF_SAMPLE_CPU) != 0) result.cpu = static_cast<uint32_t>(word_before(type & PERF_SAMPLE_IDENTIFIER));
+  if ((type & PERF_SAMPLE_CPU) != 0)
+    result.cpu = static_cast<uint32_t>(word_before(type & PERF_SAMPLE_IDENTIFIER));
   if ((type & PERF_SAMPLE_TID) != 0) {
     const uint64_t task = word_before(type & (PERF_SAMPLE_TIME | PERF_SAMPLE_ID | kAfterId));
     result.pid = static_cast<uint32_t>(task);

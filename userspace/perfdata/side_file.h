@@ -35,7 +35,8 @@ struct SideFile {
   template <class Visit>
   void for_each_wakeup(Visit visit) const {
     for (const Bytes chunk : wakeups) {
-      for (Cursor in(chunk); in.rest().size() >= sizeof(side::Wakeup);) visit(in.read<side::Wakeup>());
+      for (Cursor in(chunk); in.rest().size() >= sizeof(side::Wakeup);)
+        visit(in.read<side::Wakeup>());
     }
   }
 

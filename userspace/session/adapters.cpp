@@ -1,29 +1,41 @@
 #include "session/adapters.h"
 
-#include <filesystem>
-
 #include "adapters/common/check_in.h"
+#include "adapters/common/environment.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "emit/adapter_api.h"
+#include "sources/gpus.h"
 
 namespace weave::session {
 namespace {
 
-// Adapters lie at the same place beside the program, built or installed.
-void offer_opencl_adapter() {
-  const auto prefix = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-  const std::string layer = prefix / "lib/perf-weave/libweave-opencl.so";
-  // The loader would ignore a wrong path silently.
-  if (access(layer.c_str(), R_OK) != 0) {
-    tell(fmt::format("warning: the OpenCL adapter {} is missing; build with the OpenCL headers",
-                     layer));
-    return;
+// A loader would ignore a wrong path silently.
+bool offer(const char* adapter, const char* variable, bool is_list) {
+  const std::string path = sources::plugin_path(fmt::format("libweave-{}.so", adapter));
+  if (access(path.c_str(), R_OK) != 0) return false;
+  const char* others = getenv(variable);
+  std::string value = others != nullptr ? others : "";
+  if (value.find(path) != std::string::npos) return true;
+  if (!is_list && !value.empty()) {
+    tell(fmt::format("warning: {} names another tool, so our {} adapter stays out", variable,
+                     adapter));
+    return true;
   }
-  const char* others = getenv("OPENCL_LAYERS");
-  std::string layers = others != nullptr ? others : "";
-  if (layers.find(layer) == std::string::npos) layers += (layers.empty() ? "" : ":") + layer;
-  setenv("OPENCL_LAYERS", layers.c_str(), 1);
+  value += (value.empty() ? "" : ":") + path;
+  return setenv(variable, value.c_str(), 1) == 0;
+}
+
+void offer_adapters() {
+  if (!offer("opencl", "OPENCL_LAYERS", true))
+    tell("warning: this build has no OpenCL adapter; run make with the OpenCL headers");
+  if (!offer("rocm", adapters::kRocmToolsVariable, true) && sources::has_device_for("rocm"))
+    tell("warning: this build has no ROCm adapter; run make where ROCm 7 is installed");
+  if (!(offer("cuda", adapters::kCudaInjectionVariable, false) &&
+        offer("cuda", "NVTX_INJECTION64_PATH", false)) &&
+      sources::has_device_for("cuda"))
+    tell(
+        "warning: this build has no CUDA adapter; run make where the CUDA 13 toolkit is installed");
 }
 
 Fd open_check_in_socket() {
@@ -39,8 +51,10 @@ Fd open_check_in_socket() {
 
 }  // namespace
 
-Adapters::Adapters() : socket_(open_check_in_socket()), arrivals_before_(weave_arrivals()) {
-  offer_opencl_adapter();
+Adapters::Adapters(bool trace_hsa)
+    : socket_(open_check_in_socket()), arrivals_before_(weave_arrivals()) {
+  offer_adapters();
+  if (trace_hsa) setenv(adapters::kHsaVariable, "1", 1);
 }
 
 const CheckIns& Adapters::receive_check_ins() {

@@ -8,7 +8,7 @@ namespace weave::session {
 // Sets our environment so that the programs we start load the adapters, and hears from those.
 class Adapters {
  public:
-  Adapters();
+  explicit Adapters(bool trace_hsa);
 
   const Fd& socket() const { return socket_; }
   const CheckIns& receive_check_ins();

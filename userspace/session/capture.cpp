@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "session/gpu_sources.h"
 #include "session/ranks.h"
 
 namespace weave::session {
@@ -32,7 +33,9 @@ std::string describe(const Words& tracepoints) {
   std::string chunks =
       side::chunk(side::kHost, side::pair(here.nodename, side::pair(here.release, here.machine)));
   // BOOTTIME first, as in every pair of readings.
-  chunks += side::chunk(side::kClocks, side::bytes_of(side::Clocks{now_ns(), clock_ns(CLOCK_MONOTONIC), clock_ns(CLOCK_REALTIME)}));
+  chunks += side::chunk(
+      side::kClocks,
+      side::bytes_of(side::Clocks{now_ns(), clock_ns(CLOCK_MONOTONIC), clock_ns(CLOCK_REALTIME)}));
   if (const auto rank = own_rank()) chunks += side::chunk(side::kRank, side::bytes_of(*rank));
   for (const std::string& name : tracepoints)
     chunks += side::chunk(side::kFormat,
@@ -55,8 +58,12 @@ Capture::Capture(const RecordJob& job, const std::optional<User>& user)
       transport_(job.settings.transport, permission_),
       output_(job.settings, user),
       relay_(export_session(broker_, transport_)),
+      adapters_(job.settings.hsa),
       rings_(wanted_streams(job.settings)) {
-  if (job.settings.python && job.settings.call_graph != "none" && permission_.access != PerfAccess::kNone) setenv("PYTHONPERFSUPPORT", "1", 0);
+  if (!job.command.empty()) ask_job_to_count(job.settings);
+  if (job.settings.python && job.settings.call_graph != "none" &&
+      permission_.access != PerfAccess::kNone)
+    setenv("PYTHONPERFSUPPORT", "1", 0);
   tell(fmt::format("recording to {}; transport: {}{}", output_.path(), transport_.name(),
                    transport_.reasons().empty() ? "" : " (" + transport_.reasons() + ")"));
 }
@@ -109,13 +116,16 @@ void Capture::start_sampler(const std::vector<uint32_t>& pids) {
       wakeups_ += side::bytes_of(wakeup);
     };
   }
-  sampler_.emplace(open_sources(job_.settings, pids, on_wakeup), job_.settings.sampler_cpus, [this](auto records) {
-    relay_.send(records);
-    uint32_t last = 0;
-    for (const weave_source_record& record : records) {
-      if ((record.flags & WEAVE_SAMPLE_PROCESS) != 0 && std::exchange(last, record.device) != record.device) containers_.note_activity(last);
-    }
-  });
+  sampler_.emplace(open_sources(job_.settings, pids, on_wakeup), job_.settings.sampler_cpus,
+                   [this](auto records) {
+                     relay_.send(records);
+                     uint32_t last = 0;
+                     for (const weave_source_record& record : records) {
+                       if ((record.flags & WEAVE_SAMPLE_PROCESS) != 0 &&
+                           std::exchange(last, record.device) != record.device)
+                         containers_.note_activity(last);
+                     }
+                   });
 }
 
 // Tells the report when a pause began or ended.

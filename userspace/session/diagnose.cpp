@@ -26,7 +26,7 @@ std::string why_no_adapter(const std::string& program) {
   const std::string path = find_on_path(program);
   struct stat status {};
   if (stat(path.c_str(), &status) == 0 && (status.st_mode & (S_ISUID | S_ISGID)) != 0) {
-    return "it is set-user-ID or set-group-ID, and such programs drop OPENCL_LAYERS. Put 'perf "
+    return "it is set-user-ID or set-group-ID, and such programs load no adapter. Put 'perf "
            "weave run' after it.";
   }
   if (const auto elf = ElfFile::open(path)) {
@@ -38,11 +38,15 @@ std::string why_no_adapter(const std::string& program) {
                "(ocl-icd does from 2.3 on; the one in a vendor's toolkit may not).";
       }
       if (library.starts_with("libamdhip") || library.starts_with("libcuda")) {
-        return fmt::format("it uses {}, and there is an adapter for OpenCL only.", library);
+        return fmt::format(
+            "it ended before it started {}, or this build or that runtime cannot load our adapter; "
+            "see 'perf weave doctor'.",
+            library);
       }
     }
   }
-  return "it made no OpenCL call, or it started its GPU work with a cleared environment (sudo, "
+  return "it made no HIP, CUDA or OpenCL call, or it started its GPU work with a cleared "
+         "environment (sudo, "
          "env -i, ssh, a container). Put 'perf weave run' directly before the GPU program.";
 }
 
@@ -71,11 +75,13 @@ std::optional<std::string> diagnose(const CheckIns& check_ins, const std::string
     return fmt::format("GPU work was not traced: {}: {}", kDevice,
                        strerror(check_ins.transport_error));
   }
-  constexpr uint32_t kOpenClStreams = stream_bit(WEAVE_STREAM_DISPATCH) |
-                                      stream_bit(WEAVE_STREAM_API) | stream_bit(WEAVE_STREAM_COPY);
-  if ((check_ins.listening & kOpenClStreams) == 0 && !check_ins.listener_came_later) {
-    return "nobody recorded the OpenCL events. Use: perf record -e 'weave:*' -- perf weave run -- "
-           "CMD";
+  constexpr uint32_t kGpuStreams =
+      stream_bit(WEAVE_STREAM_AMD_DISPATCH) | stream_bit(WEAVE_STREAM_AMD_HIP_API) |
+      stream_bit(WEAVE_STREAM_AMD_HSA_API) | stream_bit(WEAVE_STREAM_DISPATCH) |
+      stream_bit(WEAVE_STREAM_API) | stream_bit(WEAVE_STREAM_COPY);
+  if ((check_ins.listening & kGpuStreams) == 0 && !check_ins.listener_came_later) {
+    return "nobody recorded the GPU's events. Use: perf record -e 'weave:*' -e 'amdgpu_pmu:*' -- "
+           "perf weave run -- CMD";
   }
   return std::nullopt;
 }

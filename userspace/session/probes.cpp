@@ -100,7 +100,7 @@ Probes::Probes() : group_(std::string(kPrefix) + random_hex(kRunDigits / 2)) {
                                : fmt::format("/proc/self/fd/{}", library.get());
   const Fd control = open_control();
   for (size_t i = 0; i < WEAVE_NR_STREAMS; ++i) {
-    const uint64_t offset = place_of(reinterpret_cast<const void*>(probes.site[i])).offset;
+    const uint64_t offset = place_of(probes.site[i]).offset;
     if (control &&
         command(control,
                 fmt::format("p:{}/{} {}:{:#x}({:#x}){}\n", group_, emit::kSchema[i].event, path,

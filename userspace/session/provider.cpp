@@ -46,6 +46,7 @@ weave_counter_decl declaration_of(const sources::Counter& counter) {
   set_array(decl.term_max, counter.term_max, "terms");
   set_name(decl.name, counter.name);
   set_name(decl.unit, counter.unit);
+  for (const uint32_t device : counter.devices) decl.devices |= 1ULL << device % WEAVE_MAX_DEVICES;
   return decl;
 }
 

@@ -33,7 +33,10 @@ void adapt_to_rank(config::Settings& settings) {
   utsname here{};
   uname(&here);
   const bool per_rank = settings.output.find("%r") != std::string::npos;
-  const std::map<char, std::string> values = {{'h', here.nodename}, {'r', std::to_string(own_rank().value_or(0))}, {'p', std::to_string(getpid())}, {'%', "%"}};
+  const std::map<char, std::string> values = {{'h', here.nodename},
+                                              {'r', std::to_string(own_rank().value_or(0))},
+                                              {'p', std::to_string(getpid())},
+                                              {'%', "%"}};
   for (std::string* path : {&settings.output, &settings.output_dir}) {
     for (size_t at = 0; (at = path->find('%', at)) != std::string::npos;) {
       const auto value = values.find((*path)[at + 1]);
@@ -42,7 +45,9 @@ void adapt_to_rank(config::Settings& settings) {
     }
   }
   if (!per_rank || first_set(&Launcher::local_rank).value_or(0) == 0) return;
-  for (config::SourceSettings* source : {&settings.network, &settings.ethtool, &settings.rdma, &settings.disk, &settings.system, &settings.gpu, &settings.uncore}) {
+  for (config::SourceSettings* source :
+       {&settings.network, &settings.ethtool, &settings.rdma, &settings.disk, &settings.system,
+        &settings.gpu, &settings.uncore}) {
     source->enabled = false;
     source->why_off = "left to the first rank on this host";
   }

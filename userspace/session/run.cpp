@@ -6,8 +6,8 @@
 
 namespace weave::session {
 
-int run(const std::vector<std::string>& command) {
-  Adapters adapters;
+int run(const std::vector<std::string>& command, bool trace_hsa) {
+  Adapters adapters(trace_hsa);
   const Ending ending = run_child(command, {.watched = &adapters.socket(),
                                             .on_readable = [&] { adapters.receive_check_ins(); }});
   const auto problem = diagnose(adapters.receive_check_ins(), command[0]);

@@ -128,8 +128,13 @@ std::vector<Sampler::Outcome> Sampler::outcomes() {
     for (const Polled& polled : group.members) {
       const OpenSource& open = polled.open;
       const bool any = polled.changes.series() > 0;
+      const uint64_t own_interval = open.source->catalogue().own_interval_ns;
       Words parts;
-      if (any) {
+      if (any && own_interval != 0) {
+        parts.push_back(fmt::format("{} counters sampled by the device at {:g} Hz",
+                                    polled.changes.series(),
+                                    1e9 / static_cast<double>(own_interval)));
+      } else if (any) {
         parts.push_back(
             fmt::format("{} counters read {} times at {:g} Hz, {}", polled.changes.series(),
                         polled.reads, 1e9 / static_cast<double>(open.settings.interval.count()),

@@ -11,7 +11,6 @@
 #include "base/text.h"
 #include "emit/adapter_api.h"
 #include "session/provider.h"
-#include "session/signals.h"
 
 namespace weave::session {
 namespace {
@@ -88,9 +87,7 @@ class Feed {
 }  // namespace
 
 void serve(const std::vector<std::unique_ptr<sources::Source>>& sources,
-           std::chrono::nanoseconds interval) {
-  // Nobody reads the signal, so it stays pending and every thread sees it.
-  const Signals stop({SIGINT, SIGTERM, SIGHUP});
+           std::chrono::nanoseconds interval, const Signals& stop, const Words& notes) {
   setpriority(PRIO_PROCESS, 0, kNiceness);
 
   std::vector<Feed> feeds;
@@ -100,8 +97,12 @@ void serve(const std::vector<std::unique_ptr<sources::Source>>& sources,
     const sources::Catalogue& catalogue = source->catalogue();
     tell(fmt::format("serving {}: {}, {} events, read every {:g} ms", catalogue.pmu,
                      catalogue.description, catalogue.counters.size(), interval / 1.0ms));
+    if (const std::string caveat = source->caveat(); !caveat.empty())
+      tell(catalogue.pmu + ": " + caveat);
   }
+  for (const std::string& note : notes) tell(note);
 
+  // Nobody reads the signal, so it stays pending and every thread sees it.
   std::vector<std::future<void>> threads;
   threads.reserve(feeds.size());
   for (Feed& feed : feeds) {

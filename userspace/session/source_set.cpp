@@ -3,9 +3,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include <functional>
-
+#include "session/gpu_sources.h"
 #include "sources/host.h"
+#include "sources/uncore.h"
 
 namespace weave::session {
 namespace {
@@ -13,8 +13,11 @@ namespace {
 using sources::CounterPattern;
 using sources::Source;
 
+constexpr std::chrono::milliseconds kDrainInterval(50);
+
 std::unique_ptr<Source> open_processes(const config::Settings& settings,
-                                       const std::vector<uint32_t>& job, const sources::OnWakeup& on_wakeup, OpenSource& open) {
+                                       const std::vector<uint32_t>& job,
+                                       const sources::OnWakeup& on_wakeup, OpenSource& open) {
   sources::ProcessTree tree = {.roots = job, .max_depth = settings.process_depth};
   for (const auto& [pid, alias] : settings.processes) {
     if (pid != 0) tree.roots.push_back(pid);
@@ -52,13 +55,15 @@ bool OpenSource::wants(const sources::Counter& counter, std::string_view instanc
     return pattern.matches_counter(source->catalogue().pmu, counter.name) &&
            pattern.matches_device(instance);
   };
+  const Words& defaults = source->catalogue().defaults;
+  const bool by_default = defaults.empty() || std::ranges::count(defaults, counter.name) != 0;
   // A counter that was named with its device is wanted whatever devices are listed.
   const auto names_it = [&](const CounterPattern& pattern) {
     return pattern.device != "*" && fits(pattern);
   };
   return std::ranges::any_of(patterns, names_it) ||
          ((settings.devices.empty() || std::ranges::any_of(settings.devices, is_device)) &&
-          (patterns.empty() || std::ranges::any_of(patterns, fits)));
+          (patterns.empty() ? by_default : std::ranges::any_of(patterns, fits)));
 }
 
 void OpenSource::select_wanted() const {
@@ -66,7 +71,10 @@ void OpenSource::select_wanted() const {
   std::vector<sources::Selection> selections;
   for (uint32_t device = 0; device < catalogue.devices.size(); ++device) {
     for (const sources::Counter& counter : catalogue.counters) {
-      if (wants(counter, catalogue.devices[device])) selections.push_back({counter.id, 0, device});
+      const bool has_it =
+          counter.devices.empty() || std::ranges::count(counter.devices, device) != 0;
+      if (has_it && wants(counter, catalogue.devices[device]))
+        selections.push_back({counter.id, 0, device});
     }
   }
   source->select(selections);
@@ -77,11 +85,12 @@ void check_counters(const config::Settings& settings) {
 }
 
 std::vector<OpenSource> open_sources(const config::Settings& settings,
-                                     const std::vector<uint32_t>& job, const sources::OnWakeup& on_wakeup) {
+                                     const std::vector<uint32_t>& job,
+                                     const sources::OnWakeup& on_wakeup) {
   const std::vector<CounterPattern> patterns(settings.counters.begin(), settings.counters.end());
   std::vector<OpenSource> all;
   const auto add = [&](const char* name, const config::SourceSettings& own,
-                       const std::function<std::unique_ptr<Source>()>& make) {
+                       const MakeSource& make) {
     OpenSource& open = all.emplace_back();
     open.name = name;
     open.settings = own;
@@ -89,6 +98,8 @@ std::vector<OpenSource> open_sources(const config::Settings& settings,
       if (!own.enabled) throw Error("{}", own.why_off);
       open.source = make();
       narrow(open, patterns);
+      if (open.source->catalogue().own_interval_ns != 0)
+        open.settings = {.interval = kDrainInterval, .own_rate = true, .devices = own.devices};
     } catch (const Error& error) {
       open.note = error.what();
     }
@@ -98,9 +109,14 @@ std::vector<OpenSource> open_sources(const config::Settings& settings,
   add("rdma", settings.rdma, [] { return sources::rdma(); });
   add("disk", settings.disk, [&] { return sources::disks(settings.disk.devices); });
   add("system", settings.system, [] { return sources::system(); });
-  add("process", settings.process, [&] { return open_processes(settings, job, on_wakeup, all.back()); });
-  add("gpu", settings.gpu,
-      []() -> std::unique_ptr<Source> { throw Error("no GPU with counters was found"); });
+  add("process", settings.process,
+      [&] { return open_processes(settings, job, on_wakeup, all.back()); });
+  for (const GpuSource& gpu : gpu_sources(settings)) add(gpu.name, gpu.settings, gpu.make);
+  add("uncore", settings.uncore, [&] { return sources::uncore(settings.uncore_events); });
+  // Its firmware has nothing new any sooner.
+  config::SourceSettings hsmp = settings.uncore;
+  if (!hsmp.own_rate) hsmp.interval = std::chrono::milliseconds(100);
+  add("hsmp", hsmp, [] { return sources::hsmp(); });
   for (const CounterPattern& pattern : patterns) {
     const auto uses = [&](const OpenSource& open) {
       return std::ranges::count(open.patterns, pattern.text, &CounterPattern::text) != 0;

@@ -1,6 +1,8 @@
 // Opens the sources that the settings ask for.
 #pragma once
 
+#include <functional>
+
 #include "config/settings.h"
 #include "sources/counter_pattern.h"
 #include "sources/processes.h"
@@ -20,11 +22,14 @@ struct OpenSource {
   void select_wanted() const;
 };
 
+using MakeSource = std::function<std::unique_ptr<sources::Source>()>;
+
 // Throws Error for a malformed name of a counter.
 void check_counters(const config::Settings& settings);
 
 // One for each kind of source, present or not.
 std::vector<OpenSource> open_sources(const config::Settings& settings,
-const std::vector<uint32_t>& job, const sources::OnWakeup& on_wakeup = {});
+                                     const std::vector<uint32_t>& job,
+                                     const sources::OnWakeup& on_wakeup = {});
 
 }  // namespace weave::session

@@ -1,5 +1,10 @@
 #include "sources/amd_events.h"
 
+#include <fcntl.h>
+#include <sys/ioctl.h>
+
+#include "base/file.h"
+
 namespace weave::sources::amd {
 namespace {
 
@@ -53,6 +58,17 @@ const Event* find_event(uint64_t id) {
     if (event.id == id) return &event;
   }
   return nullptr;
+}
+
+bool kfd_has_profiler() {
+  constexpr uint32_t kFirstMinor = 23;
+  struct {
+    uint32_t major, minor;
+  } version{};
+  const Fd kfd(open("/dev/kfd", O_RDWR | O_CLOEXEC));
+  if (!kfd || ioctl(kfd.get(), _IOR('K', 1, version), &version) != 0) return false;
+  // AMD's DKMS driver has long had the ioctl, and it alone has a version file.
+  return version.minor >= kFirstMinor || access("/sys/module/amdgpu/version", F_OK) == 0;
 }
 
 Catalogue catalogue(unsigned gpus, Shape shape) {

@@ -1,6 +1,7 @@
 // The events and terms of amdgpu_pmu, as AMD's own module numbers and names them.
 #pragma once
 
+#include "base/words.h"
 #include "sources/source.h"
 
 namespace weave::sources::amd {
@@ -34,6 +35,15 @@ Shape shape_of(const Event& event, Shape gpu);
 constexpr bool selects_whole_gpu(uint64_t config1) {
   return config1 == 0 || (config1 >> kAggregateBit & 1) != 0;
 }
+
+// Those that are recorded unless others are named.
+inline Words default_events() { return {"grbm_count", "grbm_gui_active"}; }
+
+// Whether one process can turn counting on for the queues of others, which SQ events need.
+bool kfd_has_profiler();
+inline constexpr const char* kWhyNoSq =
+    "this kernel's KFD lacks the profiler ioctl, so a daemon cannot see other processes' SQ "
+    "events; 'perf weave record --gpu.metrics SQ_WAVES' counts them inside the program";
 
 Catalogue catalogue(unsigned gpus, Shape shape);
 

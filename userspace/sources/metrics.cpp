@@ -25,7 +25,10 @@ Metric metric_of(const Total& total, std::string_view group) {
   } else if (!total.gauge) {
     metric.total = total.increase;
     metric.total_unit = total.unit;
-    metric.unit = total.unit == "J" ? "W" : total.unit == "bytes" ? "B/s" : total.unit == "s" ? "%" : total.unit + "/s";
+    metric.unit = total.unit == "J"       ? "W"
+                  : total.unit == "bytes" ? "B/s"
+                  : total.unit == "s"     ? "%"
+                                          : total.unit + "/s";
     if (total.unit == "s") metric.value *= 100;
     if (total.name.ends_with("energy")) metric.name.replace(metric.name.size() - 6, 6, "power");
   }
@@ -35,9 +38,11 @@ Metric metric_of(const Total& total, std::string_view group) {
 }  // namespace
 
 std::string_view group_of(std::string_view pmu, std::string_view counter) {
-  if (pmu == "weave_net") return counter.ends_with("_bytes") || counter.ends_with("_packets") ? "net" : "";
+  if (pmu == "weave_net")
+    return counter.ends_with("_bytes") || counter.ends_with("_packets") ? "net" : "";
   if (pmu == "weave_disk") return "disk";
-  if (pmu == "weave_hsmp") return counter.starts_with("ddr") || counter.starts_with("memory") ? "memory" : "power";
+  if (pmu == "weave_hsmp")
+    return counter.starts_with("ddr") || counter.starts_with("memory") ? "memory" : "power";
   if (pmu.find("gpu") != std::string_view::npos || pmu == "weave_nvml") return "gpu";
   if (pmu != "weave_uncore") return "";
   if (counter.starts_with("dram") && !counter.ends_with("energy")) return "memory";
@@ -56,14 +61,18 @@ std::vector<Metric> derive_metrics(const std::vector<Total>& totals, const Words
     for (const Ratio& ratio : kRatios) {
       if (ratio.above != total.name) continue;
       const auto below = std::ranges::find_if(totals, [&](const Total& other) {
-        return other.name == ratio.below && other.instance == total.instance && other.pmu == total.pmu;
+        return other.name == ratio.below && other.instance == total.instance &&
+               other.pmu == total.pmu;
       });
       if (below != totals.end() && below->mean > 0) {
-        metrics.push_back({std::string(group), std::string(ratio.name), total.instance, ratio.factor * total.mean / below->mean, std::string(ratio.unit)});
+        metrics.push_back({std::string(group), std::string(ratio.name), total.instance,
+                           ratio.factor * total.mean / below->mean, std::string(ratio.unit)});
       }
     }
   }
-  std::ranges::stable_sort(metrics, {}, [](const Metric& metric) { return std::ranges::find(kMetricGroups, metric.group); });
+  std::ranges::stable_sort(metrics, {}, [](const Metric& metric) {
+    return std::ranges::find(kMetricGroups, metric.group);
+  });
   return metrics;
 }
 

@@ -4,7 +4,8 @@
 
 #ifndef WEAVE_BPF_OBJECT
 
-std::unique_ptr<weave::sources::Source> weave::sources::processes_by_bpf(const ProcessTree&, OnWakeup) {
+std::unique_ptr<weave::sources::Source> weave::sources::processes_by_bpf(const ProcessTree&,
+                                                                         OnWakeup) {
   throw Error("this build lacks BPF; build with clang and libbpf");
 }
 
@@ -84,7 +85,9 @@ class BpfProcesses : public Source {
       static_cast<BpfProcesses*>(self)->on_wakeup_(*static_cast<side::Wakeup*>(wakeup));
       return 0;
     };
-    if (on_wakeup_ && ring_buffer__add(changes_.get(), programs_->map("wakeups"), take_wakeup, this) == 0) programs_->attach("on_waking");
+    if (on_wakeup_ &&
+        ring_buffer__add(changes_.get(), programs_->map("wakeups"), take_wakeup, this) == 0)
+      programs_->attach("on_waking");
     reader_ = bpf_program__fd(programs_->program("read_threads"));
 
     for (const auto& [pid, depth] : living_members(tree))

@@ -22,6 +22,21 @@ const Counter* Catalogue::find(uint32_t id) const {
   return found == counters.end() ? nullptr : &*found;
 }
 
+std::string pmu_safe_name(std::string_view name) {
+  constexpr size_t kLongest = 63;
+  std::string safe;
+  for (const unsigned char c : name) safe += isalnum(c) != 0 ? static_cast<char>(tolower(c)) : '_';
+  if (safe.size() <= kLongest) return safe;
+  const std::string tail = std::to_string(stable_id(name));
+  return safe.substr(0, kLongest - tail.size()) + tail;
+}
+
+uint32_t stable_id(std::string_view name) {
+  uint32_t hash = 2166136261;  // FNV-1a
+  for (const unsigned char c : name) hash = (hash ^ c) * 16777619;
+  return hash | 1U << 31;
+}
+
 std::string_view short_name_of(std::string_view pmu) {
   constexpr std::string_view kPrefix = "weave_";
   return pmu.substr(pmu.starts_with(kPrefix) ? kPrefix.size() : 0);

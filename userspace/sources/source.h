@@ -29,6 +29,7 @@ struct Counter {
   uint8_t block = 0;  // Index into Catalogue::block_slots.
   std::string meaning;
   std::vector<uint16_t> term_max;  // The largest value of each term; missing ones are 0.
+  std::vector<uint32_t> devices;   // Those that have it; empty for all.
 };
 
 struct Catalogue {
@@ -43,6 +44,8 @@ struct Catalogue {
   std::vector<std::string> devices;
   std::vector<Term> terms;
   std::vector<Counter> counters;
+  std::vector<std::string> defaults;  // What is recorded unless counters are named; empty for all.
+  uint64_t own_interval_ns = 0;  // If the device samples by itself, and a read drains its buffer.
   std::vector<uint8_t> block_slots;  // Counters of a block at once; 0 or missing is no limit.
 
   // Appends a counter whose id is its index.
@@ -53,6 +56,11 @@ struct Catalogue {
 
 // As people name a source: "net" for weave_net.
 std::string_view short_name_of(std::string_view pmu);
+
+// In lower case, with '_' for all that perf's parser would not take.
+std::string pmu_safe_name(std::string_view name);
+// For a counter that no table numbers. It depends on the name alone, and is never a small one.
+uint32_t stable_id(std::string_view name);
 
 struct Selection {
   uint32_t id;

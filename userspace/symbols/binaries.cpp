@@ -45,16 +45,19 @@ bool has_inode(const std::string& path, uint64_t inode) {
 std::string_view own_vdso() {
   const auto* header = reinterpret_cast<const ElfW(Ehdr)*>(getauxval(AT_SYSINFO_EHDR));
   if (header == nullptr) return {};
-  return {reinterpret_cast<const char*>(header), header->e_shoff + size_t{header->e_shnum} * header->e_shentsize};
+  return {reinterpret_cast<const char*>(header),
+          header->e_shoff + size_t{header->e_shnum} * header->e_shentsize};
 }
 
 bool is_generated_code(std::string_view path) {
-  return path.starts_with("//anon") || path.starts_with("[anon:") || path.starts_with("/memfd:") || path.starts_with("/dev/zero");
+  return path.starts_with("//anon") || path.starts_with("[anon:") || path.starts_with("/memfd:") ||
+         path.starts_with("/dev/zero");
 }
 
 std::string perf_map_path(uint32_t pid) { return fmt::format("/tmp/perf-{}.map", pid); }
 
-Binaries::Binaries(const perfdata::Metadata& meta, Search search) : meta_(meta), search_(std::move(search)) {
+Binaries::Binaries(const perfdata::Metadata& meta, Search search)
+    : meta_(meta), search_(std::move(search)) {
   utsname here{};
   uname(&here);
   same_host_ = meta.hostname == here.nodename;
@@ -82,27 +85,35 @@ std::optional<ElfFile> Binaries::find(const perfdata::MappedFile& file, uint32_t
     const auto kept = search_.side->binaries.find(file.path == kVdso ? file.path : id);
     if (kept != search_.side->binaries.end()) return ElfFile::from_memory(kept->second);
   }
-  if (file.path == kVdso && same_host_ && same_kernel_release_) return ElfFile::from_memory(own_vdso());
+  if (file.path == kVdso && same_host_ && same_kernel_release_)
+    return ElfFile::from_memory(own_vdso());
   if (file.path == kVdso) return open_with_id(in_perf_cache(id, "/vdso"), id);
   if (!file.path.starts_with('/')) return std::nullopt;
 
   // The last is the root of a container that still runs.
-  for (const std::string& root : {search_.symfs, std::string(), fmt::format("/proc/{}/root", pid)}) {
+  for (const std::string& root :
+       {search_.symfs, std::string(), fmt::format("/proc/{}/root", pid)}) {
     const std::string path = root + file.path;
-    const bool trusted = (same_host_ && has_inode(path, file.inode)) || (!root.empty() && root == search_.symfs);
-    if (auto elf = !id.empty() ? open_with_id(path, id) : trusted ? ElfFile::open(path) : std::nullopt) return elf;
+    const bool trusted =
+        (same_host_ && has_inode(path, file.inode)) || (!root.empty() && root == search_.symfs);
+    if (auto elf = !id.empty() ? open_with_id(path, id)
+                   : trusted   ? ElfFile::open(path)
+                               : std::nullopt)
+      return elf;
   }
   if (auto elf = open_with_id(in_perf_cache(id, "/elf"), id)) return elf;
   (same_host_ && ElfFile::open(file.path) ? changed_ : unverified_).insert(file.path);
   return std::nullopt;
 }
 
-std::optional<ElfFile> Binaries::find_debug_file(const ElfFile& binary, const std::string& path) const {
+std::optional<ElfFile> Binaries::find_debug_file(const ElfFile& binary,
+                                                 const std::string& path) const {
   const std::string id = binary.build_id();
   const std::string folder = path.substr(0, path.rfind('/') + 1);
   Words places = {by_build_id("/usr/lib/debug", id, ".debug")};
   if (const std::string link = binary.debug_link(); !link.empty())
-    places.insert(places.end(), {folder + link, folder + ".debug/" + link, "/usr/lib/debug" + folder + link});
+    places.insert(places.end(),
+                  {folder + link, folder + ".debug/" + link, "/usr/lib/debug" + folder + link});
   for (const std::string& place : places) {
     for (const std::string& root : {search_.symfs, std::string()}) {
       if (auto elf = open_with_id(root + place, id)) return elf;
@@ -158,14 +169,17 @@ void Binaries::explain(Warnings& warnings) const {
         "kernel functions are not named: /proc/kallsyms hides addresses. Run as root.");
   }
   for (const std::string& path : changed_) {
-    warnings.push_back(fmt::format("{} has changed since the recording, so its functions are not named. "
-                                   "Give the folder of the old one with --symfs.", path));
+    warnings.push_back(
+        fmt::format("{} has changed since the recording, so its functions are not named. "
+                    "Give the folder of the old one with --symfs.",
+                    path));
   }
   if (unverified_.empty()) return;
   const size_t others = unverified_.size() - 1;
   warnings.push_back(fmt::format(
       "functions are not named in {}{}: this machine has no copy that is known to be the recorded "
-      "one. Report where the recording was made, or bring its binaries with 'perf archive' or --symfs.",
+      "one. Report where the recording was made, or bring its binaries with 'perf archive' or "
+      "--symfs.",
       *unverified_.begin(), others == 0 ? "" : fmt::format(" and {} more", others)));
 }
 

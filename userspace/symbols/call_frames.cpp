@@ -58,9 +58,11 @@ FrameRule compile(Dwarf_Frame* frame, uint64_t address, const Architecture& arch
 
   for (uint8_t number = 0; number <= arch.return_address; ++number) {
     Dwarf_Op space[3];
-    if (number == arch.sp || dwarf_frame_register(frame, number, space, &ops, &count) != 0) continue;
+    if (number == arch.sp || dwarf_frame_register(frame, number, space, &ops, &count) != 0)
+      continue;
     // With no operations, null means unchanged, and anything else undefined.
-    if (count == 0 && ops != nullptr && number == arch.return_address) rule.kind = FrameRule::Kind::kOutermost;
+    if (count == 0 && ops != nullptr && number == arch.return_address)
+      rule.kind = FrameRule::Kind::kOutermost;
     if (count == 0) continue;
     if (const auto place = simplify({ops, count}, number, address)) rule.saved.push_back(*place);
   }
@@ -85,9 +87,11 @@ Unwinding::Unwinding(const Architecture& architecture, uint64_t mask, Bytes valu
     : arch(architecture), stack(copy) {
   const auto value_of = [&](uint8_t bit) {
     const size_t at = 8 * static_cast<size_t>(std::popcount(mask & ((uint64_t{1} << bit) - 1)));
-    return (mask >> bit & 1) != 0 && at + 8 <= values.size() ? perfdata::load<uint64_t>(&values[at]) : 0;
+    return (mask >> bit & 1) != 0 && at + 8 <= values.size() ? perfdata::load<uint64_t>(&values[at])
+                                                             : 0;
   };
-  for (size_t number = 0; number < arch.perf_bit.size(); ++number) registers[number] = value_of(arch.perf_bit[number]);
+  for (size_t number = 0; number < arch.perf_bit.size(); ++number)
+    registers[number] = value_of(arch.perf_bit[number]);
   ip = value_of(arch.perf_ip);
   stack_start = registers[arch.sp];
 }
@@ -121,7 +125,8 @@ bool Unwinding::step_over_python_trampoline() {
 
 bool FrameRule::step(Unwinding& state) const {
   const auto evaluate = [&](const Place& place, uint64_t frame) {
-    const uint64_t sum = (place.base == kCfa ? frame : state.registers[place.base]) + static_cast<uint64_t>(place.offset);
+    const uint64_t sum = (place.base == kCfa ? frame : state.registers[place.base]) +
+                         static_cast<uint64_t>(place.offset);
     return place.loads ? state.read(sum) : std::optional(sum);
   };
   const std::optional<uint64_t> frame = evaluate(cfa, 0);

@@ -95,7 +95,8 @@ std::string plain_name(std::string_view demangled) {
   std::string name = without_parameters(demangled.substr(0, demangled.find(" [clone ")));
   for (const char* suffix : {".constprop.", ".isra.", ".part.", ".cold", ".llvm.", ".lto_priv."})
     name.resize(std::min(name.size(), name.find(suffix)));
-  for (size_t at = 0; (at = name.find(kAnonymous, at)) != std::string::npos;) name.erase(at, kAnonymous.size());
+  for (size_t at = 0; (at = name.find(kAnonymous, at)) != std::string::npos;)
+    name.erase(at, kAnonymous.size());
   return name;
 }
 

@@ -25,13 +25,16 @@ std::string kernel_functions(const std::unordered_set<uint64_t>& addresses) {
     const uint64_t address = to_number(take_word(words), 16).value_or(0);
     if (address == 0 || words.size() < 4) continue;
     if (words.substr(3) == "_text" || words.substr(3) == "_stext") kept.insert(line);
-    if (std::string_view("tTwW").find(words[1]) != std::string_view::npos) lines.emplace_back(address, line);
+    if (std::string_view("tTwW").find(words[1]) != std::string_view::npos)
+      lines.emplace_back(address, line);
   }
   std::ranges::stable_sort(lines, {}, [](const auto& line) { return line.first; });
   for (const uint64_t address : addresses) {
     for (const uint64_t place : {address - 1, address}) {
-      auto at = std::ranges::upper_bound(lines, place, {}, [](const auto& line) { return line.first; });
-      for (const auto end = at; at != lines.begin() && at[-1].first == end[-1].first; --at) kept.insert(at[-1].second);
+      auto at =
+          std::ranges::upper_bound(lines, place, {}, [](const auto& line) { return line.first; });
+      for (const auto end = at; at != lines.begin() && at[-1].first == end[-1].first; --at)
+        kept.insert(at[-1].second);
     }
   }
   return join({kept.begin(), kept.end()}, "\n");
@@ -47,7 +50,8 @@ std::string keepsake_chunks(const std::string& recording) {
   std::set<uint32_t> generators;
   const auto add_kernel = [&](Bytes chain) {
     for (perfdata::Cursor in(chain); !in.rest().empty();) {
-      if (const uint64_t address = in.u64(); address >> 63 != 0 && address < PERF_CONTEXT_MAX) addresses.insert(address);
+      if (const uint64_t address = in.u64(); address >> 63 != 0 && address < PERF_CONTEXT_MAX)
+        addresses.insert(address);
     }
   };
   perfdata::Sample sample;
@@ -62,7 +66,8 @@ std::string keepsake_chunks(const std::string& recording) {
         const auto change = parse_task_change(record, reader.meta());
         if (change && is_generated_code(change->file.path)) generators.insert(change->pid);
       });
-  side.for_each_wakeup([&](const side::Wakeup& wakeup) { add_kernel(std::as_bytes(std::span(wakeup.stack))); });
+  side.for_each_wakeup(
+      [&](const side::Wakeup& wakeup) { add_kernel(std::as_bytes(std::span(wakeup.stack))); });
 
   std::string chunks = side::chunk(side::kKernelSymbols, kernel_functions(addresses)) +
                        side::chunk(side::kBinary, side::pair(kVdso, own_vdso()));

@@ -13,7 +13,8 @@ const std::string kUnknownName = "[unknown]";
 
 }  // namespace
 
-Machine::Machine(const perfdata::Metadata& meta, std::vector<perfdata::TaskChange> changes, Search search)
+Machine::Machine(const perfdata::Metadata& meta, std::vector<perfdata::TaskChange> changes,
+                 Search search)
     : binaries_(meta, std::move(search)), changes_(std::move(changes)) {
   std::stable_sort(changes_.begin(), changes_.end(),
                    [](const auto& a, const auto& b) { return a.time < b.time; });
@@ -86,7 +87,9 @@ Location Machine::locate(uint32_t pid, uint64_t address, bool in_kernel) {
   if (region->binary == nullptr) region->binary = &binaries_.binary_of(map.file, map.pid);
   Binary& binary = *region->binary;
   const uint64_t offset = address - map.start + map.file_offset;
-  return {&map.file.path, binary.symbols.find(offset), true, false, &binary.frames, binary.symbols.address_of(offset).value_or(0)};
+  return {&map.file.path, binary.symbols.find(offset),
+          true,           false,
+          &binary.frames, binary.symbols.address_of(offset).value_or(0)};
 }
 
 }  // namespace weave::symbols

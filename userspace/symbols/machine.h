@@ -20,13 +20,16 @@ struct Location {
   auto operator<=>(const Location& other) const {
     return std::tie(file, function) <=> std::tie(other.file, other.function);
   }
-  bool operator==(const Location& other) const { return file == other.file && function == other.function; }
+  bool operator==(const Location& other) const {
+    return file == other.file && function == other.function;
+  }
 };
 
 class Machine {
  public:
   // Records reach a file ring by ring, so `changes` may be in any order.
-  Machine(const perfdata::Metadata& meta, std::vector<perfdata::TaskChange> changes, Search search = {});
+  Machine(const perfdata::Metadata& meta, std::vector<perfdata::TaskChange> changes,
+          Search search = {});
 
   // Applies the changes up to `time`, which never goes back.
   void advance_to(uint64_t time);

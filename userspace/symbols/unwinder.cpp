@@ -20,8 +20,8 @@ uint32_t Unwinder::frame_of(const Location& location, bool in_kernel) {
   // py::FUNCTION:FILE
   if (const size_t colon = frame.function.find(':', kPython.size());
       location.generated && frame.function.starts_with(kPython) && colon != std::string::npos) {
-    frame = {frame.function.substr(kPython.size(), colon - kPython.size()), frame.function.substr(colon + 1),
-             Frame::Kind::kPython};
+    frame = {frame.function.substr(kPython.size(), colon - kPython.size()),
+             frame.function.substr(colon + 1), Frame::Kind::kPython};
   }
   return entry->second = stacks_.frame_id(std::move(frame));
 }
@@ -43,7 +43,8 @@ void Unwinder::add_call_chain(const perfdata::Sample& sample, bool in_kernel) {
     } else if (in_kernel) {
       add_kernel(address - std::exchange(back, 1));
     } else if (address != 0) {
-      frames_.push_back(frame_of(machine_.locate(sample.pid, address - std::exchange(back, 1), false), false));
+      frames_.push_back(
+          frame_of(machine_.locate(sample.pid, address - std::exchange(back, 1), false), false));
     }
   }
 }
@@ -56,7 +57,8 @@ bool Unwinder::add_unwound(const perfdata::Sample& sample, const perf_event_attr
     const Location location = machine_.locate(sample.pid, state.ip - back, false);
     if (back != 0 && !location.mapped) return false;
     frames_.push_back(frame_of(location, false));
-    const FrameRule* rule = location.frames != nullptr ? &location.frames->rule_at(location.address, *arch_) : nullptr;
+    const FrameRule* rule =
+        location.frames != nullptr ? &location.frames->rule_at(location.address, *arch_) : nullptr;
     const Kind kind = rule != nullptr ? rule->kind : Kind::kNone;
     if (kind == Kind::kOutermost) return true;
     const bool stepped = kind != Kind::kNone ? rule->step(state)
@@ -74,17 +76,21 @@ StackId Unwinder::finish(StackId root) {
   return root;
 }
 
-StackId Unwinder::stack_of(const perfdata::Sample& sample, const perf_event_attr& attr, bool in_kernel) {
+StackId Unwinder::stack_of(const perfdata::Sample& sample, const perf_event_attr& attr,
+                           bool in_kernel) {
   add_call_chain(sample, in_kernel);
-  const bool has_copy = arch_ != nullptr && !sample.registers.empty() && attr.sample_stack_user >= kUsefulCopy;
+  const bool has_copy =
+      arch_ != nullptr && !sample.registers.empty() && attr.sample_stack_user >= kUsefulCopy;
   if (frames_.empty() && in_kernel) add_kernel(sample.ip);
-  if (frames_.empty() && !has_copy) frames_.push_back(frame_of(machine_.locate(sample.pid, sample.ip, false), false));
+  if (frames_.empty() && !has_copy)
+    frames_.push_back(frame_of(machine_.locate(sample.pid, sample.ip, false), false));
   if (!has_copy) return finish(kNoStack);
 
   ++unwound_;
   if (add_unwound(sample, attr)) return finish(kNoStack);
   ++truncated_;
-  return finish(stacks_.push(kNoStack, stacks_.frame_id({"[truncated]", "", Frame::Kind::kTruncated})));
+  return finish(
+      stacks_.push(kNoStack, stacks_.frame_id({"[truncated]", "", Frame::Kind::kTruncated})));
 }
 
 StackId Unwinder::kernel_stack(std::span<const uint64_t> addresses) {

@@ -6,7 +6,8 @@
 
 namespace weave::symbols {
 
-// Turns samples into named stacks: from the kernel's call chain, and from a copy of the user's stack.
+// Turns samples into named stacks: from the kernel's call chain, and from a copy of the user's
+// stack.
 class Unwinder {
  public:
   Unwinder(Machine& machine, std::string_view arch, Stacks& stacks)

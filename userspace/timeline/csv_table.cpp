@@ -13,11 +13,13 @@ std::optional<uint64_t> grouped_number(std::string_view text) {
   for (size_t at = 0; at < text.size(); ++at) {
     if (is_digit(text[at])) {
       (at == 0 || !is_digit(text[at - 1]) ? groups.emplace_back() : groups.back()) += text[at];
-    } else if (at == 0 || (std::string_view(",. '").find(text[at]) == std::string_view::npos && (text[at] & 0x80) == 0)) {
+    } else if (at == 0 || (std::string_view(",. '").find(text[at]) == std::string_view::npos &&
+                           (text[at] & 0x80) == 0)) {
       return std::nullopt;
     }
   }
-  const bool zero_fraction = groups.size() > 1 && groups.back().find_first_not_of('0') == std::string::npos &&
+  const bool zero_fraction = groups.size() > 1 &&
+                             groups.back().find_first_not_of('0') == std::string::npos &&
                              (groups.back().size() != 3 || groups[0].size() > 3);
   if (zero_fraction) groups.pop_back();
   for (size_t i = 1; i < groups.size(); ++i) {
@@ -41,7 +43,8 @@ CsvTable::CsvTable(std::string path, std::initializer_list<std::string_view> key
   constexpr size_t kMostTitleRows = 50;
   while (!rest_.empty() && line_ < kMostTitleRows) {
     const std::string_view line = rest_.substr(0, rest_.find_first_of("\r\n"));
-    separator_ = std::ranges::max(std::string_view(",;\t|"), {}, [&](char c) { return std::ranges::count(line, c); });
+    separator_ = std::ranges::max(std::string_view(",;\t|"), {},
+                                  [&](char c) { return std::ranges::count(line, c); });
     saved_again_ = !line.starts_with('"') || separator_ != ',';
     read_row();
     header_ = cells_;
@@ -78,21 +81,25 @@ bool CsvTable::read_row() {
 
 bool CsvTable::next() {
   while (!rest_.empty()) {
-    if (!read_row()) throw Error("{}, line {}: a quote is never closed; the file may be cut off", path_, line_);
+    if (!read_row())
+      throw Error("{}, line {}: a quote is never closed; the file may be cut off", path_, line_);
     const auto filled = [](const std::string& cell) { return !trim(cell).empty(); };
     if (std::ranges::none_of(cells_, filled) || cells_ == header_) continue;
     const auto used = [&](const Words& row) {
-      return static_cast<size_t>(std::find_if(row.rbegin(), row.rend(), filled).base() - row.begin());
+      return static_cast<size_t>(std::find_if(row.rbegin(), row.rend(), filled).base() -
+                                 row.begin());
     };
     if (cells_.size() >= used(header_) && used(cells_) <= header_.size()) return true;
-    throw Error("{}, line {}: {} values under {} columns; the file may be cut off", path_, line_, cells_.size(), used(header_));
+    throw Error("{}, line {}: {} values under {} columns; the file may be cut off", path_, line_,
+                cells_.size(), used(header_));
   }
   return false;
 }
 
 std::string_view CsvTable::text(std::string_view column) const {
   const auto found = columns_.find(column);
-  std::string_view cell = found == columns_.end() || found->second >= cells_.size() ? "" : trim(cells_[found->second]);
+  std::string_view cell =
+      found == columns_.end() || found->second >= cells_.size() ? "" : trim(cells_[found->second]);
   constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
   while (cell.starts_with(kNoBreakSpace)) cell.remove_prefix(kNoBreakSpace.size());
   while (cell.ends_with(kNoBreakSpace)) cell.remove_suffix(kNoBreakSpace.size());
@@ -101,8 +108,9 @@ std::string_view CsvTable::text(std::string_view column) const {
 
 Error CsvTable::bad_value(std::string_view column, std::string_view why) const {
   if (!has(column)) return Error("{} has no column '{}'", path_, column);
-  return Error("{}, line {}: {} is '{}', {}", path_, line_, trim(header_[columns_.find(column)->second]),
-               elide(printable(text(column)), 40), why);
+  return Error("{}, line {}: {} is '{}', {}", path_, line_,
+               trim(header_[columns_.find(column)->second]), elide(printable(text(column)), 40),
+               why);
 }
 
 uint64_t CsvTable::number(std::string_view column) const {
@@ -110,18 +118,23 @@ uint64_t CsvTable::number(std::string_view column) const {
   if (const auto plain = to_number(cell)) return *plain;
   if (cell.starts_with("=\"") && cell.ends_with('"')) cell = cell.substr(2, cell.size() - 3);
   if (cell.starts_with('\'') || cell.starts_with('+')) cell.remove_prefix(1);
-  if (!cell.empty() && isalpha(static_cast<unsigned char>(cell[0])) != 0) cell.remove_prefix(cell.rfind(' ') + 1);
+  if (!cell.empty() && isalpha(static_cast<unsigned char>(cell[0])) != 0)
+    cell.remove_prefix(cell.rfind(' ') + 1);
   if (const auto grouped = grouped_number(cell)) return *grouped;
 
   // In exponent form, it is whole only if every digit is there.
   const size_t e = cell.find_first_of("eE");
-  const auto power = e == std::string_view::npos ? std::nullopt : to_number(cell.substr(e + (cell.substr(e + 1).starts_with('+') ? 2 : 1)));
+  const auto power =
+      e == std::string_view::npos
+          ? std::nullopt
+          : to_number(cell.substr(e + (cell.substr(e + 1).starts_with('+') ? 2 : 1)));
   if (!power || e == 0) throw bad_value(column, "which is not a whole number");
   std::string digits(cell.substr(0, e));
   if (digits.size() > 1 && !is_digit(digits[1])) digits.erase(1, 1);
   while (digits.size() > *power + 1 && digits.ends_with('0')) digits.pop_back();
   if (const auto whole = to_number(digits); whole && digits.size() == *power + 1) return *whole;
-  throw bad_value(column, "which has been rounded, as spreadsheets do. Use the file that rocprofv3 wrote.");
+  throw bad_value(column,
+                  "which has been rounded, as spreadsheets do. Use the file that rocprofv3 wrote.");
 }
 
 uint64_t CsvTable::number_or(std::string_view column, uint64_t otherwise) const {
@@ -130,10 +143,12 @@ uint64_t CsvTable::number_or(std::string_view column, uint64_t otherwise) const 
 
 double CsvTable::real(std::string_view column) const {
   std::string cell(text(column));
-  if (separator_ != ',' && cell.find('.') == std::string::npos) std::ranges::replace(cell, ',', '.');
+  if (separator_ != ',' && cell.find('.') == std::string::npos)
+    std::ranges::replace(cell, ',', '.');
   double value = 0;
   const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
-  if (error != std::errc() || end != cell.data() + cell.size()) throw bad_value(column, "which is not a number");
+  if (error != std::errc() || end != cell.data() + cell.size())
+    throw bad_value(column, "which is not a number");
   return value;
 }
 

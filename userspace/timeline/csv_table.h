@@ -8,8 +8,8 @@
 
 namespace weave::timeline {
 
-// A CSV file as a tool writes it or a spreadsheet saves it again. Columns go by their names, whatever
-// their case, spaces and underscores. Errors name the line.
+// A CSV file as a tool writes it or a spreadsheet saves it again. Columns go by their names,
+// whatever their case, spaces and underscores. Errors name the line.
 class CsvTable {
  public:
   // The header is the first row that has one of `keys`.

@@ -44,7 +44,7 @@ struct ApiCall {
   uint64_t start;
   uint64_t end;
   std::string_view name;
-  bool waits = false;  // It makes device work wait for other work.
+  bool waits = false;                        // It makes device work wait for other work.
   const perfdata::Sample* sample = nullptr;  // If that has the call's stack.
 };
 
@@ -90,10 +90,10 @@ struct CounterPoint {
 struct ThreadEvent {
   enum class Kind : uint8_t {
     kSample,
-    kBlocked,    // It is about to sleep.
-    kOut,        // It left its CPU to sleep.
+    kBlocked,  // It is about to sleep.
+    kOut,      // It left its CPU to sleep.
     kPreempted,
-    kWakes,      // It woke another.
+    kWakes,  // It woke another.
     kIn,
   };
   enum class Context : uint8_t { kTask, kSoftInterrupt, kInterrupt };

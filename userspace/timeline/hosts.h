@@ -15,7 +15,8 @@ class Hosts {
   };
 
   // `wall_offset` is its wall clock minus its own, if that is known.
-  Place place(const std::string& host, std::optional<uint64_t> wall_offset, const std::string& file);
+  Place place(const std::string& host, std::optional<uint64_t> wall_offset,
+              const std::string& file);
 
   // States what the merge assumed.
   void explain(Warnings& warnings) const;

@@ -40,7 +40,10 @@ std::map<Content, Words> files_of(const std::string& path) {
     files[content_of(path)] = {path};
   } else if (!fs::is_regular_file(path + "/data", none)) {
     constexpr int kDeepest = 2;  // rocprofv3 makes a folder for the host, and one for each pass.
-    for (fs::recursive_directory_iterator at(path, fs::directory_options::skip_permission_denied, none), end; at != end; at.increment(none)) {
+    for (fs::recursive_directory_iterator
+             at(path, fs::directory_options::skip_permission_denied, none),
+         end;
+         at != end; at.increment(none)) {
       if (at.depth() >= kDeepest) at.disable_recursion_pending();
       if (at->is_regular_file(none)) files[content_of(at->path())].push_back(at->path());
     }
@@ -55,11 +58,13 @@ void import_json(const std::string& path, Importer& importer) {
   Progress::begin("parsing JSON");
   simdjson::dom::parser parser;
   const Json root = parser.parse(text.text().data(), text.text().size(), false);
-  if (root.error() == simdjson::DEPTH_ERROR) throw Error("{} is nested too deeply to be a trace", path);
+  if (root.error() == simdjson::DEPTH_ERROR)
+    throw Error("{} is nested too deeply to be a trace", path);
   if (root.error() == simdjson::MEMALLOC || root.error() == simdjson::CAPACITY)
     throw Error("{} is too large to parse in the memory that is allowed", path);
   if (root.error() != simdjson::SUCCESS)
-    throw Error("{} is not valid JSON, and may be cut off: {}", path, simdjson::error_message(root.error()));
+    throw Error("{} is not valid JSON, and may be cut off: {}", path,
+                simdjson::error_message(root.error()));
   if (root["rocprofiler-sdk-tool"].is_array()) return import_rocprof_json(root, importer);
   if (root["traceEvents"].is_array() || (root.is_array() && root.at(0)["ph"].is_string()))
     return import_kineto(root, path, importer);
@@ -84,7 +89,8 @@ void Importer::kernel(Operation operation, std::string_view name) {
 }
 
 void Importer::copy(const Operation& operation) {
-  if (plausible(operation.start, operation.end, result.recording, "copies")) sink.operation(operation);
+  if (plausible(operation.start, operation.end, result.recording, "copies"))
+    sink.operation(operation);
 }
 
 void Importer::call(ApiCall call) {
@@ -99,7 +105,8 @@ void Importer::range(const Range& range) {
 void Importer::count(std::string_view name, const Operation& dispatch, double value) {
   const std::string instance = fmt::format("agent {}", dispatch.agent);
   const uint32_t id = counter_keys.id(fmt::format("{} {}", instance, name));
-  if (id == result.recording.series.size()) result.recording.series.push_back({"rocprofv3", std::string(name), instance, ""});
+  if (id == result.recording.series.size())
+    result.recording.series.push_back({"rocprofv3", std::string(name), instance, ""});
   sink.counter_point({0, value, dispatch.end, id, CounterPoint::Kind::kIncrease});
 }
 
@@ -109,7 +116,8 @@ void Importer::set_clock(std::optional<uint64_t> wall_offset) {
 
 OperationKind copy_kind_of(std::string_view direction) {
   const auto has = [&](std::string_view one, std::string_view other) {
-    return direction.find(one) != std::string_view::npos || direction.find(other) != std::string_view::npos;
+    return direction.find(one) != std::string_view::npos ||
+           direction.find(other) != std::string_view::npos;
   };
   if (has("HtoD", "HOST_TO_DEVICE")) return OperationKind::kToDevice;
   if (has("DtoH", "DEVICE_TO_HOST")) return OperationKind::kToHost;
@@ -123,7 +131,9 @@ std::optional<uint64_t> number_in(const Json& value) {
   return to_number(text.substr(text.rfind(' ') + 1));
 }
 
-std::string_view text_in(const Json& value) { return value.is_string() ? value.get_string().value_unsafe() : ""; }
+std::string_view text_in(const Json& value) {
+  return value.is_string() ? value.get_string().value_unsafe() : "";
+}
 
 std::vector<Json> items_in(const Json& value) {
   std::vector<Json> items;
@@ -136,7 +146,8 @@ std::vector<Json> items_in(const Json& value) {
 symbols::Frame imported_frame(std::string_view name) {
   const size_t colon = name.find("): ");
   if (colon == std::string_view::npos) return {std::string(name), "[PyTorch]"};
-  return {std::string(name.substr(colon + 3)), std::string(name.substr(0, name.rfind('(', colon))), symbols::Frame::Kind::kPython};
+  return {std::string(name.substr(colon + 3)), std::string(name.substr(0, name.rfind('(', colon))),
+          symbols::Frame::Kind::kPython};
 }
 
 bool is_import(const std::string& path) { return !files_of(path).empty(); }
@@ -148,10 +159,13 @@ Imported read_import(const std::string& path, Sink& sink, const OnClock& on_cloc
   if (!files[Content::kCsv].empty()) {
     import_rocprof_csv(files[Content::kCsv], importer);
   } else if (json.empty()) {
-    throw Error("{} is a rocpd database. Convert it with 'rocpd convert -f csv', or run rocprofv3 with "
-                "--output-format csv or json.", path);
+    throw Error(
+        "{} is a rocpd database. Convert it with 'rocpd convert -f csv', or run rocprofv3 with "
+        "--output-format csv or json.",
+        path);
   } else if (json.size() > 1) {
-    throw Error("{} holds {} JSON files. Name those to read: -i {} ...", path, json.size(), json[0]);
+    throw Error("{} holds {} JSON files. Name those to read: -i {} ...", path, json.size(),
+                json[0]);
   } else {
     import_json(json[0], importer);
   }

@@ -11,10 +11,11 @@ enum class Category { kOther, kKernel, kCopy, kCall, kRange, kFrame };
 Category category_of(const Json& event) {
   using enum Category;
   static const std::map<std::string_view, Category> kAll = {
-      {"kernel", kKernel},   {"Kernel", kKernel},         {"gpu_memcpy", kCopy},  {"gpu_memset", kCopy},
-      {"Memcpy", kCopy},     {"Memset", kCopy},           {"cuda_runtime", kCall}, {"cuda_driver", kCall},
-      {"Runtime", kCall},    {"xpu_runtime", kCall},      {"user_annotation", kRange}, {"cpu_op", kFrame},
-      {"Operator", kFrame},  {"python_function", kFrame}};
+      {"kernel", kKernel},     {"Kernel", kKernel},         {"gpu_memcpy", kCopy},
+      {"gpu_memset", kCopy},   {"Memcpy", kCopy},           {"Memset", kCopy},
+      {"cuda_runtime", kCall}, {"cuda_driver", kCall},      {"Runtime", kCall},
+      {"xpu_runtime", kCall},  {"user_annotation", kRange}, {"cpu_op", kFrame},
+      {"Operator", kFrame},    {"python_function", kFrame}};
   const auto found = kAll.find(text_in(event["cat"]));
   return found == kAll.end() || text_in(event["ph"]) != "X" ? kOther : found->second;
 }
@@ -22,8 +23,11 @@ Category category_of(const Json& event) {
 std::optional<uint64_t> nanoseconds(const Json& value) {
   constexpr long double kLimit = 9e15;
   const long double micro = value.is_uint64() ? value.get_uint64().value_unsafe()
-                            : value.is_number() ? static_cast<long double>(value.get_double().value_unsafe()) : -1;
-  return micro >= 0 && micro < kLimit ? std::optional<uint64_t>(std::llround(micro * 1000)) : std::nullopt;
+                            : value.is_number()
+                                ? static_cast<long double>(value.get_double().value_unsafe())
+                                : -1;
+  return micro >= 0 && micro < kLimit ? std::optional<uint64_t>(std::llround(micro * 1000))
+                                      : std::nullopt;
 }
 
 uint32_t id_in(const Json& value) { return static_cast<uint32_t>(number_in(value).value_or(0)); }
@@ -63,8 +67,16 @@ void import_kineto(const Json& root, const std::string& path, Importer& importer
       importer.call({emitter, span.tid, correlation, span.start, span.end, name});
     } else {
       const auto device = static_cast<uint32_t>(number_in(args["device"]).value_or(span.pid));
-      const Operation operation = {emitter, correlation, span.start, span.end, 0, number_in(args["bytes"]).value_or(0),
-                                   device, static_cast<uint32_t>(number_in(args["stream"]).value_or(span.tid)), copy_kind_of(name)};
+      const Operation operation = {
+          emitter,
+          correlation,
+          span.start,
+          span.end,
+          0,
+          number_in(args["bytes"]).value_or(0),
+          device,
+          static_cast<uint32_t>(number_in(args["stream"]).value_or(span.tid)),
+          copy_kind_of(name)};
       devices.insert(device);
       category == Category::kKernel ? importer.kernel(operation, name) : importer.copy(operation);
     }
@@ -73,13 +85,18 @@ void import_kineto(const Json& root, const std::string& path, Importer& importer
   // On ROCm the numbers are KFD's nodes, and the list of properties has its own.
   const std::vector<Json> properties = items_in(root["deviceProperties"]);
   for (const uint32_t device : devices) {
-    auto listed = std::ranges::find(properties, device, [](const Json& item) { return id_in(item["id"]); });
+    auto listed =
+        std::ranges::find(properties, device, [](const Json& item) { return id_in(item["id"]); });
     if (listed == properties.end()) listed = properties.begin();
-    result.recording.names.add_device(emitter, device,
-                                      {fmt::format("device {} of {}", device, path),
-                                       listed == properties.end() ? fmt::format("device {}", device) : std::string(text_in((*listed)["name"]))});
+    result.recording.names.add_device(
+        emitter, device,
+        {fmt::format("device {} of {}", device, path),
+         listed == properties.end() ? fmt::format("device {}", device)
+                                    : std::string(text_in((*listed)["name"]))});
   }
-  if (devices.empty()) result.recording.warnings.push_back(path + " holds no GPU work. Profile with ProfilerActivity.CUDA.");
+  if (devices.empty())
+    result.recording.warnings.push_back(path +
+                                        " holds no GPU work. Profile with ProfilerActivity.CUDA.");
 }
 
 }  // namespace weave::timeline

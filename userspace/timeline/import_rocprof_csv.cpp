@@ -49,15 +49,25 @@ class Folder {
         add_agent(table);
         continue;
       }
-      Operation operation = {{0, 1}, table.number_or("correlationid", 0), table.number("starttimestamp"), table.number("endtimestamp"), 0, 0, 0, 0, {}};
+      Operation operation = {{0, 1},
+                             table.number_or("correlationid", 0),
+                             table.number("starttimestamp"),
+                             table.number("endtimestamp"),
+                             0,
+                             0,
+                             0,
+                             0,
+                             {}};
       rounding.add(operation.start);
       rounding.add(operation.end);
       if (kind == Kind::kCalls) add_call(table, operation);
       if (kind == Kind::kCopies) add_copy(table, operation);
-      if (kind == Kind::kKernels || kind == Kind::kCounters) add_kernel(table, operation, has_counters);
+      if (kind == Kind::kKernels || kind == Kind::kCounters)
+        add_kernel(table, operation, has_counters);
     }
     if (!rounding.is_suspect()) return;
-    const std::string what = path + ": every timestamp ends in 0, as after a spreadsheet has rounded them to 15 digits";
+    const std::string what =
+        path + ": every timestamp ends in 0, as after a spreadsheet has rounded them to 15 digits";
     if (table.was_saved_again()) throw Error("{}. Use the file that rocprofv3 wrote.", what);
     importer_.result.recording.warnings.push_back(what);
   }
@@ -68,29 +78,37 @@ class Folder {
     const auto tid = static_cast<uint32_t>(table.number("threadid"));
     pids_[{run_, tid}] = pid;
     callers_[run_].insert(pid);
-    if (table.text("domain").starts_with("MARKER")) return importer_.range({pid, tid, times.start, times.end, table.text("function")});
-    importer_.call({{pid, 1}, tid, times.correlation, times.start, times.end, table.text("function")});
+    if (table.text("domain").starts_with("MARKER"))
+      return importer_.range({pid, tid, times.start, times.end, table.text("function")});
+    importer_.call(
+        {{pid, 1}, tid, times.correlation, times.start, times.end, table.text("function")});
   }
 
   void add_kernel(const CsvTable& table, Operation operation, bool has_counters) {
     const auto tid = static_cast<uint32_t>(table.number_or("threadid", 0));
     const auto known = pids_.find({run_, tid});
     const auto named = to_number<uint32_t>(run_.substr(run_.rfind('/') + 1));
-    const uint32_t guess = known != pids_.end() ? known->second : tid == 0 ? only_process() : named.value_or(tid);
+    const uint32_t guess = known != pids_.end() ? known->second
+                           : tid == 0           ? only_process()
+                                                : named.value_or(tid);
     operation.emitter.pid = static_cast<uint32_t>(table.number_or("processid", guess));
     operation.agent = static_cast<uint32_t>(table.number("agentid"));
     operation.queue = static_cast<uint32_t>(table.number_or("queueid", 0));
     launchers_[run_].insert(operation.emitter.pid);
-    if (table.has("countername")) importer_.count(table.text("countername"), operation, table.real("countervalue"));
+    if (table.has("countername"))
+      importer_.count(table.text("countername"), operation, table.real("countervalue"));
     // A table of counters repeats a dispatch for each.
-    if (!has_counters || !std::exchange(seen_[{operation.start, table.number_or("dispatchid", 0) << 32 ^ tid}], true))
+    if (!has_counters ||
+        !std::exchange(seen_[{operation.start, table.number_or("dispatchid", 0) << 32 ^ tid}],
+                       true))
       importer_.kernel(operation, table.text("kernelname"));
   }
 
   void add_copy(const CsvTable& table, Operation operation) {
     operation.kind = copy_kind_of(table.text("direction"));
     operation.emitter.pid = only_process();
-    operation.agent = static_cast<uint32_t>(table.number(operation.kind == OperationKind::kToDevice ? "destinationagentid" : "sourceagentid"));
+    operation.agent = static_cast<uint32_t>(table.number(
+        operation.kind == OperationKind::kToDevice ? "destinationagentid" : "sourceagentid"));
     operation.bytes = table.number_or("bytes", 0);
     launchers_[run_].insert(operation.emitter.pid);
     importer_.copy(operation);
@@ -102,9 +120,12 @@ class Folder {
   }
 
   void add_agent(const CsvTable& table) {
-    const auto agent = static_cast<uint32_t>(table.number(table.has("logicalnodeid") ? "logicalnodeid" : "nodeid"));
+    const auto agent = static_cast<uint32_t>(
+        table.number(table.has("logicalnodeid") ? "logicalnodeid" : "nodeid"));
     for (const uint32_t pid : launchers_[run_]) {
-      importer_.result.recording.names.add_device({pid, 1}, agent, {fmt::format("amd agent {}", agent), std::string(table.text("productname"))});
+      importer_.result.recording.names.add_device(
+          {pid, 1}, agent,
+          {fmt::format("amd agent {}", agent), std::string(table.text("productname"))});
     }
   }
 
@@ -119,7 +140,8 @@ class Folder {
 
 bool is_rocprof_csv(std::string_view start) {
   const std::string key = CsvTable::key_of(start);
-  return key.find("starttimestamp") != std::string::npos || (key.find("nodeid") != std::string::npos && key.find("productname") != std::string::npos);
+  return key.find("starttimestamp") != std::string::npos ||
+         (key.find("nodeid") != std::string::npos && key.find("productname") != std::string::npos);
 }
 
 void import_rocprof_csv(const std::vector<std::string>& paths, Importer& importer) {
@@ -127,19 +149,24 @@ void import_rocprof_csv(const std::vector<std::string>& paths, Importer& importe
   importer.set_clock(std::nullopt);
   std::multimap<Folder::Kind, std::pair<std::string, std::unique_ptr<CsvTable>>> tables;
   for (const std::string& path : paths) {
-    auto table = std::make_unique<CsvTable>(path, std::initializer_list<std::string_view>{"starttimestamp", "productname"});
+    auto table = std::make_unique<CsvTable>(
+        path, std::initializer_list<std::string_view>{"starttimestamp", "productname"});
     const Folder::Kind kind = Folder::kind_of(*table);
     if (kind != Folder::Kind::kOther) {
       tables.emplace(kind, std::pair(path, std::move(table)));
     } else if (paths.size() > 1) {
-      importer.result.recording.warnings.push_back(path + " holds no kernels, copies or calls, and was not read");
+      importer.result.recording.warnings.push_back(
+          path + " holds no kernels, copies or calls, and was not read");
     } else {
-      throw Error("{} has no column Kernel_Name, Direction or Function, so it is not a trace of rocprofv3", path);
+      throw Error(
+          "{} has no column Kernel_Name, Direction or Function, so it is not a trace of rocprofv3",
+          path);
     }
   }
   Progress::begin("reading CSV");
   Folder folder(importer);
-  for (auto& [kind, file] : tables) folder.read(*file.second, file.first, tables.contains(Folder::Kind::kCounters));
+  for (auto& [kind, file] : tables)
+    folder.read(*file.second, file.first, tables.contains(Folder::Kind::kCounters));
 }
 
 }  // namespace weave::timeline

@@ -44,7 +44,8 @@ class Router {
     } else if (route.kind == Route::kCounter) {
       counters_.add_pmu_sample(event, sample);
     } else if (route.kind == Route::kCpu) {
-      sink_.thread_event({ThreadEvent::Kind::kSample, sample.time, sample.pid, sample.tid, sample.period, &sample});
+      sink_.thread_event({ThreadEvent::Kind::kSample, sample.time, sample.pid, sample.tid,
+                          sample.period, &sample});
     } else if (route.kind == Route::kNoFormat) {
       ++undecoded_;
     }
@@ -75,7 +76,8 @@ class Router {
   void finish() {
     const perf_event_attr* attr = meta_.events().empty() ? nullptr : &meta_.events().front().attr;
     const bool monotonic = attr != nullptr && attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
-    if (monotonic && side_.clocks) recording_.clock.add_pair(side_.clocks->monotonic, side_.clocks->boottime);
+    if (monotonic && side_.clocks)
+      recording_.clock.add_pair(side_.clocks->monotonic, side_.clocks->boottime);
     recording_.clock.settle(monotonic);
     streams_.finish();
     counters_.finish(meta_);

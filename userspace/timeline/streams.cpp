@@ -141,14 +141,16 @@ Decoder Streams::api(const Tracepoint& f, uint32_t amd) {
     const std::string numbered =
         name ? "" : fmt::format("{} operation {}", runtime, operation.number(raw));
     const bool batched = !flags || (flags.number(raw) & WEAVE_API_BATCHED) != 0;
-    const ApiCall call = {.emitter = {sample.pid, amd},
-                          .tid = batched ? thread.u32(raw) : sample.tid,
-                          .correlation = correlation.number(raw),
-                          .start = start.number(raw),
-                          .end = end.number(raw),
-                          .name = name ? name.text(raw) : numbered,
-                          .waits = (flags.number(raw) & WEAVE_API_WAITS) != 0,
-                          .sample = batched || (sample.callchain.empty() && sample.registers.empty()) ? nullptr : &sample};
+    const ApiCall call = {
+        .emitter = {sample.pid, amd},
+        .tid = batched ? thread.u32(raw) : sample.tid,
+        .correlation = correlation.number(raw),
+        .start = start.number(raw),
+        .end = end.number(raw),
+        .name = name ? name.text(raw) : numbered,
+        .waits = (flags.number(raw) & WEAVE_API_WAITS) != 0,
+        .sample =
+            batched || (sample.callchain.empty() && sample.registers.empty()) ? nullptr : &sample};
     if (plausible(call.start, call.end, "API calls")) sink_.api_call(call);
   };
 }

@@ -38,7 +38,8 @@ void Trace::finish() {
   if (calls.size() > UINT32_MAX) throw Error("there are over 4 billion API calls");
   for (uint32_t i = 0; i < calls.size(); ++i) {
     const Span& call = calls[i];
-    if (call.correlation != 0) launch_list_.add({call.correlation, call.pid << 1 | (call.amd ? 1 : 0), i});
+    if (call.correlation != 0)
+      launch_list_.add({call.correlation, call.pid << 1 | (call.amd ? 1 : 0), i});
   }
   launches_ = launch_list_.sorted();
   std::ranges::sort(lost_times);
@@ -50,14 +51,22 @@ void Trace::finish() {
 const Span* Trace::launch_of(const Work& work) const {
   constexpr size_t kMostAlike = 256;
   const Launch key = {work.correlation, work.pid << 1 | work.amd, 0};
-  launch_hint_ = partition_near(launches_, launch_hint_, [&](const Launch& launch) { return launch < key; });
+  launch_hint_ =
+      partition_near(launches_, launch_hint_, [&](const Launch& launch) { return launch < key; });
   const Span* best = nullptr;
-  for (size_t i = launch_hint_; i < launches_.size() && !(key < launches_[i]) && i - launch_hint_ < kMostAlike; ++i) {
+  for (size_t i = launch_hint_;
+       i < launches_.size() && !(key < launches_[i]) && i - launch_hint_ < kMostAlike; ++i) {
     const Span& call = calls[launches_[i].call];
     const auto rank = [&](const Span& span) {
-      return span.start <= work.start ? std::pair(0, work.start - span.start) : std::pair(1, span.start);
+      return span.start <= work.start ? std::pair(0, work.start - span.start)
+                                      : std::pair(1, span.start);
     };
-    if (best == nullptr || rank(call) < rank(*best)) best = &call;
+    // A runtime's call holds the driver's, under the same id.
+    const auto holds = [](const Span& outer, const Span& inner) {
+      return outer.tid == inner.tid && outer.start <= inner.start && inner.end <= outer.end;
+    };
+    if (best == nullptr || holds(call, *best) || (!holds(*best, call) && rank(call) < rank(*best)))
+      best = &call;
   }
   return best;
 }

@@ -48,7 +48,7 @@ struct Moment {
   uint64_t time;
   uint64_t value;  // A sample's period; the waker's pid << 32 | tid.
   uint32_t pid, tid;
-  StackId stack;   // Of a wake-up, the waker's.
+  StackId stack;  // Of a wake-up, the waker's.
   ThreadEvent::Kind kind;
   ThreadEvent::Context context;
   uint16_t event;

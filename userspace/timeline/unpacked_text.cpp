@@ -25,10 +25,13 @@ UnpackedText::UnpackedText(const std::string& path, size_t padding) {
   std::vector<std::byte> buffer(1 << 20);
   Progress::begin("unpacking");
   size_t size = 0;
-  for (int got = 0; (got = gzread(file.get(), buffer.data(), static_cast<unsigned>(buffer.size()))) > 0;) {
+  for (int got = 0;
+       (got = gzread(file.get(), buffer.data(), static_cast<unsigned>(buffer.size()))) > 0;) {
     size += static_cast<size_t>(got);
-    if (size > kAlwaysAllowed && size / kMostExpansion > static_cast<uint64_t>(gzoffset(file.get())))
-      throw Error("{} expands over {} times, which no trace does. If it is one, unpack it first.", path, kMostExpansion);
+    if (size > kAlwaysAllowed &&
+        size / kMostExpansion > static_cast<uint64_t>(gzoffset(file.get())))
+      throw Error("{} expands over {} times, which no trace does. If it is one, unpack it first.",
+                  path, kMostExpansion);
     write_fully(scratch, std::span(buffer).first(static_cast<size_t>(got)), copy);
   }
   int error = Z_OK;

@@ -1,12 +1,11 @@
 #include "adapters/common/sender.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 #include <thread>
 #include <utility>
+
+#include "adapters/common/ticker.h"
 
 namespace weave::adapters {
 namespace {
@@ -104,29 +103,17 @@ bool Sender::admit(uint32_t agent_id, std::string_view stream) {
 
 void Sender::start_thread() {
   if (thread_started_) return;
-  const auto loop = [](void* argument) -> void* {
-    auto& self = *static_cast<Sender*>(argument);
-    pthread_setname_np(pthread_self(), "weave-sender");
+  thread_started_ = adapters::start_thread("weave-sender", [this] {
     for (;;) {
       {
-        std::unique_lock lock(self.mutex_);
-        self.batch_full_.wait_for(lock, kFlushInterval, [&] {
-          return self.waiting_.dispatches.size() + self.waiting_.copies.size() >= kBatch;
+        std::unique_lock lock(mutex_);
+        batch_full_.wait_for(lock, kFlushInterval, [&] {
+          return waiting_.dispatches.size() + waiting_.copies.size() >= kBatch;
         });
       }
-      self.flush();
+      flush();
     }
-  };
-
-  // The program's signals are for its own threads.
-  sigset_t all;
-  sigset_t saved;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &saved);
-  pthread_t thread{};
-  thread_started_ = pthread_create(&thread, nullptr, loop, this) == 0;
-  if (thread_started_) pthread_detach(thread);
-  pthread_sigmask(SIG_SETMASK, &saved, nullptr);
+  });
 }
 
 Sender::Batch Sender::take_batch(bool last) {

@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <cstring>
+
 namespace weave::adapters {
 namespace {
 
@@ -15,7 +17,14 @@ thread_local uint32_t thread_id = 0;
 
 }  // namespace
 
-Span::Span(uint32_t kind, uint32_t operation, const char* name, uint64_t correlation, uint32_t flags) {
+bool gives_work(const char* name) {
+  return name != nullptr &&
+         (strstr(name, "Launch") != nullptr || strstr(name, "Memcpy") != nullptr ||
+          strstr(name, "Memset") != nullptr);
+}
+
+Span::Span(uint32_t kind, uint32_t operation, const char* name, uint64_t correlation,
+           uint32_t flags) {
   if (thread_id == 0) thread_id = static_cast<uint32_t>(gettid());
   record_.kind = kind;
   record_.operation = operation;

@@ -4,6 +4,9 @@
 
 namespace weave::adapters {
 
+// Whether a call of HIP or CUDA gives the device work, so that its stack is wanted.
+bool gives_work(const char* name);
+
 // One API call, on the thread that makes it.
 class Span {
  public:

@@ -1,0 +1,28 @@
+#!/bin/bash
+# Sourced by the scripts that keep Debian packages in a cache outside the checkout.
+
+cache=${WEAVE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/perf-weave}
+
+# Private package lists, so that they are fresh without root.
+private_apt() {
+	local tool=$1
+	shift
+	"$tool" -o Dir::State::Lists="$cache/apt/lists" -o Dir::Cache="$cache/apt" \
+		-o APT::Sandbox::User="$(id -un)" -o Debug::NoLocking=1 "$@"
+}
+
+update_lists() {
+	mkdir -p "$cache/apt/lists/partial" "$cache/apt/archives/partial"
+	private_apt apt-get -qq update
+}
+
+# Unpacks packages into the folder $1.
+unpack() {
+	local into=$1 deb
+	shift
+	(cd "$into" && private_apt apt-get -qq download "$@")
+	for deb in "$into"/*.deb; do
+		dpkg -x "$deb" "$into"
+		rm "$deb"
+	done
+}

@@ -1,0 +1,195 @@
+#include <gmock/gmock.h>
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "base/error.h"
+#include "sources/counter_pattern.h"
+#include "sources/gpu_metrics.h"
+#include "sources/gpus.h"
+#include "sources/uncore.h"
+#include "unit/scratch.h"
+
+namespace weave::sources {
+namespace {
+
+namespace fs = std::filesystem;
+
+GpuMetrics shared_table(const std::string& name) {
+  const std::string table = read_file(WEAVE_SHARED "/gpu_metrics/" + name + ".bin").value_or("");
+  return parse_gpu_metrics(std::as_bytes(std::span(table)));
+}
+
+TEST(GpuMetrics, RealTablesGiveThePublishedValues) {
+  if (!fs::exists(WEAVE_SHARED)) GTEST_SKIP() << "../shared/data is absent";
+  const auto pick = [](const GpuMetrics& all, std::initializer_list<GpuMetric> ids) {
+    std::vector<uint64_t> values;
+    for (const GpuMetric id : ids) values.push_back(all[id].value_or(UINT64_MAX));
+    return values;
+  };
+  using testing::ElementsAre;
+  EXPECT_THAT(pick(shared_table("mangohud-gpu_metrics"),
+                   {kLoad, kPower, kGfxClock, kMemoryClock, kEdgeTemperature}),
+              ElementsAre(64, 33'000, 2165, 1000, 36'000));
+  EXPECT_THAT(pick(shared_table("mangohud-gpu_metrics_apu"),
+                   {kLoad, kGfxPower, kGfxClock, kMemoryClock, kEdgeTemperature}),
+              ElementsAre(100, 6161, 1040, 687, 81'750));
+  EXPECT_THAT(pick(shared_table("lact-rx7800xt"),
+                   {kEdgeTemperature, kJunctionTemperature, kMemoryTemperature}),
+              ElementsAre(24'000, 31'000, 48'000));
+  for (const char* name : {"lact-rx6900xt", "lact-rx9070", "lact-phoenix", "lact-strixpoint"}) {
+    const GpuMetrics metrics = shared_table(name);
+    EXPECT_TRUE(metrics[kEdgeTemperature] > 15'000U && metrics[kEdgeTemperature] < 100'000U)
+        << name;
+    EXPECT_TRUE(metrics[kLoad] && metrics[kLoad] <= 100U) << name;
+  }
+  EXPECT_THROW(shared_table("mangohud-gpu_metrics_invalid"), Error);
+}
+
+TEST(AmdgpuSysfs, AllOnesFallsBackToHwmonOrIsAbsent) {
+  const Scratch root;
+  const std::string card = "sys/class/drm/card1/device/";
+  std::string table(120, '\xff');
+  table.replace(0, 4, {120, 0, 1, 3});
+  table.replace(16, 2, {42, 0});
+  root.write(card + "vendor", "0x1002\n");
+  root.write(card + "gpu_metrics", table);
+  root.write(card + "hwmon/hwmon3/power1_average", "75000000\n");
+  root.write(card + "power/runtime_status", "active\n");
+  const auto source = amdgpu_sysfs(root.path());
+  ASSERT_EQ(source->catalogue().counters.size(), 2U);
+  source->select(std::vector<Selection>{{kLoad, 0, 0}, {kPower, 0, 0}});
+  std::vector<Reading> readings;
+  source->read(readings);
+  root.write(card + "power/runtime_status", "suspended\n");
+  source->read(readings);
+  ASSERT_EQ(readings.size(), 4U);
+  EXPECT_EQ(readings[0].value, 42U);
+  EXPECT_EQ(readings[1].value, 75'000U);
+  EXPECT_FALSE(readings[2].value);
+}
+
+TEST(Uncore, AnUnknownModelIsUnsupported) {
+  const Scratch root;
+  root.write("proc/cpuinfo", "vendor_id : AuthenticAMD\ncpu family : 27\nmodel : 1\n");
+  for (const char* file : {"format/event", "format/umask"})
+    root.write(std::string("sys/bus/event_source/devices/amd_l3/") + file, "config:0-7");
+  EXPECT_THAT([&] { uncore({}, root.path()); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("unsupported CPU")));
+}
+
+TEST(Uncore, IntelsCountersAreFoundByTheKernelsNames) {
+  const Scratch root;
+  root.write("proc/cpuinfo", "vendor_id : GenuineIntel\ncpu family : 6\nmodel : 143\n");
+  root.write("sys/devices/system/cpu/online", "0-1");
+  root.write("sys/devices/system/cpu/cpu1/topology/physical_package_id", "1");
+  const std::string pmu = "sys/bus/event_source/devices/uncore_imc_0/";
+  for (const auto& [file, text] : {std::pair("cpumask", "0,1"),
+                                   {"format/event", "config:0-7"},
+                                   {"format/umask", "config:8-15"},
+                                   {"events/cas_count_read", "event=0x05,umask=0xcf"},
+                                   {"events/cas_count_write", "event=0x05,umask=0xf0"}}) {
+    root.write(pmu + file, text);
+  }
+  const auto source = uncore({}, root.path());
+  EXPECT_EQ(source->catalogue().devices, (Words{"socket0", "socket1"}));
+  EXPECT_EQ(source->catalogue().counters.size(), 3U);
+  EXPECT_EQ(PmuEvent(Pmu::matching("uncore_imc_0", root.path())[0], "cas_count_write").config[0],
+            0xf005U);
+}
+
+TEST(Uncore, MultiplexedCountsNeverRunBackwards) {
+  Extrapolator counts;
+  EXPECT_EQ(counts.add(1000, 100, 10), 10'000);
+  EXPECT_EQ(counts.add(1000, 150, 10), 10'000);
+  EXPECT_EQ(counts.add(1010, 200, 110), 10'010);
+  EXPECT_FALSE(counts.add(1010, 2'000'000'000, 110));
+}
+
+using Encoding = std::map<std::string, uint64_t>;
+
+// The encodings of perf's events whose names fit one of the globs.
+std::set<Encoding> in_perfs_tables(int zen, const std::string& globs) {
+  std::set<Encoding> found;
+  for (const auto& file : fs::directory_iterator(fmt::format(WEAVE_PERF_EVENTS "/amdzen{}", zen))) {
+    for (const auto& event : nlohmann::json::parse(std::ifstream(file.path()))) {
+      const auto fits = [&](const std::string& glob) {
+        return matches_glob(glob, event.value("EventName", ""));
+      };
+      if (std::ranges::none_of(split(globs, " "), fits)) continue;
+      Encoding encoding;
+      for (const auto& [theirs, ours] : {std::pair("EventCode", "event"),
+                                         {"UMask", "umask"},
+                                         {"RdWrMask", "rdwrmask"},
+                                         {"EnAllCores", "enallcores"},
+                                         {"EnAllSlices", "enallslices"},
+                                         {"SliceId", "sliceid"},
+                                         {"ThreadMask", "threadmask"}}) {
+        if (const uint64_t value = std::stoull(event.value(theirs, "0"), nullptr, 0))
+          encoding[ours] = value;
+      }
+      found.insert(encoding);
+    }
+  }
+  return found;
+}
+
+std::set<Encoding> in_our_table(const std::vector<UncorePart>& recipe) {
+  std::set<Encoding> found;
+  for (const UncorePart& part : recipe) {
+    Encoding encoding;
+    for (const std::string& term : split(part.terms, ",")) {
+      const Words sides = split(term, "=");
+      if (const uint64_t value = std::stoull(sides[1], nullptr, 0)) encoding[sides[0]] = value;
+    }
+    found.insert(encoding);
+  }
+  return found;
+}
+
+TEST(Uncore, ZenEncodingsAreThoseOfPerfsTables) {
+  if (!fs::exists(WEAVE_PERF_EVENTS "/amdzen5"))
+    GTEST_SKIP() << "the system's libperf came without perf's event tables";
+  const std::map<std::string, std::string> names = {
+      {"amd_l3 l3_accesses",
+       "l3_lookup_state.all_l3_req_typs l3_lookup_state.all_coherent_accesses_to_l3"},
+      {"amd_l3 l3_misses", "l3_misses l3_lookup_state.l3_miss"},
+      {"amd_l3 l3_latency_cycles", "xi_sys_fill_latency"},
+      {"amd_l3 l3_latency_ns", "l3_xi_sampled_latency.all"},
+      {"amd_l3 l3_latency_requests", "xi_ccx_sdp_req1* l3_xi_sampled_latency_requests.all"},
+      {"amd_df dram_bytes", "dram_channel_data_controller_*"},
+      {"amd_df dram_read_bytes",
+       "*_processor_read_data_beats_cs* local_or_remote_socket_read_data_beats_dram_*"},
+      {"amd_df dram_write_bytes",
+       "*_processor_write_data_beats_cs* local_or_remote_socket_write_data_beats_dram_*"},
+      {"amd_df xgmi_out_bytes",
+       "remote_outbound_data_controller_* local_socket_outbound_data_beats_link*"},
+      {"amd_df xgmi_in_bytes", "local_socket_inbound_data_beats_link*"},
+      {"amd_df pcie_read_bytes",
+       "*_socket_upstream_read_beats_iom* local_or_remote_socket_upstream_read_data_beats_io_*"},
+      {"amd_df pcie_write_bytes",
+       "*_socket_upstream_write_beats_iom* local_or_remote_socket_upstream_write_data_beats_io_*"},
+      {"amd_umc_* dram_read_bytes", "umc_cas_cmd.rd"},
+      {"amd_umc_* dram_write_bytes", "umc_cas_cmd.wr"}};
+  size_t checked = 0;
+  for (const auto& [zen, family, model] :
+       {std::tuple(2, 0x17U, 0x31U), {3, 0x19, 0x01}, {4, 0x19, 0x11}, {5, 0x1a, 0x02}}) {
+    // perf has Zen 5's Data Fabric events from Linux 6.14.
+    const bool has_fabric =
+        fs::exists(fmt::format(WEAVE_PERF_EVENTS "/amdzen{}/data-fabric.json", zen));
+    for (const UncoreCounter& counter : uncore_counters()) {
+      for (const auto& recipe : uncore_recipes({"AuthenticAMD", family, model}, counter.name)) {
+        if (recipe[0].pmu == "power" || (recipe[0].pmu == "amd_df" && !has_fabric)) continue;
+        EXPECT_EQ(in_our_table(recipe),
+                  in_perfs_tables(zen, names.at(recipe[0].pmu + " " + counter.name)))
+            << "Zen " << zen << " " << counter.name;
+        ++checked;
+      }
+    }
+  }
+  EXPECT_GE(checked, 29U);
+}
+
+}  // namespace
+}  // namespace weave::sources

@@ -1,0 +1,240 @@
+// The ROCm adapter: a tool library that rocprofiler-sdk loads from ROCP_TOOL_LIBRARIES.
+#include <rocprofiler-sdk/registration.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+#include <span>
+
+#include "adapters/common/check_in.h"
+#include "adapters/common/environment.h"
+#include "adapters/common/open_ranges.h"
+#include "adapters/common/sender.h"
+#include "adapters/common/span.h"
+#include "adapters/rocm/own_counters.h"
+#include "emit/weave.h"
+
+namespace weave::rocm {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kBufferBytes = 1 << 20;
+
+// Never destroyed: the SDK's threads call in during exit.
+struct Tool {
+  pid_t pid = getpid();
+  adapters::Sender* sender = new adapters::Sender(adapters::kAmdStreams);
+  std::vector<Agent> gpus = gpu_agents();
+  OwnCounters counters{gpus};
+  rocprofiler_context_id_t context{};
+  rocprofiler_buffer_id_t buffer{};
+  adapters::Ticker* ticker = nullptr;
+  std::mutex mutex;
+  std::unordered_map<uint64_t, std::string> symbols;  // By the SDK's kernel id, until first used.
+  std::unordered_map<uint64_t, uint64_t> kernel_ids;
+  std::atomic<uint64_t> dropped = 0;
+};
+Tool* tool = nullptr;
+
+// The first six kinds of callbacks are numbered as those of buffers, which AMD's tracepoints carry.
+void on_call(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t* own,
+             void* /*data*/) {
+  const bool is_hip = record.kind == ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API ||
+                      record.kind == ROCPROFILER_CALLBACK_TRACING_HIP_COMPILER_API;
+  const weave_stream stream = is_hip ? WEAVE_STREAM_AMD_HIP_API : WEAVE_STREAM_AMD_HSA_API;
+  if (record.phase == ROCPROFILER_CALLBACK_PHASE_EXIT) {
+    if (const std::unique_ptr<adapters::Span> span{static_cast<adapters::Span*>(own->ptr)})
+      span->emit(stream);
+    return;
+  }
+  own->ptr = nullptr;
+  if (!listening(stream)) return;
+  const char* name = nullptr;
+  rocprofiler_query_callback_tracing_kind_operation_name(record.kind, record.operation, &name,
+                                                         nullptr);
+  own->ptr = new adapters::Span(record.kind, static_cast<uint32_t>(record.operation), name,
+                                record.correlation_id.internal,
+                                is_hip && adapters::gives_work(name) ? WEAVE_API_STACK : 0);
+}
+
+void on_marker(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t* /*own*/,
+               void* /*data*/) {
+  if (record.phase != ROCPROFILER_CALLBACK_PHASE_EXIT || getpid() != tool->pid) return;
+  const auto& call =
+      *static_cast<const rocprofiler_callback_tracing_marker_api_data_t*>(record.payload);
+  switch (record.operation) {
+    case ROCPROFILER_MARKER_CORE_API_ID_roctxMarkA:
+      return weave_mark(call.args.roctxMarkA.message);
+    case ROCPROFILER_MARKER_CORE_API_ID_roctxRangePushA:
+      return adapters::push_range(nullptr, call.args.roctxRangePushA.message);
+    case ROCPROFILER_MARKER_CORE_API_ID_roctxRangePop:
+      return adapters::pop_range(nullptr);
+    case ROCPROFILER_MARKER_CORE_API_ID_roctxRangeStartA:
+      return adapters::start_range(call.retval.roctx_range_id_t_retval,
+                                   call.args.roctxRangeStartA.message);
+    case ROCPROFILER_MARKER_CORE_API_ID_roctxRangeStop:
+      return adapters::end_range(call.args.roctxRangeStop.id);
+    default:
+      return;
+  }
+}
+
+// Names are kept after an unload, since dispatches may still be in the buffer.
+void on_code_object(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t* /*own*/,
+                    void* /*data*/) {
+  if (record.operation != ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER ||
+      record.phase != ROCPROFILER_CALLBACK_PHASE_LOAD)
+    return;
+  const auto& symbol =
+      *static_cast<const rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t*>(
+          record.payload);
+  std::string_view name = symbol.kernel_name != nullptr ? symbol.kernel_name : "";
+  if (name.ends_with(".kd")) name.remove_suffix(3);
+  const std::lock_guard lock(tool->mutex);
+  tool->symbols[symbol.kernel_id] = name;
+}
+
+uint64_t kernel_id(uint64_t sdk_id) {
+  const std::lock_guard lock(tool->mutex);
+  const auto [entry, is_new] = tool->kernel_ids.try_emplace(sdk_id, sdk_id);
+  if (const auto symbol =
+          is_new ? tool->symbols.extract(sdk_id) : decltype(tool->symbols)::node_type())
+    entry->second = tool->sender->kernel_id(symbol.mapped());
+  return entry->second;
+}
+
+// Fills in what kernels and copies share. The SDK's times are CLOCK_BOOTTIME already.
+template <class Record>
+void send(Record record, const auto& from, rocprofiler_agent_id_t agent) {
+  const auto gpu =
+      std::ranges::find(tool->gpus, agent.handle, [](const Agent& one) { return one.id.handle; });
+  if (gpu == tool->gpus.end()) return;
+  record.correlation_id = from.correlation_id.internal;
+  record.start_ts = from.start_timestamp;
+  record.end_ts = from.end_timestamp;
+  record.agent_id = gpu->record.agent_id;
+  tool->counters.note_use(record.agent_id);
+  tool->sender->describe(gpu->record);
+  tool->sender->add(record);
+}
+
+void add_dispatch(const rocprofiler_buffer_tracing_kernel_dispatch_record_t& from) {
+  const auto& info = from.dispatch_info;
+  weave_dispatch_record record{};
+  record.dispatch_id = info.dispatch_id;
+  record.kernel_id = kernel_id(info.kernel_id);
+  record.queue_id = static_cast<uint32_t>(info.queue_id.handle);
+  std::tie(record.grid_x, record.grid_y, record.grid_z) =
+      std::tie(info.grid_size.x, info.grid_size.y, info.grid_size.z);
+  std::tie(record.workgroup_x, record.workgroup_y, record.workgroup_z) =
+      std::tie(info.workgroup_size.x, info.workgroup_size.y, info.workgroup_size.z);
+  send(record, from, info.agent_id);
+}
+
+void add_copy(const rocprofiler_buffer_tracing_memory_copy_record_t& from) {
+  weave_copy_record record{};
+  record.bytes = from.bytes;
+  record.kind = from.operation == ROCPROFILER_MEMORY_COPY_HOST_TO_DEVICE     ? WEAVE_COPY_TO_DEVICE
+                : from.operation == ROCPROFILER_MEMORY_COPY_DEVICE_TO_HOST   ? WEAVE_COPY_TO_HOST
+                : from.operation == ROCPROFILER_MEMORY_COPY_DEVICE_TO_DEVICE ? WEAVE_COPY_ON_DEVICE
+                                                                             : WEAVE_COPY_OTHER;
+  send(record, from, record.kind == WEAVE_COPY_TO_DEVICE ? from.dst_agent_id : from.src_agent_id);
+}
+
+// `dropped` is the buffer's count since it was made.
+void on_buffer(rocprofiler_context_id_t /*context*/, rocprofiler_buffer_id_t /*buffer*/,
+               rocprofiler_record_header_t** headers, size_t count, void* /*data*/,
+               uint64_t dropped) {
+  if (const uint64_t before = tool->dropped.exchange(dropped); dropped > before)
+    tool->sender->add_dropped("kernels and copies", "rocprofiler-sdk's buffer was full",
+                              dropped - before);
+  for (const rocprofiler_record_header_t* header : std::span(headers, count)) {
+    if (header == nullptr || header->category != ROCPROFILER_BUFFER_CATEGORY_TRACING) continue;
+    if (header->kind == ROCPROFILER_BUFFER_TRACING_KERNEL_DISPATCH)
+      add_dispatch(*static_cast<const rocprofiler_buffer_tracing_kernel_dispatch_record_t*>(
+          header->payload));
+    if (header->kind == ROCPROFILER_BUFFER_TRACING_MEMORY_COPY)
+      add_copy(
+          *static_cast<const rocprofiler_buffer_tracing_memory_copy_record_t*>(header->payload));
+  }
+}
+
+// A forked child has none of the SDK's threads, and its parent's records.
+void flush(bool last) {
+  if (getpid() != tool->pid) return;
+  rocprofiler_flush_buffer(tool->buffer);
+  if (!last || tool->sender->usable_at_exit()) tool->sender->flush(last);
+}
+
+void start() {
+  tool = new Tool;
+  check(rocprofiler_create_context(&tool->context), "making a context");
+  const auto trace = [](rocprofiler_callback_tracing_kind_t kind,
+                        rocprofiler_callback_tracing_cb_t callback) {
+    check(rocprofiler_configure_callback_tracing_service(tool->context, kind, nullptr, 0, callback,
+                                                         nullptr),
+          "tracing calls");
+  };
+  trace(ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT, on_code_object);
+  trace(ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API, on_call);
+  trace(ROCPROFILER_CALLBACK_TRACING_MARKER_CORE_API, on_marker);
+  if (getenv(adapters::kHsaVariable) != nullptr) {
+    for (const auto kind :
+         {ROCPROFILER_CALLBACK_TRACING_HSA_CORE_API, ROCPROFILER_CALLBACK_TRACING_HSA_AMD_EXT_API,
+          ROCPROFILER_CALLBACK_TRACING_HSA_IMAGE_EXT_API,
+          ROCPROFILER_CALLBACK_TRACING_HSA_FINALIZE_EXT_API,
+          ROCPROFILER_CALLBACK_TRACING_HIP_COMPILER_API}) {
+      trace(kind, on_call);
+    }
+  }
+  check(rocprofiler_create_buffer(tool->context, kBufferBytes, kBufferBytes / 2,
+                                  ROCPROFILER_BUFFER_POLICY_LOSSLESS, on_buffer, nullptr,
+                                  &tool->buffer),
+        "making a buffer");
+  for (const auto kind :
+       {ROCPROFILER_BUFFER_TRACING_KERNEL_DISPATCH, ROCPROFILER_BUFFER_TRACING_MEMORY_COPY})
+    check(
+        rocprofiler_configure_buffer_tracing_service(tool->context, kind, nullptr, 0, tool->buffer),
+        "tracing device work");
+  check(rocprofiler_start_context(tool->context), "starting to trace");
+  tool->ticker = new adapters::Ticker(50ms, [] { flush(false); });
+  weave_on_flush([] { flush(true); });
+}
+
+int initialize(rocprofiler_client_finalize_t /*finalize*/, void* /*data*/) {
+  adapters::check_in();
+  try {
+    start();
+    return 0;
+  } catch (const std::runtime_error& error) {
+    adapters::give_up("ROCm", error.what());
+    return -1;
+  }
+}
+
+void finalize(void* /*data*/) {
+  if (tool == nullptr || getpid() != tool->pid) return;
+  tool->counters.finish();
+  if (tool->ticker == nullptr) return;
+  tool->ticker->stop();
+  flush(true);
+}
+
+}  // namespace
+}  // namespace weave::rocm
+
+extern "C" rocprofiler_tool_configure_result_t* rocprofiler_configure(
+    uint32_t version, const char* runtime_version, uint32_t /*priority*/,
+    rocprofiler_client_id_t* client_id) {
+  constexpr uint32_t kRocm7 = 10000;  // SDK 1.0.0
+  if (version < kRocm7) {
+    weave::adapters::give_up(
+        "ROCm", std::string("it needs ROCm 7.0, and this rocprofiler-sdk is ") + runtime_version);
+    return nullptr;
+  }
+  static rocprofiler_tool_configure_result_t result = {sizeof result, weave::rocm::initialize,
+                                                       weave::rocm::finalize, nullptr};
+  client_id->name = "perf-weave";
+  return &result;
+}
