@@ -7,7 +7,7 @@ weave_rocm_plugins(on-fake ${rocm} fake-rocm)
 add_executable(hip-shaped gpu_shaped.cpp)
 target_link_libraries(hip-shaped PRIVATE fake-rocm)
 
-if(NOT WITH_CUDA)
+if(NOT TARGET weave-cuda)
   return()
 endif()
 # These have the real libraries' names and ABI, so the plugins that ship run on them.
