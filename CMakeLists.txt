@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(perf-weave VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WEAVE_TESTS "Build the tests and their programs" OFF)
-option(WEAVE_FUZZ "Build the fuzzers, with ASan and UBSan; needs clang" OFF)
+set(WEAVE_CHECK "" CACHE STRING "sanitize for ASan and UBSan, or fuzz for those and libFuzzer")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -19,9 +19,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
   add_compile_options(-Wno-restrict)  # GCC bug 105329: fires on "text" + std::string
 endif()
 add_link_options(-Wl,--as-needed)
-if(WEAVE_FUZZ)
-  add_compile_options(-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
-    -D_GLIBCXX_ASSERTIONS)
+if(WEAVE_CHECK)
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_compile_options($<IF:$<STREQUAL:${WEAVE_CHECK},fuzz>,-O1$<SEMICOLON>-fsanitize=fuzzer-no-link,-O0>)
   add_link_options(-fsanitize=address,undefined)
 endif()
 include_directories(userspace kmod)
@@ -78,7 +80,8 @@ report_found(DLFILTER_INCLUDE "perf's dlfilter header" "the memory type filter")
 
 add_subdirectory(userspace)
 add_subdirectory(perf-scripts)
-if(WEAVE_FUZZ OR WEAVE_TESTS)
+add_subdirectory(packaging)
+if(WEAVE_CHECK OR WEAVE_TESTS)
   add_subdirectory(tests/fuzz)
 endif()
 if(WEAVE_TESTS)

@@ -1,25 +1,43 @@
 # The front door. Nothing here loads a module into this machine's kernel.
 #
-#   make            the programs and libraries, in build/
-#   make module     weave_pmu.ko for the running kernel, or for KDIR
-#   make demo       record an OpenCL workload in a guest, and report on it
-#   make test       unit, native and guest tests (Linux 6.1 and 6.12)
-#   make test-full  also on the newest kernel, and on one with KASAN and lockdep
-#   make bench      speed, as ratios to perf's own tools
+#   make                 the programs and libraries, in build/
+#   make install         into PREFIX (/usr/local), under DESTDIR;  make uninstall
+#   make deb             perf-weave and perf-weave-dkms, in build/deb
+#   make module          weave_pmu.ko for the running kernel, or for KDIR
+#   make demo            record an OpenCL workload, here and in a guest, and report on it
+#   make test            unit, native and guest tests (Linux 6.1 and 6.12)
+#   make test-full       also the newest kernel, stress under KASAN, and the packages
 #   make hardware-check  known kernels on this machine's GPU; needs no perf and no module
-#   make fuzz       ten minutes of libFuzzer on each parser
-#   make lint       linters and warnings;  make format  mends the layout
+#   make bench           speed, as ratios to peers
+#   make fuzz            libFuzzer on each parser
+#   make lint            linters and warnings;  make format  mends the layout
 
+PREFIX ?= /usr/local
 KDIR ?= /lib/modules/$(shell uname -r)/build
 CMAKE_FLAGS ?=
+export DESTDIR
 
-.PHONY: all module test-programs demo test test-full bench hardware-check fuzz lint format clean
+.PHONY: all install uninstall deb module test-programs demo test test-full hardware-check bench \
+	fuzz lint format clean
 .NOTPARALLEL:
 
 all:
 	@scripts/install-deps build
 	@cmake -S . -B build -G Ninja --log-level=NOTICE $(CMAKE_FLAGS)
 	@cmake --build build
+
+install: all
+	@cmake --install build --prefix '$(abspath $(PREFIX))'
+	@if [ -z '$(DESTDIR)' ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
+
+uninstall: all
+	@packaging/uninstall '$(CURDIR)/build' '$(abspath $(PREFIX))'
+
+deb:
+	@scripts/install-deps build deb
+	@mkdir -p build/deb
+	DEB_FOLDER=build/deb dpkg-buildpackage --no-check-builddeps -T binary
+	@dh_clean
 
 module:
 	scripts/build-module $(KDIR) build/kmod/host
@@ -31,14 +49,18 @@ test-programs:
 demo:
 	@scripts/install-deps build vm demo
 	@$(MAKE) --no-print-directory all
-	@echo "Booting a guest. Without KVM, the demo takes a few minutes."
+	@perf-scripts/demo_native.sh build/demo
+	@echo "Now stock perf and the module, in a guest. Without KVM, this takes a minute or two."
 	@tests/vm/run -- perf-scripts/demo_in_guest.sh build/demo
 
 test: test-programs
-	@tests/run 6.1 6.12
+	@tests/run unit sanitized native 6.1 6.12
 
 test-full: test-programs
-	@tests/run 6.1 6.12 latest debug
+	@tests/run unit sanitized native 6.1 6.12 latest debug stress long packages
+
+hardware-check: all
+	@scripts/hardware-check
 
 bench:
 	@scripts/install-deps bench
@@ -46,9 +68,6 @@ bench:
 	@/usr/bin/python3 -B tests/bench/mem.py
 	@unshare -m /usr/bin/python3 -B tests/bench/record.py
 	@unshare -m /usr/bin/python3 -B tests/bench/report.py
-
-hardware-check: all
-	@scripts/hardware-check
 
 fuzz:
 	@tests/fuzz/run

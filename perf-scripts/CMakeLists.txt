@@ -8,7 +8,8 @@ endif()
 
 file(GLOB entries CONFIGURE_DEPENDS bin/*)
 add_custom_command(OUTPUT perf-core.stamp DEPENDS link-perf-core ${entries}
-  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/link-perf-core ${PROJECT_BINARY_DIR}
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/link-perf-core ${PROJECT_BINARY_DIR}/perf-core
+    ${PROJECT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/bin ${PROJECT_BINARY_DIR}/python
   COMMAND touch perf-core.stamp
   COMMENT "Linking perf's scripts and ours into perf-core")
 add_custom_target(perf-core ALL DEPENDS perf-core.stamp)

@@ -16,7 +16,8 @@ fail() {
 	exit 1
 }
 
-built=$(dirname "$(readlink -f "$0")")/../build/bin
+here=$(dirname "$(readlink -f "$0")")
+built=$here/../build/bin:$here/../../bin
 find_program() {
 	PATH=$built:$PATH command -v "$1" || fail "cannot find $1. $2"
 }

@@ -18,6 +18,18 @@ target_link_libraries(user-api PRIVATE weave)
 add_executable(long-name programs/long_name.cpp)
 target_link_libraries(long-name PRIVATE weave_adapters)
 
+add_executable(bad-ioctls programs/bad_ioctls.cpp)
+
+# With its own copy of libweave, built for TSan.
+file(GLOB threaded_sources ../userspace/emit/*.cpp ../userspace/adapters/common/*.cpp)
+add_executable(weave-threads programs/weave_threads.cpp ${threaded_sources})
+if(WEAVE_CHECK)
+  set_target_properties(weave-threads PROPERTIES SOURCES programs/weave_threads.cpp)  # For the linter.
+else()
+  target_compile_options(weave-threads PRIVATE -O0 -fsanitize=thread)
+  target_link_options(weave-threads PRIVATE -fsanitize=thread)
+endif()
+
 add_executable(spin programs/spin.cpp)
 add_executable(touch-pages programs/touch_pages.cpp)
 add_executable(bare-walk bench/bare_walk.c)

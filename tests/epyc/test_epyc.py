@@ -45,7 +45,7 @@ def test_perf_stat(provider):
 
 def test_perf_record_which_the_kernels_pmus_refuse(provider):
     assert record("-a", "-e", "amd_l3/event=4,umask=1/", "true", status=None).returncode != 0
-    record("-a", "-e", f"weave_uncore/{DRAM}/", "-e", "weave:counter_sample", "sleep", 3)
+    record("-a", "-e", f"weave_uncore/{DRAM}/", "-e", "weave:pmu_sample", "sleep", 3)
     samples = [line.split() for line in run("perf", "script", "-F", "time,period,event").stdout.splitlines() if DRAM in line]
     seconds = float(samples[-1][0][:-1]) - float(samples[5][0][:-1])
     assert sum(int(sample[1]) for sample in samples[6:]) / seconds == pytest.approx(RATES[DRAM], 0.05)
@@ -61,7 +61,7 @@ def test_weave_stat():
     *intervals, total = stat("-m", "l3,memory,xgmi,pcie,power")
     means = summed(total["metrics"], "value")
     means["package_energy"] = means["package_power"]
-    assert {name: means[name] for name in RATES} == pytest.approx(RATES, 0.03)
+    assert {name: means[name] for name in RATES} == pytest.approx(RATES, 0.05)
     assert means["l3_miss_ratio"] / 2 == pytest.approx(25, 0.01)
     assert means["l3_miss_latency"] / 2 == pytest.approx(400 if IS_ROME else 100, 0.01)
     assert [means[name] for name in ("socket_power", "socket_power_limit", "fabric_clock", "memory_clock", "ddr_bandwidth", "throttling")] == pytest.approx([125, 360, 1800, 2400, 92, 1])

@@ -1,6 +1,7 @@
-// Any bytes as a recording, through everything that reads one. Only Error may come of it.
+// Any bytes as a recording, through everything that reads one.
 #include "export/mem_text.h"
 #include "export/text.h"
+#include "fuzz/only_error.h"
 #include "unit/writer.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -15,12 +16,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (size % 3 == 2)
     options.keys = {analysis::MemoryKey::kComm, analysis::MemoryKey::kSymbol,
                     analysis::MemoryKey::kNode};
-  try {
+  return only_error([&] {
     output::to_text(analysis::make_info(file.path()), {});
     output::to_text(analysis::make_report({{{file.path()}}}), {});
     output::to_text(analysis::make_memory_report(file.path(), options), 100);
-  } catch (const Error&) {
-    return 0;
-  }
-  return 0;
+  });
 }

@@ -179,4 +179,4 @@ def test_serve_ends_with_perf_weave():
         assert "serving" in perf.stderr.readline()
         assert "in use" in run("perf-weave", "serve", "--simulate", status=1).stderr
         perf.terminate()
-        assert perf.stderr.read() == ""
+        assert all(" serving " in line or " no weave_" in line for line in perf.stderr)

@@ -105,7 +105,7 @@ def test_bad_requests_get_the_right_errno(device):
         assert abi.batch(device, abi.V1_BATCH, abi.HIP, []) == 0
         assert abi.batch(device, abi.V1_BATCH, 3, [call]) == errno.EINVAL
         assert abi.batch(device, abi.V1_BATCH, abi.HIP, [call] * 4097) == errno.EINVAL
-        assert abi.batch(device, abi.EMIT, 17, [call]) == errno.EINVAL
+        assert abi.batch(device, abi.EMIT, 18, [call]) == errno.EINVAL
         assert abi.ioctl(device, 0x40044707, bytes(4)) == errno.ENOTTY
         for request in (abi.V1_DISPATCH, abi.V1_HIP, abi.V1_BATCH, abi.V1_VERSION, abi.EMIT):
             assert abi.ioctl(device, request, 8) == errno.EFAULT

@@ -31,16 +31,17 @@ def test_a_span_takes_one_system_call_and_a_batch_one_for_many():
                  "-e", "trace=!clock_gettime,clock_nanosleep,futex,write", PROGRAMS / "emitter",
                  "launches", 10000, 0.1)
     calls = Path("calls").read_text().splitlines()
-    emits = [call for call in calls if re.search(r"ioctl\(.*0x47, 0x40", call)]
+    emits = [at for at, call in enumerate(calls) if re.search(r"ioctl\(.*0x47, 0x40", call)]
     assert report()["kernels"][0]["count"] == 1000
-    assert 1000 < len(emits) and len(calls) < 1200
+    assert 1000 < len(emits) < 1200 and emits[-1] - emits[0] < 1300
 
 
-def test_stock_perf_counts_the_network_and_the_disks(provider):
+def test_stock_perf_counts_the_network(provider):
     run("ip", "link", "set", "lo", "up")
-    events = ["weave_net/rx_bytes/", "weave_net/tx_packets,ifindex=1/", "weave_net/rx_bytes,ifindex=999/"]
+    events = ["weave_net/rx_bytes/", "weave_net/tx_packets,ifindex=1/"]
     run("perf", "stat", "-a", "-x;", "-o", "counts", *(f"-e{event}" for event in events),
         sys.executable, "-c", SEND)
     counts = [line.split(";")[0] for line in Path("counts").read_text().splitlines() if ";" in line]
-    assert [float(count) for count in counts[:2]] == [50000, 50]
-    assert counts[2] == "<not counted>"
+    assert [float(count) for count in counts] == [50000, 50]
+    absent = run("perf", "stat", "-a", "-e", "weave_net/rx_bytes,ifindex=999/", "-I", 1000, "sleep", 2)
+    assert "<not counted>" in absent.stderr

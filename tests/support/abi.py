@@ -97,13 +97,13 @@ def push(fd, number, value, at, device=0, flags=0):
 
 
 class PerfEvent:
-    """One counting event, from a bare perf_event_open. Raises OSError."""
+    """One event, from a bare perf_event_open. Raises OSError."""
 
-    def __init__(self, pmu, config, config1=0, config2=0, pid=-1, cpu=0, flags=0):
+    def __init__(self, pmu, config, config1=0, config2=0, pid=-1, cpu=0, flags=0, period=0):
         with open(f"/sys/bus/event_source/devices/{pmu}/type") as file:
             pmu_type = int(file.read())
         times = 3
-        attr = struct.pack("2I5Q2I2Q", pmu_type, 72, config, 0, 0, times, flags, 0, 0,
+        attr = struct.pack("2I5Q2I2Q", pmu_type, 72, config, period, 0, times, flags, 0, 0,
                            config1, config2)
         self.fd = libc.syscall(298, attr, pid, cpu, -1, 8)
         if self.fd < 0:

@@ -18,10 +18,10 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is
 needs_perf = pytest.mark.skipif(os.geteuid() != 0, reason="recording natively needs root")
 
 
-def run(*command, status=0, **options):
+def run(*command, status=0, timeout=900, **options):
     """Runs a command to its end; status=None accepts any exit status."""
     done = subprocess.run([str(word) for word in command], capture_output=True, text=True,
-                          errors="replace", timeout=900, **options)
+                          errors="replace", timeout=timeout, **options)
     assert status is None or done.returncode == status, done.stdout[-2000:] + done.stderr[-2000:]
     return done
 

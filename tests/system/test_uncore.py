@@ -106,7 +106,7 @@ def test_a_healthy_machine_has_no_complaint():
     ("BPF", PLAIN_USER, "sudo"),
     ("module", UNLOADED, "modprobe weave_pmu"),
     ("module", {"sys/module/weave_pmu": None}, "rmmod amdgpu_pmu"),
-    ("module", {**UNLOADED, "lib/modules": None}, "dkms autoinstall"),
+    ("module", {**UNLOADED, "lib/modules": None}, "install perf-weave-dkms"),
     ("module", {**UNLOADED, "proc/modules": None}, "loads no modules"),
     ("DKMS and headers", {"usr/sbin/dkms": None}, "apt install dkms"),
     ("DKMS and headers", {"lib/modules": None}, "apt install linux-headers-6.12.1"),

@@ -77,6 +77,19 @@ std::vector<WrittenSample> read_back(std::string_view bytes, Warnings& warnings)
   return samples;
 }
 
+TEST(Reader, RefusesRecordsThatExpandWithoutEnd) {
+  test::Writer writer(sizeof(perf_event_attr));
+  writer.add_event("event", PERF_SAMPLE_TIME, 0);
+  const std::string one = test::record(120, std::string(32760, 'u'));
+  while (writer.data.size() < 8 << 20) writer.data += one;
+  writer.compress(81);
+  const std::string frame = writer.data;
+  for (int i = 0; i < 10'000; ++i) writer.data += frame;
+  Warnings warnings;
+  read_back(writer.as_file(), warnings);
+  EXPECT_THAT(warnings, testing::Contains(HasSubstr("expands further")));
+}
+
 TEST(Reader, ReadsBackWhatWasWritten) {
   for (unsigned seed = 0; seed < 300; ++seed) {
     const Made made = make_recording(seed, seed < 12 ? 20'000 : 100);

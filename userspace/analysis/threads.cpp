@@ -6,7 +6,7 @@ namespace {
 using timeline::kNoStack;
 using timeline::Moment;
 using timeline::Span;
-using Kind = timeline::ThreadEvent::Kind;
+using ThreadKind = timeline::ThreadEvent::Kind;
 using Context = timeline::ThreadEvent::Context;
 
 constexpr uint64_t kNearNs = 50'000'000;
@@ -40,27 +40,27 @@ Threads::Threads(const timeline::Trace& trace) : trace_(trace) {
 void Threads::add_states(std::span<const Moment> switches, Waits& waits) {
   // A thread that is only ever seen to leave its CPU, as with sched_switch and no -a, shows
   // nothing.
-  const auto is_in = [](const Moment& moment) { return moment.kind == Kind::kIn; };
+  const auto is_in = [](const Moment& moment) { return moment.kind == ThreadKind::kIn; };
   if (std::ranges::none_of(switches, is_in)) return;
 
   const uint32_t tid = switches.front().tid;
   const bool ran_first =
-      switches.front().kind != Kind::kIn && switches.front().kind != Kind::kWakes;
+      switches.front().kind != ThreadKind::kIn && switches.front().kind != ThreadKind::kWakes;
   State state = {0, tid, kNoStack, 0, 0, ran_first ? State::kRunning : State::kUnknown, {}, {}};
   const auto enter = [&](State::Kind kind, const Moment& at, StackId stack) {
     if (state.kind == State::kBlocked)
       std::tie(state.cause, state.lack) =
-          waits.classify(state.stack, at.kind == Kind::kWakes ? at.stack : kNoStack);
+          waits.classify(state.stack, at.kind == ThreadKind::kWakes ? at.stack : kNoStack);
     if (at.time > state.start) state_list_.add(state);
     state = {at.time, tid, stack, 0, 0, kind, {}, {}};
   };
   for (const Moment& moment : switches) {
-    if (moment.kind == Kind::kIn) {
+    if (moment.kind == ThreadKind::kIn) {
       enter(State::kRunning, moment, kNoStack);
-    } else if (moment.kind != Kind::kWakes) {
+    } else if (moment.kind != ThreadKind::kWakes) {
       // The record of a switch follows its tracepoint, which has the stack.
-      if (state.kind != State::kBlocked || moment.kind == Kind::kBlocked)
-        enter(moment.kind == Kind::kPreempted ? State::kRunnable : State::kBlocked, moment,
+      if (state.kind != State::kBlocked || moment.kind == ThreadKind::kBlocked)
+        enter(moment.kind == ThreadKind::kPreempted ? State::kRunnable : State::kBlocked, moment,
               moment.stack);
     } else if (state.kind == State::kBlocked) {
       // An interrupt names whichever task it came upon.
@@ -72,7 +72,7 @@ void Threads::add_states(std::span<const Moment> switches, Waits& waits) {
       enter(State::kRunnable, moment, state.stack);
     }
   }
-  enter(State::kUnknown, {UINT64_MAX, 0, 0, 0, kNoStack, Kind::kIn, {}, 0}, kNoStack);
+  enter(State::kUnknown, {UINT64_MAX, 0, 0, 0, kNoStack, ThreadKind::kIn, {}, 0}, kNoStack);
 }
 
 Threads::Thread& Threads::thread(uint32_t tid) {

@@ -14,14 +14,14 @@
 namespace weave::emit {
 namespace {
 
-constexpr weave_listeners kNobody{};
-const volatile weave_listeners* listeners = &kNobody;
+constexpr weave_listeners kNoListeners{};
+const volatile weave_listeners* listeners = &kNoListeners;
 std::atomic<int> device{-1};
 
 int open_device() { return open_or_borrow("/dev/" WEAVE_EMIT_DEVICE); }
 
-int open_transport() {
-  if (listeners != &kNobody) return 0;
+int open_module() {
+  if (listeners != &kNoListeners) return 0;
   const int fd = open_device();
   if (fd < 0) return errno;
   void* page = mmap(nullptr, sizeof(weave_listeners), PROT_READ, MAP_SHARED, fd, 0);
@@ -54,7 +54,7 @@ int send(const weave_batch& batch) {
   return ioctl(fd, WEAVE_IOC_EMIT, &batch) == 0 ? 0 : errno;
 }
 
-int emit(weave_stream stream, const void* records, uint32_t count) {
+int emit_by_module(weave_stream stream, const void* records, uint32_t count) {
   weave_batch batch{.stream = stream, .count = 0, .records = reinterpret_cast<uintptr_t>(records)};
   for (; count > 0; count -= batch.count) {
     batch.count = std::min<uint32_t>(count, WEAVE_BATCH_MAX);
@@ -68,10 +68,10 @@ int emit(weave_stream stream, const void* records, uint32_t count) {
 
 const Transport kModuleTransport = {
     .name = "module",
-    .open = open_transport,
+    .open = open_module,
     .listening = []() -> uint32_t { return listeners->mask; },
     .arrivals = []() -> uint32_t { return listeners->arrivals; },
-    .emit = emit,
+    .emit = emit_by_module,
     .descriptor = []() -> int { return device; },
 };
 

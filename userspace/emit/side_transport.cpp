@@ -23,7 +23,7 @@ struct Thread {
 };
 thread_local Thread thread{};
 
-int open_transport() {
+int open_side() {
   if (!has_session()) return ENOTCONN;
   if (own_ring == nullptr) {
     void* page = mmap(nullptr, sizeof(*own_ring), PROT_READ | PROT_WRITE,
@@ -79,7 +79,7 @@ void put(Ring& ring, weave_stream stream, const char* packed, size_t size) {
   ring.word(head).store(word | Ring::kDone, std::memory_order_release);
 }
 
-int emit(weave_stream stream, const void* records, uint32_t count) {
+int emit_by_side(weave_stream stream, const void* records, uint32_t count) {
   Ring* ring = own_ring->load(std::memory_order_acquire);
   if (ring == nullptr && (ring = make_ring()) == nullptr) return ENOMEM;
   if (thread.ring != ring) thread = {ring, static_cast<uint32_t>(gettid())};
@@ -94,9 +94,9 @@ int emit(weave_stream stream, const void* records, uint32_t count) {
 
 const Transport kSideTransport = {
     .name = "side",
-    .open = open_transport,
+    .open = open_side,
     .listening = [] { return streams.load(std::memory_order_relaxed); },
-    .emit = emit,
+    .emit = emit_by_side,
 };
 
 }  // namespace weave::emit

@@ -20,7 +20,7 @@ const weave_probes kProbes = {{WEAVE_STREAMS(SITE)}, &gate.probes};
 #define FUNCTION(id, system, event, type) emit_##id,
 constexpr void (*kFunctions[])(const void*, uint64_t) = {WEAVE_STREAMS(FUNCTION)};
 
-int emit(weave_stream stream, const void* records, uint32_t count) {
+int emit_by_uprobes(weave_stream stream, const void* records, uint32_t count) {
   return for_each_record(stream, records, count, [&](const void* record, uint64_t emit_ts) {
     kFunctions[stream](record, emit_ts);
     return 0;
@@ -33,7 +33,7 @@ const Transport kUprobeTransport = {
     .name = "uprobes",
     .open = [] { return 0; },
     .listening = [] { return gate.probes != 0 ? kAllStreams : 0; },
-    .emit = emit,
+    .emit = emit_by_uprobes,
 };
 
 }  // namespace weave::emit

@@ -64,7 +64,7 @@ int register_stream(int fd, uint8_t stream) {
 }
 
 // The program may have closed our descriptor and reused its number: never write to its file.
-int open_transport() {
+int open_user_events() {
   struct stat status {};
   int known = data_file;
   if (known >= 0 && fstat(known, &status) == 0 && status.st_dev == data_device &&
@@ -86,8 +86,8 @@ int open_transport() {
   return error;
 }
 
-int emit(weave_stream stream, const void* records, uint32_t count) {
-  if (const int error = open_transport()) return error;
+int emit_by_user_events(weave_stream stream, const void* records, uint32_t count) {
+  if (const int error = open_user_events()) return error;
   return for_each_record(stream, records, count, [&](const void* record, uint64_t emit_ts) {
     const uint32_t index = write_index[stream];
     char buffer[sizeof index + kLargestPacked];
@@ -102,9 +102,9 @@ int emit(weave_stream stream, const void* records, uint32_t count) {
 
 const Transport kUserEventsTransport = {
     .name = "user_events",
-    .open = open_transport,
+    .open = open_user_events,
     .listening = []() -> uint32_t { return gate.enabled; },
-    .emit = emit,
+    .emit = emit_by_user_events,
     .descriptor = []() -> int { return data_file; },
 };
 

@@ -1,5 +1,6 @@
 // The demo's workload for CUDA and, built with hipcc, for HIP: matrix products and vector sums,
-// checked on the host. It knows nothing of perf-weave. Usage: weave-example-cuda [SIZE [STEPS [--times]]]
+// checked on the host. It knows nothing of perf-weave. Usage: weave-example-cuda [SIZE [STEPS
+// [--times]]]
 #ifdef __HIPCC__
 #include <hip/hip_runtime.h>
 #define GPU(name) hip##name
@@ -9,10 +10,10 @@
 
 #include "gemm.h"
 
-#define CHECK(call)                                                            \
-  if (const GPU(Error_t) status = (call); status != GPU(Success)) {            \
-    fprintf(stderr, "%s failed: %s\n", #call, GPU(GetErrorString)(status));    \
-    return 1;                                                                  \
+#define CHECK(call)                                                         \
+  if (const GPU(Error_t) status = (call); status != GPU(Success)) {         \
+    fprintf(stderr, "%s failed: %s\n", #call, GPU(GetErrorString)(status)); \
+    return 1;                                                               \
   }
 
 extern "C" __global__ void gemm(const float* a, const float* b, float* c, size_t n) {

@@ -12,6 +12,10 @@ namespace {
 // Several of the largest records, which are 64 KiB.
 constexpr size_t kBufferSize = size_t{256} << 10;
 
+// Samples that copy the same 64 KiB of stack shrink about 1,000 times.
+constexpr uint64_t kMostExpansion = 4000;
+constexpr uint64_t kAlwaysAllowed = 64 << 20;
+
 }  // namespace
 
 bool Stream::pass(uint64_t count, std::vector<std::byte>* copy) {
@@ -54,8 +58,12 @@ size_t ZstdStream::produce(std::span<std::byte> space) {
     const size_t result = ZSTD_decompressStream(context_.get(), &out, &in);
     if (ZSTD_isError(result) != 0) error_ = ZSTD_getErrorName(result);
     input_ = input_.subspan(in.pos);
+    taken_ += in.pos;
     if (in.pos == 0) break;
   }
+  given_ += out.pos;
+  if (given_ > kAlwaysAllowed && given_ / kMostExpansion > taken_)
+    error_ = "it expands further than any recording does";
   return out.pos;
 }
 

@@ -78,7 +78,7 @@ class ZstdStream final : public BufferedStream {
 
   // `compressed` must stay valid until require() fails.
   void feed(Bytes compressed) { input_ = compressed; }
-  // zstd's reason, once the data has proved corrupt.
+  // The reason, once the data has proved corrupt.
   const char* error() const { return error_; }
 
  private:
@@ -86,6 +86,7 @@ class ZstdStream final : public BufferedStream {
 
   std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> context_;
   Bytes input_;
+  uint64_t taken_ = 0, given_ = 0;
   const char* error_ = nullptr;
 };
 

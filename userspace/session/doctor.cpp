@@ -105,8 +105,9 @@ class Doctor {
                (!may("/proc/modules") || value("/proc/sys/kernel/modules_disabled") == "1"),
            "this kernel loads no modules; 'perf weave record' needs none"},
           {!is_loaded_ && is_built, "not loaded; run 'sudo modprobe weave_pmu'"},
-          {!is_loaded_, "not built for " + release +
-                            "; install perf-weave-dkms, or run 'sudo dkms autoinstall'"}},
+          {!is_loaded_,
+           "not built for " + release +
+               "; install perf-weave-dkms, or run 'sudo dpkg-reconfigure perf-weave-dkms'"}},
          "weave_pmu " + value("/sys/module/weave_pmu/version"));
     find("DKMS and headers",
          {{program("dkms").empty(), "dkms is missing; run 'sudo apt install dkms'"},

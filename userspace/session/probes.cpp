@@ -15,7 +15,7 @@
 namespace weave::session {
 namespace {
 
-constexpr std::string_view kPrefix = "weave_";
+constexpr std::string_view kGroupPrefix = "weave_";
 constexpr size_t kRunDigits = 8;
 
 #if defined(__x86_64__)
@@ -90,7 +90,7 @@ std::string Probes::obstacle() {
   return errno == ENOENT ? "this kernel lacks CONFIG_UPROBE_EVENTS" : "they need root";
 }
 
-Probes::Probes() : group_(std::string(kPrefix) + random_hex(kRunDigits / 2)) {
+Probes::Probes() : group_(std::string(kGroupPrefix) + random_hex(kRunDigits / 2)) {
   const weave_probes& probes = *weave_probe_sites();
   const Place semaphore = place_of(probes.semaphore);
   // The kernel cannot take a path with a space.
@@ -122,8 +122,8 @@ void Probes::remove_abandoned() {
   std::set<std::string> groups;
   for (const std::string& line : split(read_value(tracefs_path("uprobe_events")), "\n")) {
     const std::string group = line.substr(2, line.find('/') - 2);
-    if (group.starts_with(kPrefix) && group.size() == kPrefix.size() + kRunDigits &&
-        to_number(group.substr(kPrefix.size()), 16)) {
+    if (group.starts_with(kGroupPrefix) && group.size() == kGroupPrefix.size() + kRunDigits &&
+        to_number(group.substr(kGroupPrefix.size()), 16)) {
       groups.insert(group);
     }
   }

@@ -10,7 +10,7 @@ namespace {
 
 using std::chrono::nanoseconds;
 
-constexpr uint64_t kFlushNs = 200'000'000;
+constexpr uint64_t kSendNs = 200'000'000;
 // Sources are still read during a pause, so that their buffers do not fill.
 constexpr uint64_t kPausedNs = 100'000'000;
 // Unless the user chose its rate, a slow source gets at most one part in this many of the time.
@@ -90,12 +90,12 @@ void Sampler::run(Group& group) {
   std::unique_lock lock(group.mutex);
   for (uint64_t flushed = now_ns(); !group.ending;) {
     const uint64_t now = now_ns();
-    uint64_t next = now + kFlushNs;
+    uint64_t next = now + kSendNs;
     for (Polled& polled : group.members) {
       if (polled.due <= now) poll(group, polled);
       next = std::min(next, polled.due);
     }
-    if (now - flushed >= kFlushNs) {
+    if (now - flushed >= kSendNs) {
       flush(group);
       flushed = now;
     }

@@ -14,7 +14,7 @@ inline constexpr uint8_t kAggregateBit = 40;
 // The smallest part of a GPU that has its own instance of a counter.
 enum class Scope { kDevice, kShaderArray, kWorkgroupProcessor };
 
-struct Event {  // NOLINT(clang-analyzer-optin.performance.Padding): in the order of its table
+struct Event {
   uint32_t id;
   const char* name;
   const char* unit;

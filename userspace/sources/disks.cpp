@@ -11,7 +11,7 @@ namespace {
 constexpr uint64_t kSector = 512;  // In this file, whatever the device's own.
 constexpr size_t kFields = 11;     // Later kernels append more.
 
-struct Column {
+struct DiskColumn {
   const char *name, *unit, *meaning;
   size_t field;
   uint64_t scale = 1;
@@ -19,7 +19,7 @@ struct Column {
   Kind kind = Kind::kCounter;
 };
 
-constexpr Column kColumns[] = {
+constexpr DiskColumn kDiskColumns[] = {
     {"read_bytes", "bytes", "Bytes read", 2, kSector},
     {"write_bytes", "bytes", "Bytes written", 6, kSector},
     {"reads", "requests", "Reads completed", 0},
@@ -35,7 +35,8 @@ class Disks : public Source {
     file_.read();
     catalogue_.pmu = "weave_disk";
     catalogue_.description = "block devices";
-    for (const Column& c : kColumns) catalogue_.add(c.name, c.unit, c.meaning, c.kind, c.exponent);
+    for (const DiskColumn& c : kDiskColumns)
+      catalogue_.add(c.name, c.unit, c.meaning, c.kind, c.exponent);
   }
 
   void read(std::vector<Reading>& readings) override {
@@ -55,10 +56,10 @@ class Disks : public Source {
       for (auto& field : fields) field = to_number(take_word(line));
       // An unused loop device has come to life, and all that it has counted is new.
       const bool woke = std::exchange(row.empty, false) && row.seen_at < now;
-      for (uint32_t id = 0; id < std::size(kColumns); ++id) {
+      for (uint32_t id = 0; id < std::size(kDiskColumns); ++id) {
         const Selection of = {id, 0, disk_number(*major, *minor)};
-        std::optional<uint64_t> value = fields[kColumns[id].field];
-        if (value) *value *= kColumns[id].scale;
+        std::optional<uint64_t> value = fields[kDiskColumns[id].field];
+        if (value) *value *= kDiskColumns[id].scale;
         if (woke) readings.push_back({of, last_read_, 0, name});
         readings.push_back({of, now, value, name});
       }

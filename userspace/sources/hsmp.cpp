@@ -20,14 +20,14 @@ struct Message {
 };
 constexpr unsigned long kSend = _IOWR(0xf8, 0, Message);
 
-struct Field {
+struct HsmpField {
   const char *name, *unit, *meaning;
   uint32_t message;
   int8_t exponent = 0;
   uint8_t shift = 0, bits = 32, word = 0, answers = 1;
 };
 
-constexpr Field kFields[] = {
+constexpr HsmpField kHsmpFields[] = {
     {"socket_power", "W", "Power of the socket", 0x04, -3},
     {"socket_power_limit", "W", "The limit on that", 0x06, -3},
     {"throttling", "", "1 while PROCHOT slows the socket", 0x0b, 0, 0, 1},
@@ -53,10 +53,10 @@ class Hsmp : public Source {
     for (const auto& [cpu, socket] : sockets_of_cpus(root)) sockets.insert(socket);
     for (size_t socket = 0; socket < sockets.size(); ++socket)
       catalogue_.devices.push_back(fmt::format("socket{}", socket));
-    for (const Field& field : kFields) {
+    for (const HsmpField& field : kHsmpFields) {
       if (ask(field, 0))
         catalogue_.add(field.name, field.unit, field.meaning, Kind::kGauge, field.exponent).id =
-            static_cast<uint32_t>(&field - kFields);
+            static_cast<uint32_t>(&field - kHsmpFields);
     }
     if (catalogue_.counters.empty())
       throw Error("the firmware answers no message ({}); turn on 'HSMP Support' in the BIOS",
@@ -70,7 +70,7 @@ class Hsmp : public Source {
   void read(std::vector<Reading>& readings) override {
     std::map<std::pair<uint32_t, uint32_t>, std::optional<Message>> answers;
     for (const Selection& selection : selections_) {
-      const Field& field = kFields[selection.id];
+      const HsmpField& field = kHsmpFields[selection.id];
       const auto [answer, is_new] = answers.try_emplace({field.message, selection.device});
       if (is_new) answer->second = ask(field, selection.device);
       readings.push_back({selection, now_ns(), std::nullopt});
@@ -81,7 +81,7 @@ class Hsmp : public Source {
   }
 
  private:
-  std::optional<Message> ask(const Field& field, uint32_t socket) const {
+  std::optional<Message> ask(const HsmpField& field, uint32_t socket) const {
     Message message = {field.message, 0, field.answers, {}, static_cast<uint16_t>(socket)};
     return ioctl(device_.get(), kSend, &message) == 0 ? std::optional(message) : std::nullopt;
   }

@@ -8,11 +8,11 @@
 namespace weave::sources {
 namespace {
 
-struct Column {
+struct NetColumn {
   const char *name, *unit, *meaning;
 };
 
-constexpr Column kColumns[] = {
+constexpr NetColumn kNetColumns[] = {
     {"rx_bytes", "bytes", "Bytes received"},
     {"rx_packets", "packets", "Packets received"},
     {"rx_errors", "packets", "Bad packets received"},
@@ -49,7 +49,7 @@ class Network : public Source {
       const std::string_view name = trim(line.substr(0, colon));
       line.remove_prefix(colon + 1);
       const uint32_t index = index_of(row++, name);
-      for (uint32_t id = 0; index != 0 && id < std::size(kColumns); ++id) {
+      for (uint32_t id = 0; index != 0 && id < std::size(kNetColumns); ++id) {
         readings.push_back({{id, 0, index}, now, to_number(take_word(line)), name});
       }
     }
@@ -79,7 +79,7 @@ Catalogue network_catalogue() {
   Catalogue all;
   all.pmu = "weave_net";
   all.description = "network interfaces";
-  for (const Column& column : kColumns) all.add(column.name, column.unit, column.meaning);
+  for (const NetColumn& column : kNetColumns) all.add(column.name, column.unit, column.meaning);
   return all;
 }
 

@@ -9,7 +9,7 @@
 namespace weave::sources {
 namespace {
 
-constexpr uint64_t kRescanNs = 1'000'000'000;
+constexpr uint64_t kPortScanNs = 1'000'000'000;
 
 class Rdma : public Source {
  public:
@@ -22,7 +22,7 @@ class Rdma : public Source {
   }
 
   void read(std::vector<Reading>& readings) override {
-    if (now_ns() - scanned_at_ > kRescanNs) scan();
+    if (now_ns() - scanned_at_ > kPortScanNs) scan();
     for (auto& [name, port] : ports_) {
       for (File& file : port.files) {
         std::optional<uint64_t> value = file.file.number();

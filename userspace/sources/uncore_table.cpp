@@ -61,7 +61,7 @@ constexpr Model kModels[] = {
 
 // With a `count`, the terms follow event=FIRST, FIRST + 0x40 and so on: one for each channel or
 // link.
-struct Row {  // NOLINT(clang-analyzer-optin.performance.Padding): in the order of the table
+struct Row {
   unsigned kinds;
   const char *counter, *pmu, *terms;
   double factor;

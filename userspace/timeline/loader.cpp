@@ -7,7 +7,7 @@
 namespace weave::timeline {
 namespace {
 
-using Kind = ThreadEvent::Kind;
+using ThreadKind = ThreadEvent::Kind;
 
 constexpr const char* kCopies = "the copy of the stacks in $TMPDIR";
 
@@ -78,9 +78,9 @@ void Loader::counter_point(const CounterPoint& point) {
 }
 
 void Loader::thread_event(const ThreadEvent& event) {
-  if (event.tid == 0 && event.kind != Kind::kSample && event.kind != Kind::kWakes)
+  if (event.tid == 0 && event.kind != ThreadKind::kSample && event.kind != ThreadKind::kWakes)
     return;  // An idle CPU.
-  const size_t index = event.kind == Kind::kSample && event_ != nullptr ? event_->index : 0;
+  const size_t index = event.kind == ThreadKind::kSample && event_ != nullptr ? event_->index : 0;
   raw_.add({{event.time, event.value, event.pid, event.tid,
              event.sample != nullptr ? slot_for(*event.sample) : 0, event.kind, event.context,
              static_cast<uint16_t>(trace_.events.size() + index)},
@@ -122,7 +122,7 @@ void Loader::unwind(const perfdata::SideFile& side, const std::string& symfs) {
   machine.advance_to(UINT64_MAX);
   wakeups_.drain([&](const Wakeup& wakeup) {
     trace_.switch_list_.add({wakeup.time + place_.shift, 0, 0, task(wakeup.tid),
-                             unwinder.kernel_stack(wakeup.stack), Kind::kWakes,
+                             unwinder.kernel_stack(wakeup.stack), ThreadKind::kWakes,
                              ThreadEvent::Context::kInterrupt, 0});
   });
   for (const auto& [tid, name] : machine.comms()) {
@@ -144,11 +144,11 @@ void Loader::add_moments(const Recording& recording) {
     moment.stack = trace_.slot_stacks_[raw.stack];
     moment.pid = task(raw.pid);
     moment.tid = task(raw.by_kernel_id ? own_id(raw.tid) : raw.tid);
-    if (raw.kind == Kind::kWakes) {
+    if (raw.kind == ThreadKind::kWakes) {
       moment.value = uint64_t{moment.pid} << 32 | moment.tid;
       moment.tid = task(own_id(raw.value));
     }
-    (raw.kind == Kind::kSample ? trace_.sample_list_ : trace_.switch_list_).add(moment);
+    (raw.kind == ThreadKind::kSample ? trace_.sample_list_ : trace_.switch_list_).add(moment);
   });
 }
 
@@ -159,9 +159,14 @@ void Loader::add_contexts() {
   const auto change = [&](const Span& span, uint64_t at) {
     if (waiting.time != 0 && (waiting.tid != span.tid || waiting.time < at))
       trace_.context_list_.add(waiting);
-    waiting = {
-        at, 0, span.pid, span.tid, open.empty() ? kNoStack : open.back().second, Kind::kSample,
-        {}, 0};
+    waiting = {at,
+               0,
+               span.pid,
+               span.tid,
+               open.empty() ? kNoStack : open.back().second,
+               ThreadKind::kSample,
+               {},
+               0};
   };
   const auto close_before = [&](const Span* next) {
     while (!open.empty() && (next == nullptr || open.back().first.tid != next->tid ||

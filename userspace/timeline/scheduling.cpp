@@ -5,7 +5,7 @@
 namespace weave::timeline {
 namespace {
 
-using Kind = ThreadEvent::Kind;
+using ThreadKind = ThreadEvent::Kind;
 using perfdata::Sample;
 
 // How far back a loss is taken to reach where records do not name their CPU.
@@ -32,10 +32,10 @@ Decoder Scheduling::switch_decoder(const perfdata::Tracepoint& f) {
     if (own.u32(sample.raw) != sample.tid) recording_.tids[own.u32(sample.raw)] = sample.tid;
     const bool sleeps = (state.number(sample.raw) & 0xff) != 0;
     if (sleeps || !has_records)
-      sink_.thread_event({sleeps ? Kind::kBlocked : Kind::kPreempted, sample.time, sample.pid,
-                          sample.tid, 0, &sample});
+      sink_.thread_event({sleeps ? ThreadKind::kBlocked : ThreadKind::kPreempted, sample.time,
+                          sample.pid, sample.tid, 0, &sample});
     if (!has_records)
-      sink_.thread_event({.kind = Kind::kIn,
+      sink_.thread_event({.kind = ThreadKind::kIn,
                           .time = sample.time,
                           .pid = 0,
                           .tid = next.u32(sample.raw),
@@ -52,8 +52,8 @@ Decoder Scheduling::wake_decoder(const perfdata::Tracepoint& f) {
     const Context context = (bits & kHardOrNmi) != 0 || is_late ? Context::kInterrupt
                             : (bits & kSoft) != 0               ? Context::kSoftInterrupt
                                                                 : Context::kTask;
-    sink_.thread_event({Kind::kWakes, sample.time, sample.pid, sample.tid, woken.u32(sample.raw),
-                        &sample, context});
+    sink_.thread_event({ThreadKind::kWakes, sample.time, sample.pid, sample.tid,
+                        woken.u32(sample.raw), &sample, context});
   };
 }
 
@@ -64,9 +64,10 @@ void Scheduling::take(const perfdata::Record& record) {
   const perfdata::SampleId id = parse_sample_id(record, meta_);
   if (id.time == 0) return;
   if (is_switch) {
-    const Kind kind = (record.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0           ? Kind::kIn
-                      : (record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0 ? Kind::kPreempted
-                                                                                 : Kind::kOut;
+    const ThreadKind kind = (record.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0 ? ThreadKind::kIn
+                            : (record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0
+                                ? ThreadKind::kPreempted
+                                : ThreadKind::kOut;
     sink_.thread_event({kind, id.time, id.pid, id.tid});
   } else {
     const bool by_cpu = id.event != nullptr && (id.event->attr.sample_type & PERF_SAMPLE_CPU) != 0;

@@ -14,7 +14,7 @@
 namespace weave::cuda {
 namespace {
 
-pid_t own_pid = 0;
+pid_t subscriber_pid = 0;
 
 // A runtime call makes driver calls, under its own correlation id.
 thread_local unsigned depth = 0;
@@ -41,7 +41,7 @@ void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_Callb
 void CUPTIAPI on_callback(void* /*data*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                           const void* details) {
   if (domain == CUPTI_CB_DOMAIN_NVTX) {
-    if (getpid() == own_pid) on_nvtx(id, *static_cast<const CUpti_NvtxData*>(details));
+    if (getpid() == subscriber_pid) on_nvtx(id, *static_cast<const CUpti_NvtxData*>(details));
   } else if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API) {
     on_call(domain, id, *static_cast<const CUpti_CallbackData*>(details));
   }
@@ -50,7 +50,7 @@ void CUPTIAPI on_callback(void* /*data*/, CUpti_CallbackDomain domain, CUpti_Cal
 // NVTX may be used before CUDA is.
 CUpti_SubscriberHandle subscribe() {
   static auto* const subscriber = [] {
-    own_pid = getpid();
+    subscriber_pid = getpid();
     adapters::check_in();
     CUpti_SubscriberHandle handle = nullptr;
     try {

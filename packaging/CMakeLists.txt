@@ -1,0 +1,48 @@
+# What `make install` puts where. The prefix is known only then, so paths are relative.
+set(private lib/perf-weave)
+
+install(TARGETS perf-weave weave)
+install(FILES ${PROJECT_BINARY_DIR}/bin/weave-rocprofv3 TYPE BIN)
+install(FILES ../userspace/emit/weave.h TYPE INCLUDE)
+set_target_properties(perf-weave PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+foreach(plugin weave-opencl weave-rocm weave-cuda weave-source-rocm weave-source-cuda weave-source-nvml weave-mem-type)
+  if(TARGET ${plugin})
+    set_target_properties(${plugin} PROPERTIES INSTALL_RPATH $ORIGIN/.. INSTALL_RPATH_USE_LINK_PATH ON)
+    install(TARGETS ${plugin} DESTINATION ${private})
+  endif()
+endforeach()
+foreach(runtime opencl cuda hip)
+  install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/weave-example-${runtime} TYPE BIN OPTIONAL)
+endforeach()
+
+if(TARGET perf_weave)
+  # Debian's Python looks in a folder with its version under /usr/local, and without under /usr.
+  install(CODE "set(python python3)
+    if(CMAKE_INSTALL_PREFIX STREQUAL /usr/local)
+      set(python python${Python3_VERSION_MAJOR}.${Python3_VERSION_MINOR})
+    endif()")
+  set_target_properties(perf_weave PROPERTIES INSTALL_RPATH $ORIGIN/../..)
+  install(TARGETS perf_weave DESTINATION "lib/\${python}/dist-packages")
+  install(FILES ../userspace/python/perf_weave.pyi DESTINATION "lib/\${python}/dist-packages")
+endif()
+
+install(DIRECTORY ../perf-scripts/bin/ DESTINATION ${private}/scripts USE_SOURCE_PERMISSIONS)
+install(PROGRAMS ../perf-scripts/demo_perf_record.sh DESTINATION ${private})
+install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME perf-weave)
+install(FILES ../kmod/60-weave-pmu.rules DESTINATION lib/udev/rules.d)
+install(FILES ../README.md ../userspace/config/example.pbtxt DESTINATION share/doc/perf-weave)
+install(DIRECTORY ../Documentation DESTINATION share/doc/perf-weave PATTERN man EXCLUDE)
+install(FILES ../Documentation/man/perf-weave.1 DESTINATION share/man/man1)
+
+install(CODE "set(PROJECT_VERSION ${PROJECT_VERSION})
+  set(here \"${CMAKE_CURRENT_SOURCE_DIR}\")
+  set(build \"${PROJECT_BINARY_DIR}\")")
+install(CODE [[
+  set(to "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}")
+  configure_file("${here}/weave.pc.in" "${to}/lib/pkgconfig/weave.pc" @ONLY)
+  configure_file("${here}/perf-weave.service.in" "${to}/lib/systemd/system/perf-weave.service" @ONLY)
+  execute_process(COMMAND "${here}/man-pages" "${build}/bin/perf-weave" "${to}/share/man/man1" COMMAND_ERROR_IS_FATAL ANY)
+  execute_process(COMMAND "${here}/../perf-scripts/link-perf-core" "${to}/lib/perf-weave/perf-core"
+    "${CMAKE_INSTALL_PREFIX}" "${CMAKE_INSTALL_PREFIX}/lib/perf-weave/scripts"
+    "${CMAKE_INSTALL_PREFIX}/lib/${python}/dist-packages" COMMAND_ERROR_IS_FATAL ANY)
+]])
