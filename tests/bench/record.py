@@ -13,8 +13,9 @@ SPAN_COST = PROGRAMS / "span-cost"
 BURSTS = 21
 ONLY_SPANS = ["--no-cpu", "--no-tracing.scheduling", "--call-graph", "none", "--no-network",
               "--no-disk", "--no-system", "--no-process", "--no-gpu", "--no-uncore"]
-FIELDS = ("kind=+0(%di):u32 operation=+4(%di):u32 correlation_id=+8(%di):u64 start_ts=+16(%di):u64 "
-          "end_ts=+24(%di):u64 thread_id=+32(%di):u32 operation_name=+36(%di):string flags=+100(%di):u32")
+FIELDS = (
+    "kind=+0(%di):u32 operation=+4(%di):u32 correlation_id=+8(%di):u64 start_ts=+16(%di):u64 "
+    "end_ts=+24(%di):u64 thread_id=+32(%di):u32 operation_name=+36(%di):string flags=+100(%di):u32")
 BUSY = "import time\nwhile True: time.sleep(0.005)"
 
 
@@ -35,12 +36,14 @@ def recorded_spans(transport, program, peer, count, *flags):
 def idle():
     found = costs(output(SPAN_COST, "empty", "idle", 10_000_000))
     more = found["idle"] - found["empty"]
-    show("A span that nobody records, over an empty loop", f"{more:.2f} ns", "at most 2 ns", more <= 2)
+    show("A span that nobody records, over an empty loop", f"{more:.2f} ns", "at most 2 ns",
+         more <= 2)
 
 
 def uprobes():
     def command(line):
-        with open(os.open("/sys/kernel/tracing/uprobe_events", os.O_WRONLY | os.O_APPEND), "w") as file:
+        with open(os.open("/sys/kernel/tracing/uprobe_events", os.O_WRONLY | os.O_APPEND),
+                  "w") as file:
             file.write(line)
 
     output(WEAVE, "record", "--dry-run")  # Mounts tracefs.
@@ -50,8 +53,8 @@ def uprobes():
         ours, bare = recorded_spans("uprobes", SPAN_COST, "uprobe", 10000, "-e", f"{group}:bare")
     finally:
         command(f"-:{group}/bare\n")
-    show("A span through uprobes, to a bare uprobe", f"{ours:.0f} / {bare:.0f} ns = {ours / bare:.2f}",
-         "at most 1.2", ours <= 1.2 * bare)
+    show("A span through uprobes, to a bare uprobe",
+         f"{ours:.0f} / {bare:.0f} ns = {ours / bare:.2f}", "at most 1.2", ours <= 1.2 * bare)
 
 
 def side_file():
@@ -67,18 +70,22 @@ def side_file():
                 output("lttng", "--no-sessiond", *words.split())
             ours, theirs = recorded_spans("side", PROGRAMS / "span-cost-lttng", "lttng", 50000)
             assert "discarded" not in output("lttng", "--no-sessiond", "stop")
-            assert sum(file.stat().st_size for file in Path("trace").rglob("ring_*")) > BURSTS * 50000 * 60
+            assert sum(file.stat().st_size
+                       for file in Path("trace").rglob("ring_*")) > BURSTS * 50000 * 60
         finally:
             daemon.terminate()
-    show("A span through the side file, to LTTng-UST", f"{ours:.0f} / {theirs:.0f} ns = {ours / theirs:.2f}",
-         "at most 1", ours <= theirs)
+    show("A span through the side file, to LTTng-UST",
+         f"{ours:.0f} / {theirs:.0f} ns = {ours / theirs:.2f}", "at most 1", ours <= theirs)
 
 
 def in_guest():
-    with subprocess.Popen([SPAN_COST, "register"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+    with subprocess.Popen([SPAN_COST, "register"], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
-        ours, raw = recorded_spans("module", SPAN_COST, "user_events", 1000, "-e", "user_events:bench_raw")
-    show("The module, to raw user_events (EMULATED, with KASAN)", f"{ours:.0f} / {raw:.0f} ns = {ours / raw:.2f}")
+        ours, raw = recorded_spans("module", SPAN_COST, "user_events", 1000, "-e",
+                                   "user_events:bench_raw")
+    show("The module, to raw user_events (EMULATED, with KASAN)",
+         f"{ours:.0f} / {raw:.0f} ns = {ours / raw:.2f}")
 
 
 def cpu_seconds(pids):
@@ -92,15 +99,17 @@ def sampling():
     pids = [str(job.pid) for job in jobs]
     try:
         for way, flags in (("BPF", []), ("/proc", ["--no-process.bpf"])):
-            with subprocess.Popen([WEAVE, "record", "--no-cpu", "--no-tracing.scheduling", *flags,
-                                   "-p", ",".join(pids)], stderr=subprocess.PIPE, text=True) as recorder:
+            with subprocess.Popen([
+                    WEAVE, "record", "--no-cpu", "--no-tracing.scheduling", *flags, "-p",
+                    ",".join(pids)], stderr=subprocess.PIPE, text=True) as recorder:
                 time.sleep(2)
                 own = [recorder.pid, *output("pgrep", "-P", recorder.pid).split()]
                 before, started = cpu_seconds(own), time.monotonic()
                 plain = float(output(PROGRAMS / "plain-sampler", 10, *pids))
                 ours = (cpu_seconds(own) - before) / (time.monotonic() - started)
                 recorder.terminate()
-                assert int(re.search(r"process .* read (\d+) times", recorder.stderr.read())[1]) > 1100
+                assert int(re.search(r"process .* read (\d+) times",
+                                     recorder.stderr.read())[1]) > 1100
             assert len(report()["processes"]) == 10
             show(f"Sampling the host at 100 Hz by {way}, to a plain loop",
                  f"{ours:.2%} / {plain:.2%} = {ours / plain:.2f}",
@@ -121,7 +130,8 @@ def slowdown(rate):
         plain.append(float(output(*loop, steps)))
         traced.append(float(output(WEAVE, "record", *loop, steps)))
         result = report()
-        assert result["kernels"][0]["count"] == 2 * rate + 1 and not result["losses"], result["losses"]
+        assert result["kernels"][0]["count"] == 2 * rate + 1
+        assert not result["losses"], result["losses"]
         size = os.path.getsize("perf.data")
         os.remove("perf.data")
     show(f"A default recording at {2 * rate / min(plain):,.0f} launches a second",
@@ -129,10 +139,10 @@ def slowdown(rate):
 
 
 def main():
+    guest = [TOP / "tests/vm/run", "--kernel", "debug", "--", sys.executable, "-B", __file__]
     parts = {"idle": idle, "uprobes": uprobes, "side": side_file, "sampling": sampling,
              "slowdown": lambda: (slowdown(1000), slowdown(20000)),
-             "module": lambda: subprocess.run([TOP / "tests/vm/run", "--kernel", "debug", "--",
-                                               sys.executable, "-B", __file__, "in-guest"], check=True)}
+             "module": lambda: subprocess.run([*guest, "in-guest"], check=True)}
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for name in sys.argv[1:] or parts:

@@ -13,8 +13,9 @@ from common import PROGRAMS, ROUNDS, WEAVE, output, show
 
 def record(path, count, *mode):
     print(f"Recording {count:,} dispatches", file=sys.stderr)
-    output(WEAVE, "record", "-o", path, "--call-graph", "none", "--no-cpu", "--no-tracing.scheduling", "--rate", 1,
-           "--tracing.ring-bytes", "512M", PROGRAMS / "emitter", *mode, count)
+    output(WEAVE, "record", "-o", path, "--call-graph", "none", "--no-cpu",
+           "--no-tracing.scheduling", "--rate", 1, "--tracing.ring-bytes", "512M",
+           PROGRAMS / "emitter", *mode, count)
     os.sync()
 
 
@@ -22,25 +23,30 @@ def timed(*command, keep=True, watch=False):
     """Its seconds, its output, and with `watch` the most anonymous MiB that it held."""
     with open("output" if keep else os.devnull, "w") as file:
         started, most = time.perf_counter(), 0
-        with subprocess.Popen([str(word) for word in command], stdout=file, stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen([str(word) for word in command], stdout=file,
+                              stderr=subprocess.DEVNULL) as process:
             while watch and process.poll() is None:
-                found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+                found = re.search(r"RssAnon:\s*(\d+)",
+                                  Path(f"/proc/{process.pid}/status").read_text())
                 most = max(most, int(found[1]) if found else 0)
                 time.sleep(0.02)
         assert process.returncode == 0
-        return time.perf_counter() - started, Path("output").read_text() if keep else "", most / 1024
+        seconds = time.perf_counter() - started
+        return seconds, Path("output").read_text() if keep else "", most / 1024
 
 
 def report(path, count, **options):
     seconds, text, memory = timed(WEAVE, "report", "--json", "-i", path, **options)
     result = json.loads(text)
-    assert (result["devices"][0]["dispatches"], len(result["kernels"]), result["uncorrelated"]) == (count, 1000, 0)
+    assert (result["devices"][0]["dispatches"], len(result["kernels"]),
+            result["uncorrelated"]) == (count, 1000, 0)
     return seconds, memory
 
 
 def export(path, count, **options):
     seconds, _, memory = timed(WEAVE, "export", "-i", path, "-o", "out.pftrace", **options)
-    assert Path("out.pftrace").read_bytes().count(b"\x81\x03") >= count  # The tag of an arrow's end.
+    arrow_end = b"\x81\x03"
+    assert Path("out.pftrace").read_bytes().count(arrow_end) >= count
     os.remove("out.pftrace")
     return seconds, memory
 
@@ -48,28 +54,35 @@ def export(path, count, **options):
 def main():
     million = 1_000_000
     record("small.data", million, "many")
-    rounds = [(timed("perf", "script", "-i", "small.data", keep=False)[0], report("small.data", million)[0],
-               export("small.data", million)[0]) for _ in range(ROUNDS)]
+    rounds = [(timed("perf", "script", "-i", "small.data", keep=False)[0],
+               report("small.data", million)[0], export("small.data", million)[0])
+              for _ in range(ROUNDS)]
     script, *ours = map(min, zip(*rounds))
     for name, seconds, target in zip(("report", "Perfetto export"), ours, (15, 8)):
-        show(f"1,000,000 dispatches: perf script, to the {name}", f"{script:.2f} / {seconds:.3f} s = {script / seconds:.1f}",
-             f"at least {target}", script >= target * seconds)
+        show(f"1,000,000 dispatches: perf script, to the {name}",
+             f"{script:.2f} / {seconds:.3f} s = {script / seconds:.1f}", f"at least {target}",
+             script >= target * seconds)
 
     for mode, label in (("many", "Ten times that"), ("many-late", "With all dispatches first")):
         record("large.data", 10 * million, mode)
         for name, measure, small in zip(("report", "export"), (report, export), ours):
             seconds, memory = min(measure("large.data", 10 * million, watch=True) for _ in range(2))
-            show(f"{label}: the {name}'s time", f"{seconds / small:.1f} times", "at most 12", seconds <= 12 * small)
-            show(f"{label}: the {name}'s anonymous memory", f"{memory:.0f} MiB", "under 512", memory < 512)
+            show(f"{label}: the {name}'s time", f"{seconds / small:.1f} times", "at most 12",
+                 seconds <= 12 * small)
+            show(f"{label}: the {name}'s anonymous memory", f"{memory:.0f} MiB", "under 512",
+                 memory < 512)
         output(WEAVE, "export", "-i", "large.data", "-o", "out.html")
-        show(f"{label}: the HTML", f"{os.path.getsize('out.html') / 1e6:.1f} MB", "under 20", os.path.getsize("out.html") < 20e6)
+        show(f"{label}: the HTML", f"{os.path.getsize('out.html') / 1e6:.1f} MB", "under 20",
+             os.path.getsize("out.html") < 20e6)
         os.remove("large.data")
 
     output(WEAVE, "record", PROGRAMS / "stalls", "brief")
-    rounds = [(timed("perf", "report", "--stdio", "--no-inline")[0], timed(WEAVE, "report")[0]) for _ in range(ROUNDS)]
+    rounds = [(timed("perf", "report", "--stdio", "--no-inline")[0], timed(WEAVE, "report")[0])
+              for _ in range(ROUNDS)]
     assert "spin_on_host" in Path("output").read_text()
     theirs, own = map(min, zip(*rounds))
-    show("DWARF stacks: perf report --stdio --no-inline, to report", f"{theirs:.2f} / {own:.3f} s = {theirs / own:.1f}", "over 1", theirs > own)
+    show("DWARF stacks: perf report --stdio --no-inline, to report",
+         f"{theirs:.2f} / {own:.3f} s = {theirs / own:.1f}", "over 1", theirs > own)
 
 
 if __name__ == "__main__":

@@ -32,8 +32,10 @@ def test_a_user_cannot_provide_counters():
 
 def test_a_user_cannot_pose_as_another_process(device):
     with recording("-a", "-e", "amdgpu_pmu:hip_api"):
-        status, pid = as_nobody(lambda: abi.batch(device, abi.EMIT, abi.HIP, [abi.api(b"call", 1, 2, 3, tid=1)]))
-    assert (status, run("perf", "script", "-F", "trace:pid,tid").stdout.split()) == (0, [f"{pid}/{pid}"])
+        status, pid = as_nobody(
+            lambda: abi.batch(device, abi.EMIT, abi.HIP, [abi.api(b"call", 1, 2, 3, tid=1)]))
+    assert (status, run("perf", "script", "-F", "trace:pid,tid").stdout.split()) == (0, [
+        f"{pid}/{pid}"])
 
 
 @pytest.mark.parametrize("pid", [-1, 1])
@@ -41,5 +43,6 @@ def test_a_user_cannot_read_what_others_emit(provider, device, pid):
     with open("/sys/kernel/tracing/events/weave/api_call/id") as file:
         api_call = int(file.read())
     for pmu, config in (("tracepoint", api_call), ("amdgpu_pmu", 0x23)):
-        assert as_nobody(lambda: abi.PerfEvent(pmu, config, pid=pid).fd)[0] in (errno.EACCES, errno.EPERM)
+        assert as_nobody(lambda: abi.PerfEvent(pmu, config, pid=pid).fd)[0] in (errno.EACCES,
+                                                                                errno.EPERM)
     assert as_nobody(lambda: len(os.read(device, 1)))[0] == errno.EINVAL

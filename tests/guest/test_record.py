@@ -43,5 +43,6 @@ def test_stock_perf_counts_the_network(provider):
         sys.executable, "-c", SEND)
     counts = [line.split(";")[0] for line in Path("counts").read_text().splitlines() if ";" in line]
     assert [float(count) for count in counts] == [50000, 50]
-    absent = run("perf", "stat", "-a", "-e", "weave_net/rx_bytes,ifindex=999/", "-I", 1000, "sleep", 2)
+    absent = run("perf", "stat", "-a", "-e", "weave_net/rx_bytes,ifindex=999/", "-I", 1000, "sleep",
+                 2)
     assert "<not counted>" in absent.stderr

@@ -25,13 +25,16 @@ def test_rocprofv3s_command_line_gives_exact_counts():
     env = dict(on_fake("rocm"), ROCPROF_OUTPUT_FORMAT="PERF_USER_EVENTS")
     with serving(simulate=False, env=env):
         assert not fake_log()
-        record("-e", GRBM, "-e", "amdgpu_pmu:*", "-c", 1000000, "-a", "-m", "4M", "--", "weave-rocprofv3", "--kernel-trace",
-               "--hsa-trace", "--hip-trace", "--", PROGRAMS / "hip-shaped", 50, env=env)
+        record("-e", GRBM, "-e", "amdgpu_pmu:*", "-c", 1000000, "-a", "-m", "4M", "--",
+               "weave-rocprofv3", "--kernel-trace", "--hsa-trace", "--hip-trace", "--",
+               PROGRAMS / "hip-shaped", 50, env=env)
         wait_until(lambda: fake_log()["stop gpu0"] == fake_log()["stop gpu1"] == 1)
     check_shaped(report(), 50, "hip")
-    assert [len(traced(event)) for event in ("kernel_dispatch", "hip_api", "hsa_api")] == [400, 300, 200]
+    assert [len(traced(event))
+            for event in ("kernel_dispatch", "hip_api", "hsa_api")] == [400, 300, 200]
     # The provider reads from when perf opens the event, which is before it starts to record.
-    assert 0 < len(traced("counter_sample")) <= fake_log()["sample gpu0"] + fake_log()["sample gpu1"]
+    assert 0 < len(
+        traced("counter_sample")) <= fake_log()["sample gpu0"] + fake_log()["sample gpu1"]
     rates = {c["instance"]: c["mean"] for c in report()["counters"] if c["name"] == "grbm_count"}
     assert rates == pytest.approx({"gpu0": 1e9, "gpu1": 2e9}, 0.05)
 
@@ -42,7 +45,8 @@ def test_what_the_hardware_cannot_count_is_refused_at_open():
         with open("/sys/bus/event_source/devices/amdgpu_pmu/events/grbm_cp_busy") as file:
             third = int(re.search("0x[0-9a-f]+", file.read()).group(), 16)
         with abi.PerfEvent("amdgpu_pmu", 0x23), abi.PerfEvent("amdgpu_pmu", 0x24, config1=1):
-            for config, config1, error in ((third, 0, errno.ENOSPC), (0x1e, 0, errno.EINVAL), (0x08, 2, errno.EINVAL)):
+            for config, config1, error in ((third, 0, errno.ENOSPC), (0x1e, 0, errno.EINVAL),
+                                           (0x08, 2, errno.EINVAL)):
                 with pytest.raises(OSError) as refusal:
                     abi.PerfEvent("amdgpu_pmu", config, config1)
                 assert refusal.value.errno == error
@@ -51,7 +55,8 @@ def test_what_the_hardware_cannot_count_is_refused_at_open():
 def test_record_takes_its_counters_from_serve():
     env = on_fake("rocm")
     with serving(simulate=False, env=env):
-        done = weave_record("--call-graph", "none", "--no-process.bpf", "sleep", 2, env=dict(env, FAKE_FAULT="busy"))
+        done = weave_record("--call-graph", "none", "--no-process.bpf", "sleep", 2, env=dict(
+            env, FAKE_FAULT="busy"))
     assert "through serve" in done.stderr
     assert by_name(report()["counters"])["grbm_gui_active"]["mean"] == pytest.approx(1e9, 0.15)
 
@@ -59,5 +64,7 @@ def test_record_takes_its_counters_from_serve():
 @needs_cuda
 def test_perf_stat_counts_an_nvidia_gpu():
     with serving(simulate=False, env=on_fake("cuda"), pmu="nvgpu_pmu"):
-        lines = run("perf", "stat", "-a", "-x,", "-e", "nvgpu_pmu/pcie_read_bytes,gpus=1/,weave_nvml/energy,gpus=2/", "sleep", 3).stderr.splitlines()
+        lines = run("perf", "stat", "-a", "-x,", "-e",
+                    "nvgpu_pmu/pcie_read_bytes,gpus=1/,weave_nvml/energy,gpus=2/", "sleep",
+                    3).stderr.splitlines()
     assert [float(line.split(",")[0]) for line in lines] == pytest.approx([3e9, 300], 0.2)

@@ -22,7 +22,7 @@ int main(int /*argc*/, char** argv) {
         weave_dispatch_record dispatch{};
         dispatch.correlation_id = id;
         dispatch.kernel_id = sender->kernel_id("kernel");
-        dispatch.start_ts = now_ns();
+        dispatch.start_ts = weave::now_ns();
         dispatch.end_ts = dispatch.start_ts + 1;
         sender->add(dispatch);
       }

@@ -14,7 +14,8 @@ JOB = (f"while :; do {PROGRAMS}/emitter launches 1000 0.5; {PROGRAMS}/host-load 
 def footprint(process):
     status = Path(f"/proc/{process.pid}/status").read_text()
     maps = Path(f"/proc/{process.pid}/maps").read_text().count("\n")
-    return int(re.search(r"RssAnon:\s*(\d+)", status)[1]), len(os.listdir(f"/proc/{process.pid}/fd")), maps
+    return int(re.search(r"RssAnon:\s*(\d+)",
+                         status)[1]), len(os.listdir(f"/proc/{process.pid}/fd")), maps
 
 
 @needs_perf
@@ -33,7 +34,8 @@ def test_memory_and_descriptors_stay_flat():
             recorder.wait(300)
     print("KiB, descriptors and maps after 1 and 10 minutes:", early, late)
     for before, after in zip(early, late):
-        assert after[0] < before[0] + 1024 and after[1] < before[1] + 20 and after[2] < before[2] + 20
+        assert after[0] < before[0] + 1024
+        assert after[1] < before[1] + 20 and after[2] < before[2] + 20
     for name in ways:
         assert report(name)["kernels"][0]["count"] > 300000
         os.remove(name)

@@ -48,8 +48,8 @@ def repeating(count, step):
 
 def open_and_close(own):
     try:
-        with abi.PerfEvent("amdgpu_pmu", own.choice([0x23, 0x24, 0x08]), cpu=own.randrange(2), config2=own.randrange(4),
-                           period=own.choice([0, 0, 1, 100000])) as event:
+        with abi.PerfEvent("amdgpu_pmu", own.choice([0x23, 0x24, 0x08]), cpu=own.randrange(2),
+                           config2=own.randrange(4), period=own.choice([0, 0, 1, 100000])) as event:
             time.sleep(own.random() / 50)
             event.read()
     except OSError as error:
@@ -97,7 +97,8 @@ def test_events_come_and_go_while_the_provider_is_killed_and_stopped():
 def test_cpus_come_and_go_while_sampling():
     online = Path("/sys/devices/system/cpu/cpu1/online")
     with serving():
-        with recording("-a", "-e", GRBM, "-e", "amdgpu_pmu:*", "-c", 10000000), repeating(2, open_and_close):
+        with recording("-a", "-e", GRBM, "-e", "amdgpu_pmu:*", "-c", 10000000), repeating(
+                2, open_and_close):
             for state in "01" * 15:
                 online.write_text(state)
                 time.sleep(0.1)
@@ -107,7 +108,8 @@ def test_cpus_come_and_go_while_sampling():
 
 def test_emitters_are_killed_mid_batch():
     records = [abi.api(b"call", 1, 2, 3)] * 4096
-    with open(abi.EMIT_DEVICE, "rb", 0) as device, recording("-a", "-e", "amdgpu_pmu:hip_api", "-m", "8M"):
+    with open(abi.EMIT_DEVICE, "rb", 0) as device, recording("-a", "-e", "amdgpu_pmu:hip_api", "-m",
+                                                             "8M"):
         for turn in range(30):
             with repeating(3, lambda _: abi.batch(device.fileno(), abi.EMIT, abi.HIP, records)):
                 time.sleep(0.05 + turn / 300)
@@ -117,7 +119,9 @@ def test_emitters_are_killed_mid_batch():
 
 def test_a_million_malformed_ioctls():
     def open_noise(own):
-        with contextlib.suppress(OSError), abi.PerfEvent("weave_noise", own.randrange(2), cpu=own.randrange(2), period=own.randrange(2) << 40):
+        with contextlib.suppress(OSError), abi.PerfEvent("weave_noise", own.randrange(2),
+                                                         cpu=own.randrange(2),
+                                                         period=own.randrange(2) << 40):
             time.sleep(0.2)
         time.sleep(0.02)
 
@@ -137,7 +141,8 @@ def test_a_provider_sends_nonsense():
         for name in (b"cpu", b"software", b"tracepoint", b"../weave_x", b""):
             assert abi.declare(fd, name, ONE) == errno.EINVAL
         assert abi.declare(fd, b"weave_mad", ONE) == 0
-        with abi.PerfEvent("weave_mad", 0) as counted, recording("-C", 0, "-e", "weave_mad/count,period=1/,weave_mad/level/", "-e", "weave:*"):
+        with abi.PerfEvent("weave_mad", 0) as counted, recording(
+                "-C", 0, "-e", "weave_mad/count,period=1/,weave_mad/level/", "-e", "weave:*"):
             assert [abi.push(fd, 0, value, abi.now()) for value in (100, 110, 7, 9)] == [0] * 4
             assert counted.read()[0] == 12
             for number, value, at in itertools.product((0, 1), values, values):
@@ -151,7 +156,8 @@ def test_each_limit_is_refused_just_past_it():
         return [abi.counter_decl(i, b"c%d" % i) for i in range(first, first + count)]
 
     with provider_device() as fd:
-        assert abi.declare(fd, b"weave_big", many(4097)) == abi.declare(fd, b"weave_big", ONE, devices=65) == errno.EINVAL
+        assert abi.declare(fd, b"weave_big", many(4097)) == abi.declare(
+            fd, b"weave_big", ONE, devices=65) == errno.EINVAL
         assert abi.declare(fd, b"weave_big", many(4096), devices=64) == 0
         with contextlib.ExitStack() as events:
             for number in range(256):
@@ -164,8 +170,10 @@ def test_each_limit_is_refused_just_past_it():
             answers.append(abi.declare(fd, name, many(1, 5000)))
     assert answers == [errno.ENOSPC] + [0] * 15 + [errno.ENOSPC]
     with open(abi.EMIT_DEVICE, "rb", 0) as device:
-        for count, total, error in ((4096, 65536, 0), (4097, 1, errno.EINVAL), (1, 65537, errno.EINVAL)):
-            assert abi.batch(device.fileno(), abi.EMIT, abi.NAME, [abi.name_chunk(1, 0, total, b"x")] * count) == error
+        for count, total, error in ((4096, 65536, 0), (4097, 1, errno.EINVAL), (1, 65537,
+                                                                                errno.EINVAL)):
+            assert abi.batch(device.fileno(), abi.EMIT, abi.NAME,
+                             [abi.name_chunk(1, 0, total, b"x")] * count) == error
 
 
 @pytest.mark.parametrize("flags", [["-c", 1], ["-F", "max"]])

@@ -9,13 +9,15 @@ from pathlib import Path
 
 class Page:
     def __init__(self, commands, answers):
-        self.commands, self.answers, self.events, self.sent, self.unread = commands, answers, [], 0, b""
+        self.commands, self.answers = commands, answers
+        self.events, self.sent, self.unread = [], 0, b""
         self.session = {}
         target = self.call("Target.createTarget", url="about:blank")["targetId"]
         self.session = self.call("Target.attachToTarget", targetId=target, flatten=True)
         for domain in ("Page", "Runtime", "Log", "Network"):
             self.call(f"{domain}.enable")
-        self.call("Emulation.setDeviceMetricsOverride", width=1300, height=1500, deviceScaleFactor=1, mobile=False)
+        self.call("Emulation.setDeviceMetricsOverride", width=1300, height=1500,
+                  deviceScaleFactor=1, mobile=False)
 
     def receive(self):
         while b"\0" not in self.unread:
@@ -28,7 +30,10 @@ class Page:
 
     def call(self, method, **params):
         self.sent += 1
-        os.write(self.commands, json.dumps({"id": self.sent, "method": method, "params": params, **self.session}).encode() + b"\0")
+        os.write(
+            self.commands,
+            json.dumps({"id": self.sent, "method": method, "params": params, **self.session
+                        }).encode() + b"\0")
         while (answer := self.receive()).get("id") != self.sent:
             pass
         return answer["result"]
@@ -43,27 +48,39 @@ class Page:
         return [event["params"] for event in self.events if event.get("method") == method]
 
     def errors(self):
-        return [*self.seen("Runtime.exceptionThrown"), *self.seen("Log.entryAdded"), *self.seen("Runtime.consoleAPICalled")]
+        return [
+            *self.seen("Runtime.exceptionThrown"), *self.seen("Log.entryAdded"),
+            *self.seen("Runtime.consoleAPICalled")]
 
     def value(self, expression):
-        return self.call("Runtime.evaluate", expression=expression, returnByValue=True)["result"].get("value")
+        return self.call("Runtime.evaluate", expression=expression,
+                         returnByValue=True)["result"].get("value")
 
     def drag(self, selector, start, end):
         """Across an element, between two shares of its width."""
-        box = self.value(f"(e => (e.scrollIntoView({{block: 'center'}}), e.getBoundingClientRect().toJSON()))(document.querySelector('{selector}'))")
-        for kind, share, buttons in (("Moved", start, 0), ("Pressed", start, 1), ("Moved", end, 1), ("Released", end, 0)):
-            self.call("Input.dispatchMouseEvent", type=f"mouse{kind}", x=box["x"] + share * box["width"], y=box["y"] + 5,
-                      button="left" if buttons or kind == "Released" else "none", buttons=buttons, clickCount=1)
+        box = self.value(
+            "(e => (e.scrollIntoView({block: 'center'}), e.getBoundingClientRect().toJSON()))"
+            f"(document.querySelector('{selector}'))"
+        )
+        for kind, share, buttons in (("Moved", start, 0), ("Pressed", start, 1), ("Moved", end, 1),
+                                     ("Released", end, 0)):
+            self.call("Input.dispatchMouseEvent", type=f"mouse{kind}",
+                      x=box["x"] + share * box["width"], y=box["y"] + 5, button="left"
+                      if buttons or kind == "Released" else "none", buttons=buttons, clickCount=1)
 
     def screenshot(self, path):
-        Path(path).write_bytes(base64.b64decode(self.call("Page.captureScreenshot", captureBeyondViewport=True)["data"]))
+        Path(path).write_bytes(
+            base64.b64decode(
+                self.call("Page.captureScreenshot", captureBeyondViewport=True)["data"]))
 
 
 @contextlib.contextmanager
 def browser():
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-             "--disable-component-update", "--disable-sync", "--user-data-dir=profile", "--remote-debugging-pipe",
-             *(["--no-sandbox"] if os.geteuid() == 0 else [])]
+    flags = [
+        "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
+        "--disable-background-networking", "--disable-component-update", "--disable-sync",
+        "--user-data-dir=profile", "--remote-debugging-pipe",
+        *(["--no-sandbox"] if os.geteuid() == 0 else [])]
     with subprocess.Popen(["sh", "-c", 'exec chromium "$@" 3<&0 4>&1 >/dev/null 2>&1', "-", *flags],
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as chromium:
         try:

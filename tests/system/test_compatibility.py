@@ -43,19 +43,29 @@ def keys(value, path=""):
     (["doctor"], "findings", "capability ok text"),
     (["stat", "-m", "net"], "metrics", "group name instance value unit total total_unit")])
 def test_released_keys_of_live_verbs(command, array, released):
-    found = set(keys(json.loads(run("perf-weave", *command, "--json", *["true"] * ("stat" in command)).stdout)))
+    found = set(
+        keys(
+            json.loads(
+                run("perf-weave", *command, "--json", *["true"] * ("stat" in command)).stdout)))
     assert found >= {"version", "warnings", *(f"{array}.{key}" for key in released.split())}
 
 
 @needs_perf
 def test_released_keys_of_idle_causes(planted):
     assert set(keys(weave_json("report", planted[0])["devices"])) >= {
-        f"idle.where.blocked_on.{key}" for key in ("pid", "tid", "cause", "function", "ns")} | {"idle.where.function", "idle.where.ns"}
+        f"idle.where.blocked_on.{key}"
+        for key in ("pid", "tid", "cause", "function", "ns")} | {
+            "idle.where.function", "idle.where.ns"}
 
 
 def test_libweave_exports_its_released_symbols_and_needs_only_libc():
     library = TOP / "build" / "lib" / "libweave.so.1"
     symbols = run("nm", "-Dj", "--defined-only", library).stdout.split()
-    assert {symbol for symbol in symbols if "PRIVATE" not in symbol} == {"WEAVE_1"} | {
-        f"weave_{name}@@WEAVE_1" for name in ("range_begin", "range_end", "mark", "counter_add", "gauge_set", "recording", "start", "stop", "the_gate")}
-    assert [line.split()[1] for line in run("objdump", "-p", library).stdout.splitlines() if "NEEDED" in line and "ld-linux" not in line] == ["libc.so.6"]
+    assert {symbol
+            for symbol in symbols if "PRIVATE" not in symbol} == {"WEAVE_1"} | {
+                f"weave_{name}@@WEAVE_1"
+                for name in ("range_begin", "range_end", "mark", "counter_add", "gauge_set",
+                             "recording", "start", "stop", "the_gate")}
+    assert [
+        line.split()[1] for line in run("objdump", "-p", library).stdout.splitlines()
+        if "NEEDED" in line and "ld-linux" not in line] == ["libc.so.6"]

@@ -24,7 +24,8 @@ def test_the_file_of_rocprofiler_systems_records():
     done = weave_record("sleep", "0.2", env={
         **os.environ, "ROCPROFSYS_CONFIG_FILE": str(SHARED / "configs" / "rocprofsys.cfg")})
     assert done.stderr.count("note:") == 1 and "TIMEMORY_COMPONENTS" in done.stderr
-    assert [set(row) for row in report()["network"]] == [{"name", "host", "rx_bytes", "tx_packets", "rx_dropped"}]
+    assert [set(row) for row in report()["network"]] == [{
+        "name", "host", "rx_bytes", "tx_packets", "rx_dropped"}]
 
 
 def test_the_example_holds_the_defaults():
@@ -41,12 +42,16 @@ def test_flags_override_a_file_however_it_was_saved(text, encoding):
 
 
 @pytest.mark.parametrize("text, told", [
-    ("disk {\n  enabled: true\n  devics\n : 'a' }", "config:3:3: there is no field 'devics' here. Did you mean 'devices'?"),
+    ("disk {\n  enabled: true\n  devics\n : 'a' }",
+     "config:3:3: there is no field 'devics' here. Did you mean 'devices'?"),
     ("netwrok { }", "config:1:1: there is no field 'netwrok' here. Did you mean 'network'?"),
     ("disk { enabled: 7 }", "config:1:17: "),
     ("tracing { transport: 'pigeon' }", "config: transport: 'pigeon' is not one of auto"),
     ("counters: 'net:::lo:rx:zzz'", "names no network counter"),
-    ("\n ROCPROFSYS_SAMPLING_FRQ=5", "config:2:2: there is no setting 'ROCPROFSYS_SAMPLING_FRQ'. Did you mean 'ROCPROFSYS_SAMPLING_FREQ'?"),
+    ("\n ROCPROFSYS_SAMPLING_FRQ=5",
+     "config:2:2: there is no setting 'ROCPROFSYS_SAMPLING_FRQ'. "
+     "Did you mean 'ROCPROFSYS_SAMPLING_FREQ'?"
+     ),
     ("ROCPROFSYS_SAMPLING_FREQ=fast", "config:1:1: ROCPROFSYS_SAMPLING_FREQ: 'fast' is not a rate"),
 ])
 def test_a_mistake_is_placed_and_named(text, told):

@@ -22,20 +22,26 @@ def places(device, cause):
 
 
 def blamed(device, function, *causes):
-    return sum(places(device, cause).get(function, {}).get("ns", 0) for cause in (*causes, "cpu_starved"))
+    return sum(
+        places(device, cause).get(function, {}).get("ns", 0) for cause in (*causes, "cpu_starved"))
 
 
 def only_device(*arguments):
     (device,) = weave_json("report", *arguments)["devices"]
     assert sum(cause["ns"] for cause in device["idle"]) == device["idle_ns"]
-    assert all(sum(place["ns"] for place in cause["where"]) == cause["ns"] for cause in device["idle"])
+    assert all(
+        sum(place["ns"] for place in cause["where"]) == cause["ns"] for cause in device["idle"])
     return device
 
 
-@pytest.mark.parametrize("function, causes", [
-    ("spin_on_host", ["host_compute"]), ("take_a_nap", ["sleep"]), ("wait_for_lock", ["lock_wait"]),
-    ("read_from_peer", ["network_wait"]), ("poll_the_peer", ["network_wait"]), ("poll_nothing", ["sleep"]),
-    ("read_from_disk", ["disk_wait"]), ("next_batch", ["ipc_wait"])])
+@pytest.mark.parametrize("function, causes", [("spin_on_host", ["host_compute"]),
+                                              ("take_a_nap", ["sleep"]),
+                                              ("wait_for_lock", ["lock_wait"]),
+                                              ("read_from_peer", ["network_wait"]),
+                                              ("poll_the_peer", ["network_wait"]),
+                                              ("poll_nothing", ["sleep"]),
+                                              ("read_from_disk", ["disk_wait"]),
+                                              ("next_batch", ["ipc_wait"])])
 def test_each_stall_is_found_under_its_function(planted, function, causes):
     path, spent = planted
     device = only_device(path)
@@ -51,7 +57,8 @@ def test_each_stall_is_found_under_its_function(planted, function, causes):
                                                     ("ipc_wait", "next_batch", "decode_jpeg")])
 def test_a_wait_names_what_its_waker_did(planted, cause, function, other):
     place = places(only_device(planted[0]), cause)[function]
-    assert sum(b["ns"] for b in place["blocked_on"] if b["function"] == other) == pytest.approx(place["ns"], rel=0.1)
+    assert sum(b["ns"] for b in place["blocked_on"]
+               if b["function"] == other) == pytest.approx(place["ns"], rel=0.1)
     assert (place["blocked_on"][0]["pid"] == place["blocked_on"][0]["tid"]) == (cause == "ipc_wait")
 
 
@@ -68,7 +75,8 @@ def test_filters_narrow_it(planted):
     device = only_device(path, "--range", "take_a_nap")
     assert device["dispatches"] == 6 and device["idle"][0]["cause"] == "sleep"
     assert device["idle_ns"] == pytest.approx(spent["take_a_nap"], rel=0.15)
-    whole, halves = only_device(path), [only_device(path, "--time", time) for time in (",70%", "70%,")]
+    whole, halves = only_device(path), [
+        only_device(path, "--time", time) for time in (",70%", "70%,")]
     for key in ("dispatches", "busy_ns", "idle_ns"):
         assert sum(half[key] for half in halves) == whole[key]
     loader = places(whole, "ipc_wait")["next_batch"]["blocked_on"][0]["pid"]
@@ -80,7 +88,8 @@ def test_filters_narrow_it(planted):
 
 
 def test_the_list_of_libraries_can_be_changed(planted):
-    assert "clock_nanosleep" in " ".join(places(only_device(planted[0], "--keep-library", "libc.so*"), "sleep"))
+    assert "clock_nanosleep" in " ".join(
+        places(only_device(planted[0], "--keep-library", "libc.so*"), "sleep"))
     assert "take_a_nap" not in places(only_device(planted[0], "--skip-library", "stalls"), "sleep")
 
 
@@ -94,17 +103,22 @@ def test_stalls_far_shorter_than_the_sampling_period():
 def test_starvation():
     spent = plant("starve")
     device = only_device("perf.data")
-    assert blamed(device, "spin_on_host") == pytest.approx(spent["spin_on_host"] - spent["cpu"], rel=0.15)
-    assert blamed(device, "spin_on_host", "host_compute") == pytest.approx(spent["spin_on_host"], rel=0.1)
+    assert blamed(device, "spin_on_host") == pytest.approx(spent["spin_on_host"] - spent["cpu"],
+                                                           rel=0.15)
+    assert blamed(device, "spin_on_host", "host_compute") == pytest.approx(
+        spent["spin_on_host"], rel=0.1)
 
 
 def test_a_stall_behind_a_deep_queue_costs_nothing_and_a_diff_shows_what_changed(planted):
     spent = plant("deep")
     device = only_device("perf.data")
     assert blamed(device, "take_a_nap", "sleep") < 4e6
-    assert blamed(device, "spin_on_host", "host_compute") == pytest.approx(spent["spin_on_host"], rel=0.1)
-    diff = json.loads(run("perf-weave", "report", "--json", "--diff", planted[0], "perf.data").stdout)
-    assert by_name(diff["causes"], "cause")["ipc_wait"]["delta_ns"] == pytest.approx(-planted[1]["next_batch"], rel=0.15)
+    assert blamed(device, "spin_on_host", "host_compute") == pytest.approx(
+        spent["spin_on_host"], rel=0.1)
+    diff = json.loads(
+        run("perf-weave", "report", "--json", "--diff", planted[0], "perf.data").stdout)
+    assert by_name(diff["causes"], "cause")["ipc_wait"]["delta_ns"] == pytest.approx(
+        -planted[1]["next_batch"], rel=0.15)
     assert [(k["old_count"], k["new_count"]) for k in diff["kernels"]] == [(49, 58)]
     assert "gone" in run("perf-weave", "report", "--diff", planted[0], "perf.data").stdout
 
@@ -114,7 +128,8 @@ def test_two_threads_on_two_queues(before):
     spent = plant("two", before=before)
     device = only_device("perf.data")
     assert blamed(device, "take_a_nap", "sleep") == pytest.approx(spent["take_a_nap"], rel=0.1)
-    assert blamed(device, "spin_on_host", "host_compute") == pytest.approx(spent["spin_on_host"], rel=0.1)
+    assert blamed(device, "spin_on_host", "host_compute") == pytest.approx(
+        spent["spin_on_host"], rel=0.1)
 
 
 def test_waiting_for_another_device():
@@ -129,7 +144,8 @@ def test_compiling_is_a_named_call():
     spent = plant("compile")
     device = only_device("perf.data")
     assert by_name(device["idle"], "cause")["api_call"]["calls"][0]["name"] == "clBuildProgram"
-    in_calls = sum(p["ns"] for cause in ("api_call", "cpu_starved") for p in places(device, cause).values())
+    in_calls = sum(p["ns"] for cause in ("api_call", "cpu_starved")
+                   for p in places(device, cause).values())
     assert in_calls >= 0.9 * spent["build_again"]
 
 
@@ -145,7 +161,8 @@ def test_a_changed_binary_gets_a_warning_and_a_debug_file_or_symfs_gives_its_nam
     os.makedirs(f"root{os.getcwd()}")
     run("objcopy", "--only-keep-debug", STALLS, "names.debug")
     run("objcopy", "--strip-all", "--add-gnu-debuglink=names.debug", STALLS, "stalls")
-    plant("two", program="./stalls", env={**os.environ, "LD_LIBRARY_PATH": str(TOP / "build" / "lib")})
+    plant("two", program="./stalls",
+          env={**os.environ, "LD_LIBRARY_PATH": str(TOP / "build" / "lib")})
     assert "take_a_nap" in places(only_device("perf.data"), "sleep")
     os.rename("stalls", f"root{os.getcwd()}/stalls")
     shutil.copy(PROGRAMS / "spin", "stalls")
@@ -156,8 +173,11 @@ def test_a_changed_binary_gets_a_warning_and_a_debug_file_or_symfs_gives_its_nam
 
 def test_a_binary_that_lived_only_in_a_container():
     os.mkdir("inside")
-    plant("two", program="inside/job", env={**os.environ, "LD_LIBRARY_PATH": str(TOP / "build" / "lib")}, before=[
-        "unshare", "-m", "sh", "-c", f'mount -t tmpfs none inside; cp {STALLS} inside/job; exec "$@"', "-"])
+    plant(
+        "two", program="inside/job",
+        env={**os.environ, "LD_LIBRARY_PATH": str(TOP / "build" / "lib")}, before=[
+            "unshare", "-m", "sh", "-c",
+            f'mount -t tmpfs none inside; cp {STALLS} inside/job; exec "$@"', "-"])
     assert "take_a_nap" in places(only_device("perf.data"), "sleep")
 
 
@@ -181,13 +201,15 @@ def test_python_names_its_functions_from_3_12_on():
 
 
 def test_the_slow_rank_is_named():
-    done = run("mpirun", "--allow-run-as-root", "--oversubscribe", "-n", 2, "--mca", "btl", "self,vader",
-               "--mca", "oob_tcp_if_include", "lo", "perf-weave", "record", "-o", "run.%h.%r.data",
-               PROGRAMS / "stalls-mpi", "ranks")
+    done = run("mpirun", "--allow-run-as-root", "--oversubscribe", "-n", 2, "--mca", "btl",
+               "self,vader", "--mca", "oob_tcp_if_include", "lo", "perf-weave", "record", "-o",
+               "run.%h.%r.data", PROGRAMS / "stalls-mpi", "ranks")
     assert "left to the first rank" in done.stderr
     files = [f"run.{os.uname().nodename}.{rank}.data" for rank in (1, 0)]
     result = weave_json("report", files[0], "-i", files[1])
-    assert [(rank["rank"], rank["waited_for"]) for rank in result["ranks"]] == [(0, False), (1, True)]
-    assert "wait for rank 1" in result["findings"][0] and any("skew" in w for w in result["warnings"])
+    assert [(rank["rank"], rank["waited_for"])
+            for rank in result["ranks"]] == [(0, False), (1, True)]
+    assert "wait for rank 1" in result["findings"][0] and any("skew" in w
+                                                              for w in result["warnings"])
     assert [row["name"] for row in result["network"]].count("lo") == 1
     assert result["kernels"][0]["count"] == 14

@@ -16,20 +16,26 @@ def test_an_installed_prefix_runs_the_main_job_and_comes_off():
     (stage / "opt" / "weave").rename(prefix)
     files = [path for path in prefix.rglob("*") if path.is_file()]
     assert not [path for path in files if "fake" in path.name or "shaped" in path.name]
-    for path in files:
-        assert str(TOP) not in run("objdump", "-p", path, status=None).stdout.partition("Dynamic Section")[2] if ".so" in path.name else True
-    assert "ExecStart=/opt/weave/bin/perf-weave serve" in (prefix / "lib/systemd/system/perf-weave.service").read_text()
+    for path in [prefix / "bin/perf-weave", *prefix.rglob("*.so")]:
+        assert str(TOP) not in run("readelf", "-d", path, status=None).stdout
+    assert "ExecStart=/opt/weave/bin/perf-weave serve" in (
+        prefix / "lib/systemd/system/perf-weave.service").read_text()
 
-    env = {"PATH": f"{prefix}/bin:/usr/bin:/bin", "POCL_CACHE_DIR": os.environ["POCL_CACHE_DIR"],
-           "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig", "PYTHONPATH": f"{prefix}/lib/python3/dist-packages"}
+    env = {
+        "PATH": f"{prefix}/bin:/usr/bin:/bin", "POCL_CACHE_DIR": os.environ["POCL_CACHE_DIR"],
+        "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig", "PYTHONPATH":
+        f"{prefix}/lib/python3/dist-packages"}
     run("perf", "weave", "record", "--transport", "side", "weave-example-opencl", 32, 3, env=env)
     assert by_name(report()["kernels"])["gemm"]["count"] == 3
     script = "import perf_weave; print(len(perf_weave.open('perf.data').dispatches()['name']))"
     assert run("/usr/bin/python3", "-c", script, env=env).stdout == "6\n"
-    assert run("pkg-config", "--libs", "weave", env=env).stdout.split() == ["-L/opt/weave/lib", "-lweave"]
+    assert run("pkg-config", "--libs", "weave", env=env).stdout.split() == [
+        "-L/opt/weave/lib", "-lweave"]
     assert r"\-\-diff" in (prefix / "share/man/man1/perf-weave-report.1").read_text()
-    complete = (f"source '{prefix}/share/bash-completion/completions/perf-weave'; COMP_WORDS=(perf-weave record --max-si); "
-                "COMP_CWORD=2; _perf_weave perf-weave; echo $COMPREPLY")
+    complete = (
+        f"source '{prefix}/share/bash-completion/completions/perf-weave'; "
+        "COMP_WORDS=(perf-weave record --max-si); "
+        "COMP_CWORD=2; _perf_weave perf-weave; echo $COMPREPLY")
     assert run("bash", "-c", complete, env=env).stdout == "--max-size\n"
 
     prefix.rename(stage / "opt" / "weave")

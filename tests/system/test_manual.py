@@ -7,14 +7,18 @@ from harness import TOP, needs_perf, run
 
 PAGES = [TOP / "README.md", *sorted((TOP / "Documentation").glob("*.md"))]
 # These need a guest or a new root, and stand word for word in the tests that have one.
-ELSEWHERE = {*(TOP / "tests/slow/in-systemd-guest").read_text().splitlines(), "make deb", "make demo", "make test"}
+ELSEWHERE = {
+    *(TOP / "tests/slow/in-systemd-guest").read_text().splitlines(), "make deb", "make demo",
+    "make test"}
 
 
 @needs_perf
 @pytest.mark.parametrize("page", ["README.md", "Documentation/getting-started.md"])
 def test_each_command_runs(page):
     lines = "".join(re.findall(r"```sh\n(.*?)```", (TOP / page).read_text(), re.S)).splitlines()
-    here = [line for line in lines if "# needs hardware" not in line and line.split("#")[0].strip() not in ELSEWHERE]
+    here = [
+        line for line in lines
+        if "# needs hardware" not in line and line.split("#")[0].strip() not in ELSEWHERE]
     assert len(here) >= 3
     for line in here:
         assert line.startswith(("perf ", "sudo perf weave ")), "this must not run on the host"
@@ -28,4 +32,5 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists()
         titles = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
-        assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+        assert anchor in [
+            re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]

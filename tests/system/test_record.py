@@ -43,9 +43,11 @@ def test_a_real_program_with_no_flags():
     assert {k["name"]: k["count"] for k in result["kernels"]} == {"gemm": 10, "vector_add": 10}
     assert not result["losses"] and result["cpu"][0]["samples"] > 0
     text = run("perf-weave", "report").stdout
-    assert all(title in text for title in ("Processes", "Network (host", "Disks (host", "System (host"))
+    assert all(title in text
+               for title in ("Processes", "Network (host", "Disks (host", "System (host"))
     # Stock perf gets through libc, the loader and the adapter to the program.
-    assert re.search(r":api_call:[^\n]*clEnqueueNDRangeKernel[^\n]*\n(\t.*\n)*\t.* main", run("perf", "script", "--no-inline").stdout)
+    assert re.search(r":api_call:[^\n]*clEnqueueNDRangeKernel[^\n]*\n(\t.*\n)*\t.* main",
+                     run("perf", "script", "--no-inline").stdout)
 
 
 def test_the_command_runs_as_the_caller_of_sudo(as_nobody):
@@ -137,10 +139,11 @@ def test_a_failed_start_keeps_the_earlier_file(flags, status, ran):
 @pytest.mark.parametrize("transport", ["uprobes", "side"])
 def test_a_full_disk_keeps_the_earlier_file_and_the_command_runs_on(transport):
     os.mkdir("small")
-    done = run("unshare", "-m", "sh", "-c",
-               "mount -t tmpfs -o size=1M none small; echo earlier >small/perf.data; "
-               f"perf-weave record --transport {transport} -o small/perf.data {EMITTER} launches 10000 2; "
-               "echo $?; cp -r small kept")
+    done = run(
+        "unshare", "-m", "sh", "-c",
+        "mount -t tmpfs -o size=1M none small; echo earlier >small/perf.data; "
+        f"perf-weave record --transport {transport} -o small/perf.data {EMITTER} launches 10000 2; "
+        "echo $?; cp -r small kept")
     assert done.stdout.splitlines()[-2].startswith("20000 ") and done.stdout.endswith("\n1\n")
     assert "No space left" in done.stderr
     assert Path("kept/perf.data").read_text() == "earlier\n"

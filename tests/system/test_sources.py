@@ -33,7 +33,9 @@ def test_loopback_traffic_is_counted_exactly():
                            "grep lo: /proc/net/dev")
     result = report()
     counted = by_name(result["network"])["lo"]
-    names = [c["name"] for c in json.loads(run("perf-weave", "list", "--json", "net/").stdout)["counters"]]
+    names = [
+        c["name"]
+        for c in json.loads(run("perf-weave", "list", "--json", "net/").stdout)["counters"]]
     assert [counted[name] for name in names] == [int(n) for n in table.split(":")[1].split()]
     assert len(names) == 16 and counted["tx_bytes"] > 3100000
     sender = max(result["processes"], key=lambda process: process["tcp_sent"])
@@ -59,21 +61,25 @@ def test_interfaces_come_go_and_are_renamed():
 def test_ethtool_statistics_are_those_of_ethtool():
     shown = in_own_network("ip link add one type veth peer name two\n"
                            "perf-weave record sleep 0.1; ethtool -S one")
-    ours = {c["name"] for c in report()["counters"] if (c["pmu"], c["instance"]) == ("weave_ethtool", "one")}
+    ours = {
+        c["name"]
+        for c in report()["counters"] if (c["pmu"], c["instance"]) == ("weave_ethtool", "one")}
     assert ours == {line.split(":")[0].strip() for line in shown.splitlines()[1:]}
 
 
 @BOTH_WAYS
 def test_a_direct_write_shows_once_for_its_process_and_on_its_disk(way):
     path = TOP / "build" / "direct.tmp"
-    device = Path("/sys/dev/block/{}:{}".format(*(f(TOP.stat().st_dev) for f in (os.major, os.minor))))
+    device = Path("/sys/dev/block/{}:{}".format(*(f(TOP.stat().st_dev)
+                                                  for f in (os.major, os.minor))))
     if not device.exists():
         pytest.skip("the checkout is not on a block device")
     disk = device.resolve().parent if (device / "partition").exists() else device.resolve()
     pid = int(weave_record(way, "sh", "-c", f"{LOAD} direct {path} 64; sleep 0.1").stdout)
     path.unlink()
     result = report()
-    assert by_name(result["processes"], "pid")[pid]["write_bytes"] == pytest.approx(64 << 20, rel=0.01)
+    assert by_name(result["processes"], "pid")[pid]["write_bytes"] == pytest.approx(
+        64 << 20, rel=0.01)
     assert sum(p["write_bytes"] for p in result["processes"]) == pytest.approx(64 << 20, rel=0.01)
     assert by_name(result["disks"])[disk.name]["write_bytes"] >= 64 << 20
 
@@ -85,7 +91,8 @@ def test_cpu_time_agrees_with_getrusage(way):
     process = by_name(result["processes"], "pid")[int(pid)]
     assert process["name"] == "host-load" and 1e6 < process["rss"]["max"] < 1e8
     assert process["cpu_time"] == pytest.approx(float(seconds), rel=0.02)
-    assert sum(p["cpu_time"] for p in result["processes"]) == pytest.approx(float(seconds), rel=0.03)
+    assert sum(p["cpu_time"]
+               for p in result["processes"]) == pytest.approx(float(seconds), rel=0.03)
     assert result["system"]["cpu_busy"] > 0.9 * float(seconds)
 
 

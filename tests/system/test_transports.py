@@ -26,7 +26,8 @@ def test_an_unprivileged_grandchild_is_recorded_whole(transport, before):
 
 def test_stock_perf_prints_the_probes_fields():
     check_transport("uprobes")
-    lines = [line for line in run("perf", "script", "-G").stdout.splitlines() if ":hip_api:" in line]
+    lines = [
+        line for line in run("perf", "script", "-G").stdout.splitlines() if ":hip_api:" in line]
     assert len(lines) == 100
     assert re.search(r'kind=5 operation=7 correlation_id=100 .*name="launch\?kernel"', lines[-1])
 

@@ -28,9 +28,11 @@ def test_stat_counts_a_commands_traffic_and_passes_on_its_status():
             "s = socket.socket(type=socket.SOCK_DGRAM)\ns.bind(('127.0.0.1', 0))\n"
             "[s.sendto(bytes(1000), s.getsockname()) for _ in range(500)]\n"
             "time.sleep(0.35)\nsys.exit(3)")
-    done = run("unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-", "perf-weave", "stat", "-m", "net",
-               "-I", 100, "--csv", "/usr/bin/python3", "-c", send, status=3)
-    rows = [row for row in csv.DictReader(done.stdout.splitlines()) if (row["metric"], row["of"]) == ("tx_bytes", "lo")]
+    done = run("unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-", "perf-weave",
+               "stat", "-m", "net", "-I", 100, "--csv", "/usr/bin/python3", "-c", send, status=3)
+    rows = [
+        row for row in csv.DictReader(done.stdout.splitlines())
+        if (row["metric"], row["of"]) == ("tx_bytes", "lo")]
     assert len(rows) >= 4 and rows[-1]["row"] == "total"
     assert float(rows[-1]["total"]) == 500 * 1028 == sum(float(row["total"]) for row in rows[:-1])
 
@@ -42,15 +44,17 @@ def test_stat_ends_with_its_totals_on_ctrl_c():
         assert "In all" in stat.stdout.read() and stat.wait() == 0
 
 
-@pytest.mark.parametrize("flags, status, said", [
-    (["-m", "l4"], 2, "l4"), (["-e", "nosuch/event/"], 1, "nosuch/event/"), (["--csv", "--json"], 2, "excludes"),
-    (["-m", "net", "nosuchprogram"], 127, "cannot run nosuchprogram")])
+@pytest.mark.parametrize("flags, status, said",
+                         [(["-m", "l4"], 2, "l4"), (["-e", "nosuch/event/"], 1, "nosuch/event/"),
+                          (["--csv", "--json"], 2, "excludes"),
+                          (["-m", "net", "nosuchprogram"], 127, "cannot run nosuchprogram")])
 def test_stat_refuses(flags, status, said):
     assert said in run("perf-weave", "stat", *flags, status=status).stderr
 
 
 def cpuinfo(family=0x19, model=0x11, vendor="AuthenticAMD", flags="fpu"):
-    return f"processor\t: 0\nvendor_id\t: {vendor}\ncpu family\t: {family}\nmodel\t\t: {model}\nflags\t\t: {flags}\n"
+    return (f"processor\t: 0\nvendor_id\t: {vendor}\ncpu family\t: {family}\n"
+            f"model\t\t: {model}\nflags\t\t: {flags}\n")
 
 
 SECURE_BOOT = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
@@ -59,14 +63,16 @@ HEALTHY = {
     "usr/bin/perf": "", "usr/sbin/dkms": "", "proc/cpuinfo": cpuinfo(), "proc/modules": "",
     "proc/sys/kernel/perf_event_paranoid": "2", "proc/sys/kernel/osrelease": "6.12.1",
     "proc/self/status": "CapEff:\t000001ffffffffff\n", "proc/filesystems": "nodev\ttracefs\n",
-    "proc/mounts": "none /sys/kernel/tracing tracefs rw 0 0\n", "proc/iomem": "00001000-0009ffff : System RAM\n",
-    "proc/77/cmdline": "/usr/bin/perf-weave\0serve\0", "sys/kernel/btf/vmlinux": "",
-    f"{TRACING}/events/enable": "", f"{TRACING}/user_events_data": "", f"{TRACING}/uprobe_events": "",
-    "sys/module/weave_pmu/version": "0.1.0", "lib/modules/6.12.1/build/Makefile": "",
-    "lib/modules/6.12.1/modules.dep": "updates/dkms/weave_pmu.ko.xz:\n",
-    "dev/amdgpu_pmu_trace": "", "dev/hsmp": "", "dev/kfd": "", "dev/nvidiactl": "", "opt/rocm/.info/version": "7.0.2",
-    "plugins/libweave-rocm.so": "", "plugins/libweave-cuda.so": "",
-    **{f"{PMUS}/{name}/type": "9" for name in ("amd_l3", "amd_df", "amd_umc_0", "power")}}
+    "proc/mounts": "none /sys/kernel/tracing tracefs rw 0 0\n", "proc/iomem":
+    "00001000-0009ffff : System RAM\n", "proc/77/cmdline": "/usr/bin/perf-weave\0serve\0",
+    "sys/kernel/btf/vmlinux": "", f"{TRACING}/events/enable": "", f"{TRACING}/user_events_data": "",
+    f"{TRACING}/uprobe_events": "", "sys/module/weave_pmu/version": "0.1.0",
+    "lib/modules/6.12.1/build/Makefile": "", "lib/modules/6.12.1/modules.dep":
+    "updates/dkms/weave_pmu.ko.xz:\n", "dev/amdgpu_pmu_trace": "", "dev/hsmp": "", "dev/kfd": "",
+    "dev/nvidiactl": "", "opt/rocm/.info/version": "7.0.2", "plugins/libweave-rocm.so": "",
+    "plugins/libweave-cuda.so": "", **{
+        f"{PMUS}/{name}/type": "9"
+        for name in ("amd_l3", "amd_df", "amd_umc_0", "power")}}
 UNLOADED = {"sys/module/weave_pmu": None, "dev/amdgpu_pmu_trace": None}
 PLAIN_USER = {"proc/self/status": "CapEff:\t0000000000000000\n"}
 VIRTUAL = {"proc/cpuinfo": cpuinfo(flags="fpu hypervisor")}
@@ -86,7 +92,8 @@ def examine(changes, prefix=()):
             (root / name).write_text(text or "")
             (root / name).chmod(0 if text == 0 else 0o777)
     before = sorted(root.rglob("*"))
-    done = run(*prefix, "env", f"WEAVE_PLUGIN_DIR={root}/plugins", "perf-weave", "doctor", "--json", "--root", root)
+    done = run(*prefix, "env", f"WEAVE_PLUGIN_DIR={root}/plugins", "perf-weave", "doctor", "--json",
+               "--root", root)
     assert sorted(root.rglob("*")) == before
     return by_name(json.loads(done.stdout)["findings"], "capability")
 
@@ -102,8 +109,7 @@ def test_a_healthy_machine_has_no_complaint():
     ("perf_event_paranoid", {"proc/sys/kernel/perf_event_paranoid": None}, "CONFIG_PERF_EVENTS"),
     ("tracefs", {"proc/filesystems": ""}, "CONFIG_TRACING"),
     ("tracefs", {"proc/mounts": ""}, "mount -t tracefs"),
-    ("BPF", {"sys/kernel/btf": None}, "CONFIG_DEBUG_INFO_BTF"),
-    ("BPF", PLAIN_USER, "sudo"),
+    ("BPF", {"sys/kernel/btf": None}, "CONFIG_DEBUG_INFO_BTF"), ("BPF", PLAIN_USER, "sudo"),
     ("module", UNLOADED, "modprobe weave_pmu"),
     ("module", {"sys/module/weave_pmu": None}, "rmmod amdgpu_pmu"),
     ("module", {**UNLOADED, "lib/modules": None}, "install perf-weave-dkms"),
@@ -111,8 +117,7 @@ def test_a_healthy_machine_has_no_complaint():
     ("DKMS and headers", {"usr/sbin/dkms": None}, "apt install dkms"),
     ("DKMS and headers", {"lib/modules": None}, "apt install linux-headers-6.12.1"),
     ("Secure Boot", {**UNLOADED, SECURE_BOOT: "\6\0\0\0\1"}, "mokutil --import"),
-    ("provider", {"proc/77": None}, "perf weave serve"),
-    ("provider", UNLOADED, "needs the module"),
+    ("provider", {"proc/77": None}, "perf weave serve"), ("provider", UNLOADED, "needs the module"),
     ("transport: module", UNLOADED, "needs the module"),
     ("transport: user_events", {f"{TRACING}/user_events_data": None}, "CONFIG_USER_EVENTS"),
     ("transport: uprobes", {f"{TRACING}/uprobe_events": None}, "CONFIG_UPROBE_EVENTS"),
@@ -126,12 +131,14 @@ def test_a_healthy_machine_has_no_complaint():
     ("CUDA", {**PLAIN_USER, "proc/driver/nvidia/params": "RmProfilingAdminOnly: 1\n"}, "NVreg_"),
     ("PMU: amd_l3", {"proc/cpuinfo": cpuinfo(0x1b)}, "unsupported CPU (AuthenticAMD family 0x1b"),
     ("PMU: amd_df", {PMUS: None}, "modprobe amd_uncore"),
-    ("PMU: amd_df", {PMUS: None, "sys/module/amd_uncore/refcnt": ""}, "a kernel that knows this CPU"),
+    ("PMU: amd_df", {PMUS: None, "sys/module/amd_uncore/refcnt": ""
+                     }, "a kernel that knows this CPU"),
     ("PMU: amd_df", {PMUS: None, **VIRTUAL}, "virtual machine"),
     ("PMU: amd_df", PLAIN_USER, "perf_event_paranoid=0"),
     ("PMU: amd_umc", {f"{PMUS}/amd_umc_0": None}, "Linux 6.7"),
     ("PMU: power", {f"{PMUS}/power": None}, "modprobe rapl"),
-    ("PMU: uncore_imc", {"proc/cpuinfo": cpuinfo(6, 0x8f, "GenuineIntel")}, "modprobe intel_uncore"),
+    ("PMU: uncore_imc", {"proc/cpuinfo": cpuinfo(6, 0x8f, "GenuineIntel")
+                         }, "modprobe intel_uncore"),
     ("HSMP", {"dev/hsmp": None}, "modprobe amd_hsmp"),
     ("HSMP", {"dev/hsmp": None, "sys/module/amd_hsmp/refcnt": ""}, "BIOS"),
     ("HSMP", {"dev/hsmp": None, **VIRTUAL}, "virtual machine"),
@@ -148,6 +155,8 @@ def test_findings_of_permission(as_nobody):
     files = {"HSMP": "dev/hsmp", "ROCm": "dev/kfd", "transport: module": "dev/amdgpu_pmu_trace",
              "transport: uprobes": f"{TRACING}/uprobe_events"}
     findings = examine(dict.fromkeys(files.values(), 0), as_nobody)
-    assert {name for name, finding in findings.items() if "no permission" in finding["text"]} == set(files)
+    assert {name
+            for name, finding in findings.items()
+            if "no permission" in finding["text"]} == set(files)
     Path("root", TRACING).chmod(0)
     assert "no permission" in examine({}, as_nobody)["tracefs"]["text"]

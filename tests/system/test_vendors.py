@@ -59,8 +59,8 @@ def test_an_old_rocm_is_named():
 
 
 def test_rocm_counters():
-    shaped("rocm", "hip", "--tracing.hsa", "--gpu.metrics", "GRBM_COUNT", "--gpu.metrics", "gl2c_hit",
-           "--gpu.metrics", "GPU_UTIL", steps=300)
+    shaped("rocm", "hip", "--tracing.hsa", "--gpu.metrics", "GRBM_COUNT", "--gpu.metrics",
+           "gl2c_hit", "--gpu.metrics", "GPU_UTIL", steps=300)
     found = counters()
     # The maximum over the XCCs for GRBM, and the sum for the rest.
     for gpu in (0, 1):
@@ -86,9 +86,10 @@ def test_too_many_of_one_block_are_refused():
 
 @needs_perf
 def test_a_power_level_that_reads_zeros_is_explained():
-    script = ("mount -t tmpfs none /sys/class && cd /sys/class && mkdir -p drm/renderD128/device && "
-              "echo auto >drm/renderD128/device/power_dpm_force_performance_level && "
-              "perf-weave stat -m gpu true")
+    script = (
+        "mount -t tmpfs none /sys/class && cd /sys/class && mkdir -p drm/renderD128/device && "
+        "echo auto >drm/renderD128/device/power_dpm_force_performance_level && "
+        "perf-weave stat -m gpu true")
     done = run("unshare", "-m", "sh", "-c", script, env=on_fake("rocm", "gfx11"), status=1)
     assert "amd-smi set -g 0 -l stable_std" in done.stderr
 
@@ -119,7 +120,8 @@ def test_cuda_counters_keep_their_own_times():
     ("", ["nonsense"], "cannot sample nonsense"),
     ("", [f"sm__counter{i}.sum" for i in range(9)], "need 2 passes")])
 def test_cuda_counters_that_fail_leave_the_trace(fault, metrics, said):
-    done = shaped("cuda", "cuda", *(f"--gpu.metrics={name}" for name in metrics), fault=fault, steps=100)
+    done = shaped("cuda", "cuda", *(f"--gpu.metrics={name}"
+                                    for name in metrics), fault=fault, steps=100)
     assert said in done.stderr
     assert report()["devices"][0]["dispatches"] == 400
 
@@ -131,14 +133,16 @@ def test_the_real_cupti_takes_the_defaults_in_one_pass():
 
 @needs_cuda
 def test_stat_shows_watts_and_joules():
-    done = run("perf-weave", "stat", "-m", "gpu", "-I", 0, "--json", "sleep", 0.5, env=on_fake("cuda"))
+    done = run("perf-weave", "stat", "-m", "gpu", "-I", 0, "--json", "sleep", 0.5,
+               env=on_fake("cuda"))
     row = json.loads(done.stdout)
     power = [m for m in row["metrics"] if m["name"] == "power" and m["instance"] == "gpu0"]
     assert power and all(m["total"] == pytest.approx(100 * row["seconds"], 0.15) for m in power)
 
 
 def test_perf_weave_links_no_vendor_library():
-    assert not re.search("cupti|cuda|nvidia|rocprof|hsa", run("ldd", TOP / "build/bin/perf-weave").stdout)
+    assert not re.search("cupti|cuda|nvidia|rocprof|hsa",
+                         run("ldd", TOP / "build/bin/perf-weave").stdout)
 
 
 def test_hardware_check_passes_on_opencl():
