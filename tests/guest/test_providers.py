@@ -19,17 +19,8 @@ COUNTERS = [abi.counter_decl(1, b"bytes", unit=b"B"),
 
 
 @contextlib.contextmanager
-def provider_device():
-    fd = os.open(abi.PROVIDE_DEVICE, os.O_RDWR)
-    try:
-        yield fd
-    finally:
-        os.close(fd)
-
-
-@contextlib.contextmanager
 def planted(**options):
-    with provider_device() as fd:
+    with abi.provider_device() as fd:
         assert abi.declare(fd, b"weave_test", COUNTERS, slots=b"\0\1", **options) == 0
         yield fd
 
@@ -183,7 +174,7 @@ def test_bad_declarations_and_readings_are_refused():
     one = [abi.counter_decl(1, b"a")]
     with planted():
         pass
-    with provider_device() as fd:
+    with abi.provider_device() as fd:
         assert abi.push(fd, 1, 1, 1) == errno.ENXIO
         assert abi.ioctl(fd, abi.DECLARE, 8) == errno.EFAULT
         assert abi.ioctl(fd, 0x4700, 0) == errno.ENOTTY

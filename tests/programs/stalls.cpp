@@ -134,9 +134,19 @@ PLANTED take_a_nap() {
   std::this_thread::sleep_for(kStall);
   KEEP_FRAME;
 }
-PLANTED wait_for_lock(std::mutex& mutex) {
-  const std::lock_guard lock(mutex);
-  KEEP_FRAME;
+PLANTED wait_for_lock() {
+  std::mutex mutex;
+  std::atomic<bool> held = false;
+  std::thread holder([&] {
+    const std::lock_guard lock(mutex);
+    held = true;
+    held.notify_one();
+    hold_the_lock();
+  });
+  held.wait(false);
+  mutex.lock();
+  mutex.unlock();
+  holder.join();
 }
 PLANTED read_from_peer(int fd) {
   ask(fd, fd, false);
@@ -208,19 +218,7 @@ void plant_all(const char* path) {
   const Device device;
   device.after("spin_on_host", [] { spin_on_host(kStall); });
   device.after("take_a_nap", take_a_nap);
-  device.after("wait_for_lock", [] {
-    std::mutex mutex;
-    std::atomic<bool> held = false;
-    std::thread holder([&] {
-      const std::lock_guard lock(mutex);
-      held = true;
-      held.notify_one();
-      hold_the_lock();
-    });
-    held.wait(false);
-    wait_for_lock(mutex);
-    holder.join();
-  });
+  device.after("wait_for_lock", wait_for_lock);
   device.after("read_from_peer", [&] { read_from_peer(peer); });
   device.after("poll_the_peer", [&] { poll_the_peer(peer); });
   device.after("poll_nothing", poll_nothing);

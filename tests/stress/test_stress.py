@@ -17,15 +17,6 @@ ONE = [abi.counter_decl(0, b"count"), abi.counter_decl(1, b"level", gauge=True)]
 
 
 @contextlib.contextmanager
-def provider_device():
-    fd = os.open(abi.PROVIDE_DEVICE, os.O_RDWR)
-    try:
-        yield fd
-    finally:
-        os.close(fd)
-
-
-@contextlib.contextmanager
 def repeating(count, step):
     """Forks processes that call step(random) until they are killed."""
     pids = []
@@ -67,7 +58,7 @@ def check_still_counts():
 
 def test_200_loads_and_unloads():
     for cycle in range(200):
-        with provider_device() as fd, open(abi.EMIT_DEVICE, "rb", 0) as device:
+        with abi.provider_device() as fd, open(abi.EMIT_DEVICE, "rb", 0) as device:
             assert abi.declare(fd, b"weave_cycle", ONE) == 0
             with abi.PerfEvent("weave_cycle", 0) as event:
                 assert abi.push(fd, 0, 5, abi.now()) == abi.push(fd, 0, 5 + cycle, abi.now()) == 0
@@ -137,7 +128,7 @@ def test_a_million_malformed_ioctls():
 
 def test_a_provider_sends_nonsense():
     values = [0, 1, 1 << 32, (1 << 63) - 1, 1 << 63, (1 << 64) - 1]
-    with provider_device() as fd:
+    with abi.provider_device() as fd:
         for name in (b"cpu", b"software", b"tracepoint", b"../weave_x", b""):
             assert abi.declare(fd, name, ONE) == errno.EINVAL
         assert abi.declare(fd, b"weave_mad", ONE) == 0
@@ -155,7 +146,7 @@ def test_each_limit_is_refused_just_past_it():
     def many(count, first=0):
         return [abi.counter_decl(i, b"c%d" % i) for i in range(first, first + count)]
 
-    with provider_device() as fd:
+    with abi.provider_device() as fd:
         assert abi.declare(fd, b"weave_big", many(4097)) == abi.declare(
             fd, b"weave_big", ONE, devices=65) == errno.EINVAL
         assert abi.declare(fd, b"weave_big", many(4096), devices=64) == 0
@@ -166,7 +157,7 @@ def test_each_limit_is_refused_just_past_it():
                 abi.PerfEvent("weave_big", 256)
     answers = []
     for name in [b"weave_big"] + [b"weave_%d" % i for i in range(16)]:
-        with provider_device() as fd:
+        with abi.provider_device() as fd:
             answers.append(abi.declare(fd, name, many(1, 5000)))
     assert answers == [errno.ENOSPC] + [0] * 15 + [errno.ENOSPC]
     with open(abi.EMIT_DEVICE, "rb", 0) as device:

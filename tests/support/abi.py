@@ -1,4 +1,5 @@
 """The module's ioctls, by number and byte layout. Written apart from the headers, to pin them."""
+import contextlib
 import ctypes
 import fcntl
 import os
@@ -67,6 +68,15 @@ def name_chunks(kernel, name):
 
 def mark(name):
     return struct.pack("Q256s", now(), name)
+
+
+@contextlib.contextmanager
+def provider_device():
+    fd = os.open(PROVIDE_DEVICE, os.O_RDWR)
+    try:
+        yield fd
+    finally:
+        os.close(fd)
 
 
 def counter_decl(number, name, gauge=False, block=0, exponent=0, unit=b"", devices=0):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 def span(category, name, start, length, pid=10, tid=10, **args):
     return {
-        "ph": "X", "cat": category, "name": name, "pid": pid, "tid": tid, "ts": start, "dur":
-        length, "args": args}
+        "ph": "X", "cat": category, "name": name, "pid": pid, "tid": tid, "ts": start,
+        "dur": length, "args": args}
 
 
 def launched(name, number, call, start, length, stream=7):

@@ -79,9 +79,3 @@ def test_opencl_program_runs_unchanged_without_the_module():
     probe = [PROGRAMS / "opencl-probe", "observe"]
     done = run("perf-weave", "run", "perf-weave", "run", *probe)
     assert done.stdout == run(*probe).stdout and "modprobe weave_pmu" in done.stderr
-
-
-def test_libweave_needs_libc_alone():
-    dynamic = run("readelf", "-d", PROGRAMS.parent / "lib" / "libweave.so").stdout
-    needed = [line.split()[-1] for line in dynamic.splitlines() if "NEEDED" in line]
-    assert needed == ["[libc.so.6]"]

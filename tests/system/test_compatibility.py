@@ -8,12 +8,14 @@ from harness import TOP, needs_perf, run, weave_json
 from transports import check_known
 
 FIXTURES = TOP / "tests" / "fixtures"
+PROSE = ("findings", "warnings", "remedies")
 
 
 def released_part(now, then):
-    """Keys may be added."""
+    """Keys may be added, and sentences for people may change."""
     if isinstance(then, dict) and isinstance(now, dict):
-        return {key: released_part(now[key], then[key]) for key in then}
+        return {key: then[key] if key in PROSE and key in now else released_part(now[key], old)
+                for key, old in then.items()}
     if isinstance(then, list) and len(now) == len(then):
         return [released_part(*pair) for pair in zip(now, then)]
     return now

@@ -23,8 +23,8 @@ def test_an_installed_prefix_runs_the_main_job_and_comes_off():
 
     env = {
         "PATH": f"{prefix}/bin:/usr/bin:/bin", "POCL_CACHE_DIR": os.environ["POCL_CACHE_DIR"],
-        "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig", "PYTHONPATH":
-        f"{prefix}/lib/python3/dist-packages"}
+        "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig",
+        "PYTHONPATH": f"{prefix}/lib/python3/dist-packages"}
     run("perf", "weave", "record", "--transport", "side", "weave-example-opencl", 32, 3, env=env)
     assert by_name(report()["kernels"])["gemm"]["count"] == 3
     script = "import perf_weave; print(len(perf_weave.open('perf.data').dispatches()['name']))"

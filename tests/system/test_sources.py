@@ -55,7 +55,8 @@ def test_interfaces_come_go_and_are_renamed():
     network = by_name(result["network"])
     assert set(network) >= {"lo", "uno<b>", "two"} and "one" not in network
     assert network["uno<b>"]["tx_bytes"] == int(table.split(":")[1].split()[8]) > 0
-    assert not result["losses"]
+    # A veth's counts of what it received go with its peer.
+    assert all("/rx_" in loss["stream"] and "reset" in loss["cause"] for loss in result["losses"])
 
 
 def test_ethtool_statistics_are_those_of_ethtool():

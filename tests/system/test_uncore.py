@@ -63,16 +63,15 @@ HEALTHY = {
     "usr/bin/perf": "", "usr/sbin/dkms": "", "proc/cpuinfo": cpuinfo(), "proc/modules": "",
     "proc/sys/kernel/perf_event_paranoid": "2", "proc/sys/kernel/osrelease": "6.12.1",
     "proc/self/status": "CapEff:\t000001ffffffffff\n", "proc/filesystems": "nodev\ttracefs\n",
-    "proc/mounts": "none /sys/kernel/tracing tracefs rw 0 0\n", "proc/iomem":
-    "00001000-0009ffff : System RAM\n", "proc/77/cmdline": "/usr/bin/perf-weave\0serve\0",
-    "sys/kernel/btf/vmlinux": "", f"{TRACING}/events/enable": "", f"{TRACING}/user_events_data": "",
-    f"{TRACING}/uprobe_events": "", "sys/module/weave_pmu/version": "0.1.0",
-    "lib/modules/6.12.1/build/Makefile": "", "lib/modules/6.12.1/modules.dep":
-    "updates/dkms/weave_pmu.ko.xz:\n", "dev/amdgpu_pmu_trace": "", "dev/hsmp": "", "dev/kfd": "",
-    "dev/nvidiactl": "", "opt/rocm/.info/version": "7.0.2", "plugins/libweave-rocm.so": "",
-    "plugins/libweave-cuda.so": "", **{
-        f"{PMUS}/{name}/type": "9"
-        for name in ("amd_l3", "amd_df", "amd_umc_0", "power")}}
+    "proc/mounts": "none /sys/kernel/tracing tracefs rw 0 0\n",
+    "proc/iomem": "00001000-0009ffff : System RAM\n", "sys/kernel/btf/vmlinux": "",
+    "proc/77/cmdline": "/usr/bin/perf-weave\0serve\0", "sys/module/weave_pmu/version": "0.1.0",
+    "lib/modules/6.12.1/build/Makefile": "", "opt/rocm/.info/version": "7.0.2",
+    "lib/modules/6.12.1/modules.dep": "updates/dkms/weave_pmu.ko.xz:\n",
+    "plugins/libweave-rocm.so": "", "plugins/libweave-cuda.so": "",
+    **{f"{TRACING}/{name}": "" for name in ("events/enable", "user_events_data", "uprobe_events")},
+    **{f"dev/{name}": "" for name in ("amdgpu_pmu_trace", "hsmp", "kfd", "nvidiactl")},
+    **{f"{PMUS}/{name}/type": "9" for name in ("amd_l3", "amd_df", "amd_umc_0", "power")}}
 UNLOADED = {"sys/module/weave_pmu": None, "dev/amdgpu_pmu_trace": None}
 PLAIN_USER = {"proc/self/status": "CapEff:\t0000000000000000\n"}
 VIRTUAL = {"proc/cpuinfo": cpuinfo(flags="fpu hypervisor")}

@@ -102,9 +102,10 @@ TEST(Uncore, IntelsCountersAreFoundByTheKernelsNames) {
 TEST(Uncore, MultiplexedCountsNeverRunBackwards) {
   Extrapolator counts;
   EXPECT_EQ(counts.add(1000, 100, 10), 10'000);
-  EXPECT_EQ(counts.add(1000, 150, 10), 10'000);
-  EXPECT_EQ(counts.add(1010, 200, 110), 10'010);
-  EXPECT_FALSE(counts.add(1010, 2'000'000'000, 110));
+  EXPECT_EQ(counts.add(1000, 150, 10), 15'000);
+  EXPECT_EQ(counts.add(1010, 200, 110), 15'000);
+  EXPECT_EQ(counts.add(9010, 300, 210), 18'010);
+  EXPECT_FALSE(counts.add(9010, 2'000'000'000, 210));
 }
 
 using Encoding = std::map<std::string, uint64_t>;

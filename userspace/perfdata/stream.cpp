@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kBufferSize = size_t{256} << 10;
 
 // Samples that copy the same 64 KiB of stack shrink about 1,000 times.
-constexpr uint64_t kMostExpansion = 4000;
+constexpr uint64_t kMostExpansion = 2000;
 constexpr uint64_t kAlwaysAllowed = 64 << 20;
 
 }  // namespace

@@ -84,7 +84,8 @@ void Capture::attach(const std::vector<uint32_t>& pids) {
     for (const auto& [pid, depth] : sources::living_members({.roots = pids}))
       targets.push_back(std::to_string(pid));
     if (!targets.empty() && !transport_.is_side()) targets.push_back(std::to_string(relay_.pid()));
-    const PerfCommand command(job_.settings, permission_, transport_, join(targets, ","));
+    const PerfCommand command(job_.settings, permission_, transport_, join(targets, ","),
+                              job_.pids.empty() && !pids.empty());
     output_.append(describe(command.tracepoints) + job_.machine_chunks +
                    (transport_.is_side() ? Rings::formats() : ""));
     if (transport_.is_side()) {

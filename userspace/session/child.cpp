@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -44,6 +45,16 @@ void forward_signals(const Signals& signals, pid_t child) {
 }
 
 }  // namespace
+
+pid_t fork_with_channel(int type, Fd& channel) {
+  int ends[2];
+  if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends) != 0) throw system_error("socketpair");
+  Fd parents(ends[0]), childs(ends[1]);
+  const pid_t pid = fork();
+  if (pid < 0) throw system_error("fork");
+  channel = std::move(pid == 0 ? childs : parents);
+  return pid;
+}
 
 std::vector<char*> to_argv(const std::vector<std::string>& command) {
   std::vector<char*> argv;

@@ -13,6 +13,9 @@ struct Pipe {
   Fd out, in;  // What goes in comes out.
 };
 
+// Returns the child's pid, or 0 in the child. Each gets its end of a socket pair of that type.
+pid_t fork_with_channel(int type, Fd& channel);
+
 // Points into `command`.
 std::vector<char*> to_argv(const std::vector<std::string>& command);
 int shell_status(int wait_status);

@@ -45,7 +45,7 @@ uint32_t wanted_streams(const Settings& settings) {
 }
 
 PerfCommand::PerfCommand(const Settings& settings, const Permission& permission,
-                         const Transport& transport, const std::string& pids) {
+                         const Transport& transport, const std::string& pids, bool before_exec) {
   const RecordArguments given = scan_record_arguments(settings.perf_arguments);
   const auto add = [&](const Words& more) { words.insert(words.end(), more.begin(), more.end()); };
   const auto trace = [&](const std::string& name, const std::string& terms = "",
@@ -64,6 +64,8 @@ PerfCommand::PerfCommand(const Settings& settings, const Permission& permission,
   if (const uint64_t bytes = ring_bytes(settings)) add({"-m", fmt::format("{}K", bytes >> 10)});
   if (settings.max_size != 0) add({fmt::format("--max-size={}B", settings.max_size)});
 
+  // For the maps of data, in which stock perf's unwinder finds its tables.
+  if (settings.call_graph == "dwarf") add({"-d"});
   if (permission.access == PerfAccess::kUserSamples) add({"--all-user", "--user-callchains"});
 
   // A rate for each event, since a global -F would thin the tracepoints.
@@ -93,6 +95,8 @@ PerfCommand::PerfCommand(const Settings& settings, const Permission& permission,
     }
   }
 
+  // Stock perf keeps a process's maps across exec(), and ours would mislead its unwinder.
+  if (before_exec && !given.has_target) add({"--synth=task"});
   if (!given.has_target) add(pids.empty() ? Words{"-a"} : Words{"-p", pids});
   add(settings.perf_arguments);
 }

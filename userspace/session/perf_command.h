@@ -9,7 +9,7 @@ namespace weave::session {
 struct PerfCommand {
   // `pids` is perf's -p list; empty for the whole machine.
   PerfCommand(const config::Settings& settings, const Permission& permission,
-              const Transport& transport, const std::string& pids);
+              const Transport& transport, const std::string& pids, bool before_exec);
 
   Words words;
   Words tracepoints;

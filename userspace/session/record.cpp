@@ -175,7 +175,10 @@ std::string dry_run(const RecordJob& job) {
   Words pids;
   for (const uint32_t pid : job.pids) pids.push_back(std::to_string(pid));
   if (pids.empty() && !job.command.empty()) pids.emplace_back("PID");
-  return quote(PerfCommand(job.settings, permission, transport, join(pids, ",")).words) + "\n";
+  return quote(PerfCommand(job.settings, permission, transport, join(pids, ","),
+                           job.pids.empty() && !pids.empty())
+                   .words) +
+         "\n";
 }
 
 }  // namespace weave::session

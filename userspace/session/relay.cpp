@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "emit/recorder_api.h"
+#include "session/child.h"
 
 namespace weave::session {
 namespace {
@@ -33,17 +34,8 @@ constexpr size_t kBatch = 256;
 }  // namespace
 
 Relay::Relay(const std::string& transport) {
-  int ends[2];
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
-    throw system_error("socketpair");
-  channel_ = Fd(ends[0]);
-  const Fd theirs(ends[1]);
-  pid_ = fork();
-  if (pid_ < 0) throw system_error("fork");
-  if (pid_ == 0) {
-    channel_ = Fd();
-    relay(theirs.get(), transport);
-  }
+  pid_ = fork_with_channel(SOCK_SEQPACKET, channel_);
+  if (pid_ == 0) relay(channel_.get(), transport);
 }
 
 Relay::~Relay() {

@@ -31,17 +31,8 @@ namespace {
 }  // namespace
 
 Workload::Workload(const Words& command, const std::optional<User>& user, const sigset_t& mask) {
-  int ends[2];
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-    throw system_error("socketpair");
-  channel_ = Fd(ends[0]);
-  const Fd theirs(ends[1]);
-  pid_ = fork();
-  if (pid_ < 0) throw system_error("fork");
-  if (pid_ == 0) {
-    channel_ = Fd();
-    run_when_released(theirs, command, user, mask);
-  }
+  pid_ = fork_with_channel(SOCK_STREAM, channel_);
+  if (pid_ == 0) run_when_released(channel_, command, user, mask);
 }
 
 // A successful exec closes the channel with nothing said.

@@ -95,16 +95,19 @@ PmuEvent::PmuEvent(const Pmu& pmu, std::string_view terms)
 
 std::optional<long double> Extrapolator::add(uint64_t value, uint64_t enabled, uint64_t running) {
   constexpr uint64_t kPatienceNs = 1'000'000'000;
-  if (running == running_)
-    return enabled - enabled_ < kPatienceNs ? std::optional(total_) : std::nullopt;
+  if (running == running_) {
+    if (enabled - enabled_ >= kPatienceNs) return std::nullopt;
+    return shown_ = std::max(shown_, total_ + rate_ * (enabled - enabled_));
+  }
   // After so long, what it counts now says nothing of then.
   const uint64_t stretch = enabled - enabled_ - (running - running_) < kPatienceNs ||
                                    8 * (running - running_) > enabled - enabled_
                                ? enabled - enabled_
                                : running - running_;
+  rate_ = static_cast<long double>(value - value_) / (running - running_);
   total_ += static_cast<long double>(value - value_) * stretch / (running - running_);
   std::tie(value_, enabled_, running_) = std::tie(value, enabled, running);
-  return total_;
+  return shown_ = std::max(shown_, total_);
 }
 
 #ifdef WEAVE_LIBPERF

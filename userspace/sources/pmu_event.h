@@ -34,7 +34,8 @@ struct PmuEvent {
 };
 
 // Makes up for the time in which an event was multiplexed out, stretch by stretch: scaling the
-// total instead would let it run backwards when the rate changes.
+// total instead would let it run backwards when the rate changes. While it is out, it is taken to
+// keep its last rate.
 class Extrapolator {
  public:
   // Nothing once the event has not run for a second.
@@ -42,7 +43,7 @@ class Extrapolator {
 
  private:
   uint64_t value_ = 0, enabled_ = 0, running_ = 0;
-  long double total_ = 0;
+  long double total_ = 0, rate_ = 0, shown_ = 0;
 };
 
 class PmuCounter {

@@ -71,6 +71,9 @@ bool CsvTable::read_row() {
       cells_.emplace_back();
     } else if (!quoted && (c == '\n' || c == '\r')) {
       break;
+    } else if (c == '\xc2' && rest_.substr(at + 1).starts_with('\xa0')) {
+      cells_.back() += ' ';  // A no-break space.
+      ++at;
     } else {
       cells_.back() += c;
     }
@@ -98,12 +101,8 @@ bool CsvTable::next() {
 
 std::string_view CsvTable::text(std::string_view column) const {
   const auto found = columns_.find(column);
-  std::string_view cell =
-      found == columns_.end() || found->second >= cells_.size() ? "" : trim(cells_[found->second]);
-  constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
-  while (cell.starts_with(kNoBreakSpace)) cell.remove_prefix(kNoBreakSpace.size());
-  while (cell.ends_with(kNoBreakSpace)) cell.remove_suffix(kNoBreakSpace.size());
-  return cell;
+  return found == columns_.end() || found->second >= cells_.size() ? ""
+                                                                   : trim(cells_[found->second]);
 }
 
 Error CsvTable::bad_value(std::string_view column, std::string_view why) const {

@@ -224,7 +224,7 @@ static int fake_register(struct fake_pmu *fake)
 		.capabilities = PERF_PMU_CAP_NO_EXCLUDE | PERF_PMU_CAP_NO_INTERRUPT,
 		.attr_groups = fake->groups,
 		/* An emulated switch of events takes long enough to show in the rates. */
-		.hrtimer_interval_ms = 16,
+		.hrtimer_interval_ms = 10,
 		.event_init = fake_init,
 		.add = fake_add,
 		.del = fake_del,
