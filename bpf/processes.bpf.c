@@ -177,7 +177,7 @@ int on_waking(struct bpf_raw_tracepoint_args* context) {
   return 0;
 }
 
-static long read_thread(__u32 index, void* unused __attribute__((unused))) {
+static long read_thread(__u64 index, void* unused __attribute__((unused))) {
   struct weave_process_table* all = get_table();
   if (!all || index >= WEAVE_MAX_THREADS) return 1;
   struct weave_thread* thread = &all->threads[index];

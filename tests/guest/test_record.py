@@ -18,7 +18,9 @@ time.sleep(0.5)
 
 
 def test_the_module_is_chosen_and_lent_to_an_unprivileged_grandchild():
-    assert "transport: module" in weave_record(PROGRAMS / "emitter", "known").stderr
+    said = weave_record(PROGRAMS / "emitter", "known").stderr
+    assert "transport: module" in said
+    assert ("read from /proc" not in said) == Path("/sys/kernel/btf/vmlinux").exists()
     check_known(report())
 
 

@@ -31,10 +31,14 @@ std::string describe(const IdleCause& cause, const Where& where) {
   if (cause.cause == Cause::kApiCall && !where.calls.empty())
     return text + "inside " + brief(where.calls[0].name);
   text += analysis::kCauses[static_cast<size_t>(cause.cause)].phrase;
-  if (where.blocked_on.empty() || 3 * where.blocked_on[0].ns < where.ns) return text;
-  const analysis::BlockedOn& other = where.blocked_on[0];
-  return text + fmt::format(" while {} {} was {}{}", other.pid == other.tid ? "process" : "thread",
-                            other.tid,
+  const std::vector<Blocker> blockers = blockers_of(where);
+  if (blockers.empty() || 3 * blockers[0].ns < where.ns) return text;
+  const Blocker& other = blockers[0];
+  const std::string who =
+      other.threads > 1
+          ? fmt::format("{} threads were", other.threads)
+          : fmt::format("{} {} was", other.pid == other.tid ? "process" : "thread", other.tid);
+  return text + fmt::format(" while {} {}{}", who,
                             other.function == analysis::kUnknownFunction
                                 ? ""
                                 : "in " + brief(other.function) + ", ",
@@ -74,6 +78,21 @@ void add_device(const Device& device, bool one_host, Words& sentences) {
 std::string device_name(const timeline::TraceDevice& device, bool one_host) {
   return fmt::format("GPU {}{}", device.id,
                      one_host || device.host.empty() ? "" : " of " + device.host);
+}
+
+std::vector<Blocker> blockers_of(const analysis::Where& where) {
+  std::map<std::tuple<std::string, analysis::Cause, std::string>, Blocker> alike;
+  for (const analysis::BlockedOn& one : where.blocked_on) {
+    const auto [entry, is_new] =
+        alike.try_emplace({one.thread, one.cause, one.function}, Blocker{one, 0});
+    entry->second.ns += is_new ? 0 : one.ns;
+    ++entry->second.threads;
+  }
+  std::vector<Blocker> all;
+  all.reserve(alike.size());
+  for (const auto& [key, blocker] : alike) all.push_back(blocker);
+  std::ranges::stable_sort(all, std::greater(), &Blocker::ns);
+  return all;
 }
 
 Words findings(const analysis::Report& report) {

@@ -31,11 +31,14 @@ void add_device(Page& page, const analysis::Device& device, bool one_host) {
       } else {
         rows.push_back({format_duration(where.ns), format_share(where.ns, idle), "", place});
       }
-      for (const analysis::BlockedOn& other : first(where.blocked_on)) {
+      const std::vector<Blocker> blockers = blockers_of(where);
+      for (const Blocker& other : first(blockers)) {
         if (!page.shows_all() && 10 * other.ns < where.ns) continue;
         rows.push_back(
             {"", "", "",
-             fmt::format("  blocked on {} {}: {} in {}, {}", other.thread, other.tid,
+             fmt::format("  blocked on {} {}: {} in {}, {}", other.thread,
+                         other.threads > 1 ? fmt::format("({} threads)", other.threads)
+                                           : std::to_string(other.tid),
                          key_of(other.cause), brief(other.function), format_duration(other.ns))});
       }
     }

@@ -41,7 +41,8 @@ class Programs {
     if (!object_) throw system_error("cannot open the BPF programs");
     for (const char* name : optional) bpf_program__set_autoload(program(name), true);
     if (bpf_object__load(object_.get()) != 0) {
-      if (errno == EPERM || errno == EACCES) throw Error("BPF needs root");
+      if (errno == EPERM) throw Error("BPF needs root");
+      if (errno == EACCES) throw Error("this kernel's verifier refuses our BPF programs");
       throw system_error("BPF needs Linux 5.17 with BTF");
     }
     for (const char* name : optional) attach(name);
