@@ -22,7 +22,7 @@ uint64_t host_wait(const timeline::Trace& trace, const timeline::Input& input,
   for (const uint32_t tid : tids.empty() ? input.pids : tids) {
     constexpr uint64_t kStrideNs = 1'000'000'000;  // Bounds the list.
     uint64_t sum = 0;
-    const auto own = std::ranges::equal_range(trace.switches, tid, {}, &timeline::Moment::tid);
+    const auto own = timeline::part_with(trace.switches, tid, &timeline::Moment::tid);
     for (uint64_t at = own.empty() ? 0 : own.front().time; !own.empty() && at < own.back().time;
          at += kStrideNs) {
       pieces.clear();

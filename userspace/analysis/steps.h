@@ -13,9 +13,7 @@ struct Step {
 };
 
 inline std::span<const timeline::Point> points_of(const timeline::Trace& trace, uint32_t series) {
-  const auto found = std::ranges::equal_range(trace.points, series, {},
-                                              [](const auto& point) { return point.series; });
-  return {found.begin(), found.end()};
+  return timeline::part_with(trace.points, series, [](const auto& point) { return point.series; });
 }
 
 // Calls visit(step) in order. Time in gaps is in no step.

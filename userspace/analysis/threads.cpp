@@ -11,18 +11,12 @@ using Context = timeline::ThreadEvent::Context;
 
 constexpr uint64_t kNearNs = 50'000'000;
 
-template <class T, class Tid>
-std::span<const T> of_thread(std::span<const T> all, uint32_t tid, Tid tid_of) {
-  const auto found = std::ranges::equal_range(all, tid, {}, tid_of);
-  return {found.begin(), found.end()};
-}
-
 }  // namespace
 
 Threads::Threads(const timeline::Trace& trace) : trace_(trace) {
   Waits waits(trace.stacks);
   for (std::span<const Moment> rest = trace.switches; !rest.empty();) {
-    const auto own = of_thread(rest, rest.front().tid, &Moment::tid);
+    const auto own = timeline::part_with(rest, rest.front().tid, &Moment::tid);
     add_states(own, waits);
     rest = rest.subspan(own.size());
   }
@@ -78,11 +72,11 @@ void Threads::add_states(std::span<const Moment> switches, Waits& waits) {
 Threads::Thread& Threads::thread(uint32_t tid) {
   Thread& thread = threads_[{tid, 0}];
   if (thread.lack != Lack::kNothing) return thread;
-  thread.states = of_thread(states_, tid, &State::tid);
-  thread.calls =
-      of_thread(calls_, tid, [&](Outermost call) { return trace_.calls[call.index].tid; });
-  thread.samples = of_thread(trace_.samples, tid, &Moment::tid);
-  thread.contexts = of_thread(trace_.contexts, tid, &Moment::tid);
+  thread.states = timeline::part_with(states_, tid, &State::tid);
+  thread.calls = timeline::part_with(calls_, tid,
+                                     [&](Outermost call) { return trace_.calls[call.index].tid; });
+  thread.samples = timeline::part_with(trace_.samples, tid, &Moment::tid);
+  thread.contexts = timeline::part_with(trace_.contexts, tid, &Moment::tid);
   const bool imported = std::ranges::all_of(trace_.inputs, &timeline::Input::imported);
   thread.lack = imported ? Lack::kImport : Lack::kSwitches;
   return thread;

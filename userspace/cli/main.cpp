@@ -216,12 +216,8 @@ Words take_command(const CLI::App& app, Words& words) {
 // `perf weave` runs us as its child and forwards no signal, so `kill` would leave us behind.
 void end_with_perf() {
   const std::string parent = read_file(fmt::format("/proc/{}/cmdline", getppid())).value_or("");
-  const std::string_view words = parent;
-  const size_t end = std::min(words.find('\0'), words.size());
-  if (words.substr(0, end).find("perf") != std::string::npos &&
-      words.substr(end).starts_with({"\0weave\0", 7})) {
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-  }
+  const size_t verb = parent.find(std::string_view("\0weave\0", 7));
+  if (verb != std::string::npos && parent.find("perf") < verb) prctl(PR_SET_PDEATHSIG, SIGTERM);
 }
 
 void outlast_one_interrupt() {

@@ -138,7 +138,7 @@ class Maker {
   void add_calls() {
     std::multimap<size_t, std::span<const Span>, std::greater<>> threads;
     for (std::span<const Span> rest = trace_.calls; !rest.empty();) {
-      const size_t count = std::ranges::equal_range(rest, rest[0].tid, {}, &Span::tid).size();
+      const size_t count = timeline::part_with(rest, rest[0].tid, &Span::tid).size();
       if (from_.selection.has_process(rest[0].pid)) threads.emplace(count, rest.first(count));
       rest = rest.subspan(count);
     }

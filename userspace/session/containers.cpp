@@ -85,8 +85,8 @@ void Containers::look_into(uint32_t pid) {
     const auto [entry, is_new] = binaries_.try_emplace(fields[3] + fields[4]);
     std::string path = line.substr(line.find('/'));
     if (prefix.size() > 1 && path.starts_with(prefix + "/")) path.erase(0, prefix.size());
-    const bool is_ours_too =
-        access(path.c_str(), F_OK) == 0 && is_same(folder + "/root" + path, path.c_str());
+    const bool is_ours_too = access(path.c_str(), F_OK) == 0 &&
+                             is_same(fmt::format("{}/root{}", folder, path), path.c_str());
     if (is_new && !is_ours_too) entry->second = open_within(root, path, owner.st_uid);
   }
   for (const std::string& line : split(read_value(folder + "/status"), "\n")) {

@@ -158,4 +158,11 @@ class Trace {
 
 const char* name_of(OperationKind kind);
 
+// Of items that are sorted by that key. clang 14 cannot compile std::ranges::equal_range.
+template <class T>
+std::span<const T> part_with(std::span<const T> all, uint32_t key, auto key_of) {
+  return {std::ranges::lower_bound(all, key, {}, key_of),
+          std::ranges::upper_bound(all, key, {}, key_of)};
+}
+
 }  // namespace weave::timeline
