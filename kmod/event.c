@@ -180,6 +180,9 @@ static void weave_event_stop(struct perf_event *event, int flags)
 
 	if (event->hw.state & PERF_HES_STOPPED)
 		return;
+	/* From Linux 6.16 a throttled leader stops its group. The device counts on. */
+	if (!(flags & PERF_EF_UPDATE) && !is_sampling_event(event))
+		return;
 	if (we->channel && is_sampling_event(event))
 		we->backlog += weave_event_take_increase(we);
 	weave_event_read(event);

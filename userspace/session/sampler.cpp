@@ -41,10 +41,17 @@ Sampler::Sampler(std::vector<OpenSource> sources, const std::vector<uint32_t>& c
   }
 }
 
+std::unique_lock<std::mutex> Sampler::Group::interrupt() {
+  ++callers;
+  std::unique_lock lock(mutex);
+  --callers;
+  return lock;
+}
+
 Sampler::~Sampler() {
   for (Group& group : groups_) {
     {
-      const std::lock_guard lock(group.mutex);
+      const auto lock = group.interrupt();
       group.ending = true;
     }
     group.wake.notify_one();
@@ -99,15 +106,15 @@ void Sampler::run(Group& group) {
       flush(group);
       flushed = now;
     }
-    // Always wait a little, so that a rate which cannot be kept does not hold the lock for good.
     const uint64_t after = now_ns();
-    group.wake.wait_for(lock, nanoseconds(std::max(next, after + 1000) - after));
+    if (next > after) group.wake.wait_for(lock, nanoseconds(next - after));
+    while (group.callers > 0) group.wake.wait_for(lock, std::chrono::milliseconds(1));
   }
 }
 
 void Sampler::set_recording(bool recording) {
   for (Group& group : groups_) {
-    const std::lock_guard lock(group.mutex);
+    const auto lock = group.interrupt();
     if (group.recording == recording) continue;
     group.recording = true;
     for (Polled& polled : group.members) {
@@ -124,7 +131,7 @@ void Sampler::set_recording(bool recording) {
 std::vector<Sampler::Outcome> Sampler::outcomes() {
   std::map<const OpenSource*, Outcome> present;
   for (Group& group : groups_) {
-    const std::lock_guard lock(group.mutex);
+    const auto lock = group.interrupt();
     for (const Polled& polled : group.members) {
       const OpenSource& open = polled.open;
       const bool any = polled.changes.series() > 0;

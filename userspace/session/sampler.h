@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <list>
@@ -49,6 +50,10 @@ class Sampler {
     Changes::Records waiting;
     bool recording = false, ending = false;
     std::thread thread;
+    std::atomic<int> callers = 0;
+
+    // A source that is always due would else take the lock straight back.
+    std::unique_lock<std::mutex> interrupt();
   };
 
   void run(Group& group);
