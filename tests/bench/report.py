@@ -1,14 +1,11 @@
 """`report` and `export` beside stock perf. Run as root, in a mount namespace of its own."""
 import json
 import os
-import re
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from common import PROGRAMS, ROUNDS, WEAVE, output, show
+from common import PROGRAMS, ROUNDS, WEAVE, output, show, timed
 
 
 def record(path, count, *mode):
@@ -17,22 +14,6 @@ def record(path, count, *mode):
            "--no-tracing.scheduling", "--rate", 1, "--tracing.ring-bytes", "512M",
            PROGRAMS / "emitter", *mode, count)
     os.sync()
-
-
-def timed(*command, keep=True, watch=False):
-    """Its seconds, its output, and with `watch` the most anonymous MiB that it held."""
-    with open("output" if keep else os.devnull, "w") as file:
-        started, most = time.perf_counter(), 0
-        with subprocess.Popen([str(word) for word in command], stdout=file,
-                              stderr=subprocess.DEVNULL) as process:
-            while watch and process.poll() is None:
-                found = re.search(r"RssAnon:\s*(\d+)",
-                                  Path(f"/proc/{process.pid}/status").read_text())
-                most = max(most, int(found[1]) if found else 0)
-                time.sleep(0.02)
-        assert process.returncode == 0
-        seconds = time.perf_counter() - started
-        return seconds, Path("output").read_text() if keep else "", most / 1024
 
 
 def report(path, count, **options):
