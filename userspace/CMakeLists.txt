@@ -27,6 +27,10 @@ weave_library(memory weave_perfdata)
 weave_library(timeline weave_symbols weave_sources simdjson::simdjson PkgConfig::ZLIB)
 weave_library(analysis weave_timeline weave_symbols weave_memory)
 weave_library(export weave_analysis nlohmann_json::nlohmann_json PkgConfig::CAIRO PkgConfig::PROTOBUF)
+# Each record passes through these. Packing small structs into vectors stalls on their fresh stores.
+foreach(hot weave_perfdata weave_timeline weave_analysis weave_export)
+  target_compile_options(${hot} PRIVATE -fno-tree-slp-vectorize)
+endforeach()
 file(GLOB_RECURSE web_files export/web/*)
 set_source_files_properties(export/html.cpp PROPERTIES OBJECT_DEPENDS "${web_files}"
   COMPILE_DEFINITIONS WEAVE_WEB="${CMAKE_CURRENT_SOURCE_DIR}/export/web")

@@ -30,6 +30,7 @@ def main():
         "perf report --stats": ["perf", "report", "--stats", "-i", small],
         "ten times the samples": [WEAVE, "mem", "-i", large],
         "bare walk": [walk, small],
+        "perf-weave --version": [WEAVE, "--version"],
         "perf-weave mem": [WEAVE, "mem", "-i", small],
     }
 

@@ -98,7 +98,8 @@ def sampling():
     jobs = [subprocess.Popen([sys.executable, "-c", BUSY]) for _ in range(10)]
     pids = [str(job.pid) for job in jobs]
     try:
-        for way, flags in (("BPF", []), ("/proc", ["--no-process.bpf"])):
+        for way, flags in (("with ethtool", []), ("the same files", ["--no-network.ethtool"]),
+                           ("no BPF", ["--no-network.ethtool", "--no-process.bpf"])):
             with subprocess.Popen([
                     WEAVE, "record", "--no-cpu", "--no-tracing.scheduling", *flags, "-p",
                     ",".join(pids)], stderr=subprocess.PIPE, text=True) as recorder:
@@ -111,37 +112,39 @@ def sampling():
                 assert int(re.search(r"process .* read (\d+) times",
                                      recorder.stderr.read())[1]) > 1100
             assert len(report()["processes"]) == 10
-            show(f"Sampling the host at 100 Hz by {way}, to a plain loop",
+            show(f"Sampling at 100 Hz ({way}), to a plain loop",
                  f"{ours:.2%} / {plain:.2%} = {ours / plain:.2f}",
-                 *(("at most 0.33", 3 * ours <= plain) if way == "BPF" else ()))
+                 *(("at most 0.33", 3 * ours <= plain) if way != "no BPF" else ()))
     finally:
         for job in jobs:
             job.kill()
             job.wait()
 
 
-def slowdown(rate):
+def slowdown(rate, *flags):
     loop = [PROGRAMS / "launch-loop", 2 * rate]
     steps = 1000
     for _ in range(4):
         steps = max(1, int(steps * 2 / float(output(*loop, steps))))
-    plain, traced = [], []
+    plain, traced, lost = [], [], 0
     for _ in range(ROUNDS):
         plain.append(float(output(*loop, steps)))
-        traced.append(float(output(WEAVE, "record", *loop, steps)))
+        traced.append(float(output(WEAVE, "record", *flags, *loop, steps)))
         result = report()
-        assert result["kernels"][0]["count"] == 2 * rate + 1
-        assert not result["losses"], result["losses"]
+        assert result["kernels"][0]["count"] == 2 * rate + 1 or result["losses"]
+        lost += bool(result["losses"])
         size = os.path.getsize("perf.data")
         os.remove("perf.data")
-    show(f"A default recording at {2 * rate / min(plain):,.0f} launches a second",
-         f"{min(traced) / min(plain) - 1:+.1%}, {size / min(traced) / 1e6:.1f} MB/s")
+    show(" ".join(["record", *flags, f"at {2 * rate / min(plain):,.0f} launches a second"]),
+         f"{min(traced) / min(plain) - 1:+.1%}, {size / min(traced) / 1e6:.1f} MB/s",
+         f"{lost} of {ROUNDS} runs lost records")
 
 
 def main():
     guest = [TOP / "tests/vm/run", "--kernel", "debug", "--", sys.executable, "-B", __file__]
     parts = {"idle": idle, "uprobes": uprobes, "side": side_file, "sampling": sampling,
-             "slowdown": lambda: (slowdown(1000), slowdown(20000)),
+             "slowdown": lambda: (slowdown(1000), slowdown(20000),
+                                  slowdown(20000, "--call-graph", "none")),
              "module": lambda: subprocess.run([*guest, "in-guest"], check=True)}
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

@@ -1,5 +1,7 @@
 #include "analysis/report.h"
 
+#include <future>
+
 #include "analysis/analyses.h"
 #include "analysis/counters.h"
 #include "analysis/cpu.h"
@@ -79,14 +81,17 @@ Report Analyses::report() {
   report.unwound_stacks = trace.unwound_stacks;
   report.truncated_stacks = trace.truncated_stacks;
 
+  // The two long passes share nothing that changes. Where no thread can be had, they take turns.
+  auto causes = std::async(std::launch::async | std::launch::deferred, [this] { idle(); });
   report.gpu = summarise_gpus(trace, selection, report);
+  report.apis = by_name(trace, trace.calls, selection);
+  causes.get();
   std::vector<Device>& devices = report.gpu.devices;
   for (uint32_t i = 0; i < devices.size(); ++i) devices[i].idle = idle().causes_of(i, trace, code);
   std::erase_if(devices, [](const Device& device) { return !device.selected; });
   std::ranges::sort(devices, {},
                     [](const Device& device) { return std::tie(device.host, device.id); });
   report.ranks = compare_ranks(trace, selection, gaps.threads(), code);
-  report.apis = by_name(trace, trace.calls, selection);
   report.ranges = by_name(trace, trace.ranges, selection);
   report.marks = by_name(trace, trace.marks, selection);
   report.counters = summarise_counters(trace, selection, report.warnings);

@@ -14,7 +14,7 @@ class FlatMap {
  public:
   using Key = std::pair<uint64_t, uint64_t>;
 
-  Value& operator[](Key key) {
+  [[gnu::always_inline]] Value& operator[](Key key) {
     for (size_t at = place_of(key);; at = (at + 1) & (slots_.size() - 1)) {
       if (slots_[at] == 0) return add(key, at);
       auto& entry = entries_[slots_[at] - 1];
@@ -32,10 +32,10 @@ class FlatMap {
     return (mixed ^ mixed >> 32) * kOdd >> 32 & (slots_.size() - 1);
   }
 
-  Value& add(Key key, size_t at) {
+  [[gnu::noinline]] Value& add(Key key, size_t at) {
     entries_.emplace_back(key, Value());
     slots_[at] = static_cast<uint32_t>(entries_.size());
-    if (4 * entries_.size() > slots_.size()) {
+    if (8 * entries_.size() > slots_.size()) {
       slots_.assign(2 * slots_.size(), 0);
       for (uint32_t i = 0; i < entries_.size(); ++i) {
         for (at = place_of(entries_[i].first); slots_[at] != 0;)

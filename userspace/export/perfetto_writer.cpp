@@ -14,7 +14,7 @@ constexpr uint64_t kStateCleared = 1, kNeedsState = 2;
 constexpr uint32_t kType = 9, kNameIid = 10, kTrackUuid = 11;
 constexpr size_t kShortValues = 6;  // So that each length fits one byte.
 
-uint8_t* put(uint32_t field, uint64_t value, uint8_t* at) {
+[[gnu::always_inline]] inline uint8_t* put(uint32_t field, uint64_t value, uint8_t* at) {
   return Wire::WriteVarint64ToArray(value, Wire::WriteTagToArray(field << 3, at));
 }
 

@@ -51,11 +51,12 @@ void Trace::finish() {
 const Span* Trace::launch_of(const Work& work) const {
   constexpr size_t kMostAlike = 256;
   const Launch key = {work.correlation, work.pid << 1 | work.amd, 0};
-  launch_hint_ =
-      partition_near(launches_, launch_hint_, [&](const Launch& launch) { return launch < key; });
+  thread_local size_t hint = 0;
+  const size_t first = hint =
+      partition_near(launches_, hint, [&](const Launch& launch) { return launch < key; });
   const Span* best = nullptr;
-  for (size_t i = launch_hint_;
-       i < launches_.size() && !(key < launches_[i]) && i - launch_hint_ < kMostAlike; ++i) {
+  for (size_t i = first; i < launches_.size() && !(key < launches_[i]) && i - first < kMostAlike;
+       ++i) {
     const Span& call = calls[launches_[i].call];
     const auto rank = [&](const Span& span) {
       return span.start <= work.start ? std::pair(0, work.start - span.start)

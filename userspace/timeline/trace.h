@@ -151,7 +151,6 @@ class Trace {
   SpillSorter<Point> point_list_;
   SpillSorter<Launch> launch_list_;
   std::span<const Launch> launches_;
-  mutable size_t launch_hint_ = 0;
   std::vector<uint32_t> kernel_names_, agent_devices_;
   std::vector<StackId> slot_stacks_ = {kNoStack};
 };
