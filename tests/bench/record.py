@@ -98,8 +98,8 @@ def sampling():
     jobs = [subprocess.Popen([sys.executable, "-c", BUSY]) for _ in range(10)]
     pids = [str(job.pid) for job in jobs]
     try:
-        for way, flags in (("with ethtool", []), ("the same files", ["--no-network.ethtool"]),
-                           ("no BPF", ["--no-network.ethtool", "--no-process.bpf"])):
+        for way, flags in (("with ethtool", []), ("the same files", ["--no-ethtool"]),
+                           ("no BPF", ["--no-ethtool", "--no-process.bpf"])):
             with subprocess.Popen([
                     WEAVE, "record", "--no-cpu", "--no-tracing.scheduling", *flags, "-p",
                     ",".join(pids)], stderr=subprocess.PIPE, text=True) as recorder:
