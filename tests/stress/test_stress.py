@@ -153,8 +153,9 @@ def test_each_limit_is_refused_just_past_it():
         with contextlib.ExitStack() as events:
             for number in range(256):
                 events.enter_context(abi.PerfEvent("weave_big", number))
-            with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
+            with pytest.raises(OSError) as refusal:
                 abi.PerfEvent("weave_big", 256)
+            assert refusal.value.errno == errno.ENOSPC
     answers = []
     for name in [b"weave_big"] + [b"weave_%d" % i for i in range(16)]:
         with abi.provider_device() as fd:
