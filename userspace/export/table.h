@@ -1,6 +1,7 @@
 // Tables and numbers for a terminal.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 

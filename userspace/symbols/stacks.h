@@ -1,6 +1,7 @@
 // Call stacks, stored once each: a stack is its innermost frame and the stack of its caller.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <unordered_map>
 #include <vector>
