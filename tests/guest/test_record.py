@@ -34,8 +34,11 @@ def test_a_span_takes_one_system_call_and_a_batch_one_for_many():
                  "launches", 10000, 0.1)
     calls = Path("calls").read_text().splitlines()
     emits = [at for at, call in enumerate(calls) if re.search(r"ioctl\(.*0x47, 0x40", call)]
-    assert report()["kernels"][0]["count"] == 1000
-    assert 1000 < len(emits) < 1200 and emits[-1] - emits[0] < 1300
+    result = report()
+    assert result["kernels"][0]["count"] == 1000
+    # A batch that is not full is sent after 50 ms, and a slow guest has many such.
+    timed = (result["devices"][0]["busy_ns"] + result["devices"][0]["idle_ns"]) / 50e6
+    assert 1000 < len(emits) < 1100 + timed and emits[-1] - emits[0] < 1200 + 2 * timed
 
 
 def test_stock_perf_counts_the_network(provider):
