@@ -142,14 +142,16 @@ int find_roots(struct bpf_iter__task* context) {
 
 SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args* context) {
-  __u64 parent_task = context->args[0];
-  struct task_struct* child = (void*)context->args[1];
+  __u64 parent_task = context->args[0], child_task = context->args[1];
+  struct task_struct* child = (void*)child_task;
+  /* The kernel may skip on_free, and this task then has a dead member's address. */
+  bpf_map_delete_elem(&members, &child_task);
   struct member* parent = bpf_map_lookup_elem(&members, &parent_task);
   struct weave_process_table* all = get_table();
   if (!parent || !all) return 0;
   __u32 pid = pid_at(child, all->namespace_level);
   __u32 depth = parent->depth + (pid != parent->pid);
-  if (depth <= all->max_depth) admit(all, (__u64)child, pid, depth, WEAVE_THREAD_BORN);
+  if (depth <= all->max_depth) admit(all, child_task, pid, depth, WEAVE_THREAD_BORN);
   return 0;
 }
 

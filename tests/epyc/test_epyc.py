@@ -37,7 +37,8 @@ def stat(*flags):
 
 def test_perf_stat(provider):
     events = [f"weave_uncore/{name}/" for name in RATES] + ["weave_hsmp/socket_power/"]
-    lines = run("perf", "stat", "-a", "-x,", "-I", 2000, "--interval-count", 2, "-e",
+    # Long enough for a slow guest's last reading to be a small part of it.
+    lines = run("perf", "stat", "-a", "-x,", "-I", 8000, "--interval-count", 2, "-e",
                 ",".join(events)).stderr.splitlines()
     rows = [line.split(",") for line in lines if "weave_" in line]
     seconds = float(rows[-1][0]) - float(rows[0][0])
