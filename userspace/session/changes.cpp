@@ -77,8 +77,16 @@ void Changes::end_missing(Records& out) {
 void Changes::take(std::span<const sources::Reading> readings, Records& out) {
   ++round_;
   in_round_ = 0;
+  const bool has_births = open_.source->catalogue().per_process && from_ != UINT64_MAX;
   for (const sources::Reading& reading : readings) {
-    if (reading.time >= from_) take_one(reading, out);
+    if (reading.time >= from_) {
+      take_one(reading, out);
+    } else if (has_births) {
+      // /proc rounds a birth down to a tick, and without its zero the first reading would be lost.
+      sources::Reading birth = reading;
+      birth.time = from_;
+      take_one(birth, out);
+    }
   }
   // A source with fixed devices may buffer, and have nothing new.
   if (in_round_ < states_.size() && open_.source->catalogue().devices.empty()) end_missing(out);
