@@ -131,7 +131,7 @@ def slowdown(rate, *flags):
         plain.append(float(output(*loop, steps)))
         traced.append(float(output(WEAVE, "record", *flags, *loop, steps)))
         result = report()
-        assert result["kernels"][0]["count"] == 2 * rate + 1 or result["losses"]
+        assert result["kernels"][0]["count"] == 2 * rate + 1
         lost += bool(result["losses"])
         size = os.path.getsize("perf.data")
         os.remove("perf.data")
