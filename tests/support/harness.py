@@ -85,7 +85,15 @@ def mem_table(text):
     return {name: int(count) for name, count in re.findall(r"^(.*?) +(\d+) +[\d.]+%", text, re.M)}
 
 
+def script_lines(*arguments):
+    """Stock perf script's lines, each once: perf 6.1 now and then writes a record twice.
+
+    The fields must include the time, so that two records differ.
+    """
+    return list(dict.fromkeys(run("perf", "script", "--ns", *arguments).stdout.splitlines()))
+
+
 def traced(event):
     """The key=value pairs that stock perf script prints for one tracepoint."""
-    lines = run("perf", "script", "-F", "trace:event,trace", "-F", "sw:event").stdout.splitlines()
+    lines = script_lines("-F", "trace:tid,time,event,trace", "-F", "sw:event")
     return [dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines if f"{event}:" in line]
