@@ -1,4 +1,5 @@
 """How `perf weave record` starts, ends and fails."""
+import itertools
 import json
 import os
 import pty
@@ -125,6 +126,22 @@ def test_a_killed_perf_keeps_all_but_the_last_two_seconds():
         assert recorder.wait(60) == 1
         assert "perf was killed" in recorder.stderr.read()
     assert kernels("perf.data.partial") == kernels() >= 1000
+
+
+def test_a_perf_that_cannot_keep_up_is_still_ended():
+    # As on a slow disk: by the time that perf has written its rings, they hold more.
+    with ticking("--duration", "3s", seconds=120) as recorder:
+        read_until(recorder, 100)
+        with background("strace", "-o", "/dev/null", "-e", "inject=write:delay_enter=5ms",
+                        "-p", child_named(recorder, "perf"), stderr=subprocess.PIPE) as strace:
+            assert "attached" in strace.stderr.readline()
+            read_until(recorder, 1000)
+            recorder.send_signal(signal.SIGUSR2)
+            said = "".join(itertools.takewhile(lambda line: "runs on" not in line, recorder.stderr))
+        assert "--duration ended" in said and recorder.poll() is None
+        recorder.terminate()
+        recorder.wait(60)
+    assert kernels() >= 100
 
 
 @pytest.mark.parametrize("flags, status, ran", [(["-e", "no_such_event", "touch"], 1, True),

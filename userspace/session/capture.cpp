@@ -152,7 +152,8 @@ void Capture::set_recording(bool recording) {
   relay_.wait();
   if (!recording) {
     drain_rings();
-    if (perf_) perf_->disable();
+    if (perf_ && !perf_->pause())
+      tell("warning: perf cannot keep up, and will pause only once it has caught up");
     recording_ = false;
     was_paused_ = true;
   }

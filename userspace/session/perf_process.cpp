@@ -14,6 +14,9 @@
 namespace weave::session {
 namespace {
 
+// perf reads its commands only when all its rings are empty, which under overload they never are.
+constexpr std::chrono::milliseconds kPatience{2000};
+
 // What perf says in answer to us, or that our summary says better.
 bool is_routine(std::string_view line) {
   for (const std::string_view start :
@@ -89,24 +92,42 @@ void PerfProcess::send(std::string_view command) {
   if (write(commands_.get(), line.data(), line.size()) > 0) ++unanswered_;
 }
 
-bool PerfProcess::obey(std::string_view command) {
-  send(command);
+// False if the limit came first.
+bool PerfProcess::await_answers(std::optional<std::chrono::milliseconds> limit) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point end = limit ? Clock::now() + *limit : Clock::time_point::max();
   while (unanswered_ > 0 && !has_ended()) {
+    if (Clock::now() >= end) return false;
     std::array<pollfd, 2> fds = {{{answers_.get(), POLLIN, 0}, {messages_.get(), POLLIN, 0}}};
-    poll(fds.data(), fds.size(), -1);
+    poll(fds.data(), fds.size(), limit ? 100 : -1);
     take_answers();
     listen();
   }
   listen();
+  return true;
+}
+
+bool PerfProcess::enable() {
+  send("enable");
+  await_answers();
   return !has_ended();
 }
 
-bool PerfProcess::enable() { return obey("enable"); }
-
 // Maps and forks must still be recorded, or later samples would have no names. The event that
 // tracks them is named by perf's version.
+void PerfProcess::send_disable() {
+  for (const char* command : {"disable", "enable dummy:HG", "enable dummy:u"}) send(command);
+}
+
 bool PerfProcess::disable() {
-  return obey("disable") && obey("enable dummy:HG") && obey("enable dummy:u");
+  send_disable();
+  await_answers();
+  return !has_ended();
+}
+
+bool PerfProcess::pause() {
+  send_disable();
+  return await_answers(kPatience);
 }
 
 void PerfProcess::flush() {
@@ -116,8 +137,9 @@ void PerfProcess::flush() {
 
 std::string PerfProcess::stop() {
   if (pid_ <= 0) return "";
-  // Not by a signal, which perf would raise again in place of a failure's status.
+  // A signal comes last, since perf would raise it again in place of a failure's status.
   if (!has_ended()) send("stop");
+  if (!await_answers(kPatience)) kill(pid_, SIGINT);
   while (!has_ended()) {
     pollfd fd = {messages_.get(), POLLIN, 0};
     poll(&fd, 1, -1);

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <chrono>
+#include <optional>
+
 #include "base/words.h"
 #include "session/child.h"
 
@@ -20,6 +23,8 @@ class PerfProcess {
   // These return once perf has obeyed; false if it has ended instead.
   bool enable();
   bool disable();
+  // Disables it too, but returns false if perf is too busy to obey yet.
+  bool pause();
 
   // Makes perf write what its rings hold, which it otherwise does only when one fills.
   void flush();
@@ -30,7 +35,8 @@ class PerfProcess {
 
  private:
   void send(std::string_view command);
-  bool obey(std::string_view command);
+  void send_disable();
+  bool await_answers(std::optional<std::chrono::milliseconds> limit = {});
   void take_answers();
 
   pid_t pid_;
