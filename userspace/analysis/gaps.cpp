@@ -56,10 +56,19 @@ uint64_t Gaps::dependency_end(const Work& work, const Span& launch, uint64_t fro
   return may_wait && work.start - end < end - from ? end : from;
 }
 
+Gaps::Blind::const_iterator Gaps::blind_after(uint64_t time) const {
+  return std::ranges::upper_bound(blind_, time, {},
+                                  [](const auto& entry) { return entry.first.end; });
+}
+
+Lack Gaps::why_no_launch(Interval gap) const {
+  const auto blind = blind_after(gap.start);
+  return blind != blind_.end() && blind->first.start < gap.end ? blind->second : Lack::kLaunch;
+}
+
 void Gaps::split_host_time(uint32_t tid, Interval time) {
-  auto blind = std::ranges::upper_bound(blind_, time.start, {},
-                                        [](const auto& entry) { return entry.first.end; });
-  for (; blind != blind_.end() && blind->first.start < time.end; ++blind) {
+  for (auto blind = blind_after(time.start); blind != blind_.end() && blind->first.start < time.end;
+       ++blind) {
     const Interval part = {std::max(time.start, blind->first.start),
                            std::min(time.end, blind->first.end)};
     if (time.start < part.start) threads_.split(tid, {time.start, part.start}, pieces_);
@@ -79,7 +88,7 @@ IdleGap Gaps::explain(Interval gap, const Work& work, std::span<const Work* cons
     });
   };
   if (launch == nullptr) {
-    add(gap.start, gap.end, Cause::kUnknown, Lack::kLaunch);
+    add(gap.start, gap.end, Cause::kUnknown, why_no_launch(gap));
   } else {
     const uint64_t submitted = std::clamp(launch->end, gap.start, gap.end);
     const uint64_t free =

@@ -37,16 +37,20 @@ class Gaps {
   Threads& threads() { return threads_; }
 
  private:
+  using Blind = std::vector<std::pair<Interval, Lack>>;  // In order, and apart.
+
   IdleGap explain(Interval gap, const timeline::Work& work,
                   std::span<const timeline::Work* const> latest);
   uint64_t dependency_end(const timeline::Work& work, const timeline::Span& launch, uint64_t from,
                           std::span<const timeline::Work* const> latest);
+  Blind::const_iterator blind_after(uint64_t time) const;
+  Lack why_no_launch(Interval gap) const;
   void split_host_time(uint32_t tid, Interval time);
 
   const timeline::Trace& trace_;
   const Selection& selection_;
   Threads threads_;
-  std::vector<std::pair<Interval, Lack>> blind_;  // In order, and apart.
+  Blind blind_;
   std::set<uint32_t> waiting_processes_;
   std::vector<Piece> pieces_;
 };
