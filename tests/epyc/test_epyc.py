@@ -5,7 +5,7 @@ from pathlib import Path
 
 import abi
 import pytest
-from harness import PROGRAMS, record, report, run, weave_record
+from harness import PROGRAMS, record, report, run, script_lines, weave_record
 from simulator import serving
 
 IS_ROME = "cpu family\t: 23" in Path("/proc/cpuinfo").read_text()
@@ -49,10 +49,7 @@ def test_perf_stat(provider):
 def test_perf_record_which_the_kernels_pmus_refuse(provider):
     assert record("-a", "-e", "amd_l3/event=4,umask=1/", "true", status=None).returncode != 0
     record("-a", "-e", f"weave_uncore/{DRAM}/", "-e", "weave:pmu_sample", "sleep", 3)
-    samples = [
-        line.split()
-        for line in run("perf", "script", "-F", "time,period,event").stdout.splitlines()
-        if DRAM in line]
+    samples = [line.split() for line in script_lines("-F", "time,period,event") if DRAM in line]
     seconds = float(samples[-1][0][:-1]) - float(samples[5][0][:-1])
     assert sum(int(sample[1])
                for sample in samples[6:]) / seconds == pytest.approx(RATES[DRAM], 0.05)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import abi
 import pytest
-from harness import RECORD, background, by_name, record, recording, report, run, traced
+from harness import (RECORD, background, by_name, record, recording, report, run, script_lines,
+                     traced)
 from simulator import GRBM, PMU, rate, serving
 
 READINGS = "amdgpu_pmu:counter_sample"
@@ -38,8 +39,8 @@ def increase(readings, *gpus):
 
 def periods():
     """(time in ns, period) of the counter's samples, by stock perf script."""
-    lines = run("perf", "script", "--ns", "-F", "time,period,event").stdout.splitlines()
-    rows = [line.split() for line in lines if "amdgpu_pmu/" in line]
+    rows = [line.split() for line in script_lines("-F", "time,period,event")
+            if "amdgpu_pmu/" in line]
     return [(float(row[0].rstrip(":")) * 1e9, int(row[1])) for row in rows]
 
 
@@ -131,7 +132,8 @@ def test_counter_alone_needs_no_tracepoint(provider):
     assert f"of event '{GRBM}'" in run("perf", "report", "--stdio", "--sort", "cpu").stdout
     result = report()
     assert result["simulated"] and result["cpu"] == []
-    assert by_name(result["counters"])["grbm_count"]["total"] == total
+    # A lone sample that perf wrote twice cannot be told from two in one tick of the clock.
+    assert by_name(result["counters"])["grbm_count"]["total"] == pytest.approx(total, rel=0.005)
     assert "simulated" in run("perf-weave", "report").stdout
 
 

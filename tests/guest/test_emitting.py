@@ -208,9 +208,10 @@ print(json.dumps([{{key: list(column) for key, column in table.items()}}
         int(reading["delta"]) for reading in traced("counter_sample"))
 
 
-def test_weave_h():
+@pytest.mark.parametrize("flags", [[], ["--overwrite"]])
+def test_weave_h(flags):
     assert run(PROGRAMS / "user-api").stdout == "recording=0\n"
-    assert record("-e", "weave:*", "--", PROGRAMS / "user-api").stdout == "recording=1\n"
+    assert record("-e", "weave:*", *flags, "--", PROGRAMS / "user-api").stdout == "recording=1\n"
     result = report()
     ranges, counters = by_name(result["ranges"]), by_name(result["counters"])
     assert {name: ranges[name]["count"] for name in ranges} == {"outer": 1, "step": 5}

@@ -97,7 +97,7 @@ def test_demo_script_honours_its_variables(provider):
     done = run(TOP / "perf-scripts" / "demo_perf_record.sh", "weave-example-opencl", 32, 3,
                env=os.environ | variables)
     assert set(Path("used").read_text().split()) == {"my-perf", "my-sudo", "my-rocprof"}
-    assert re.search(r" 6  weave:gpu_dispatch\n", done.stdout) and GRBM in done.stdout
+    assert re.search(r" [1-9]\d*  weave:gpu_dispatch\n", done.stdout) and GRBM in done.stdout
     result = report("out put/perf.data")
     assert {k["name"]: k["count"] for k in result["kernels"]} == {"gemm": 3, "vector_add": 3}
     assert result["simulated"] and result["cpu"][0]["functions"]

@@ -34,8 +34,8 @@ def test_a_user_cannot_pose_as_another_process(device):
     with recording("-a", "-e", "amdgpu_pmu:hip_api"):
         status, pid = as_nobody(
             lambda: abi.batch(device, abi.EMIT, abi.HIP, [abi.api(b"call", 1, 2, 3, tid=1)]))
-    assert (status, run("perf", "script", "-F", "trace:pid,tid").stdout.split()) == (0, [
-        f"{pid}/{pid}"])
+    emitters = set(run("perf", "script", "-F", "trace:pid,tid").stdout.split())
+    assert (status, emitters) == (0, {f"{pid}/{pid}"})
 
 
 @pytest.mark.parametrize("pid", [-1, 1])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import abi
 import pytest
-from harness import background, recording, report, run, traced, wait_until
+from harness import background, recording, report, run, script_lines, traced, wait_until
 from simulator import GRBM, PMU, rate, serving
 
 SECOND = 10**9
@@ -159,7 +159,8 @@ def test_one_failed_counter_costs_a_recording_nothing():
             abi.push(fd, 1, 10 * step, SECOND + step)
             time.sleep(0.01)
         time.sleep(0.2)
-    assert report()["events"][0]["period"] == 1000
+    assert sum(int(line.split()[1]) for line in script_lines("-F", "time,period")) == 1000
+    assert report()["losses"] == []
 
 
 def test_slots_are_limited_at_open():

@@ -109,14 +109,19 @@ def test_sorting_finds_the_planted_faults():
         TOUCH, 5000)
     [event] = weave_json("mem", "perf.data", "--sort", "type,comm,pid,dso,symbol,node")["events"]
     pid = int(run("perf", "script", "-F", "pid").stdout.split()[0])
+    # As stock perf counts them, with any that it wrote twice.
+    touches = [line for line in run("perf", "script", "-F", "addr,ip,sym").stdout.splitlines()
+               if "touch_each_page" in line]
+    assert len(set(touches)) == 5000
     top = event["rows"][0]
     assert top.pop("node") in (0, 1, None)
-    assert top == {"type": "System RAM", "count": 5000, "comm": "touch-pages", "pid": pid,
+    assert top == {"type": "System RAM", "count": len(touches), "comm": "touch-pages", "pid": pid,
                    "dso": "touch-pages", "symbol": "touch_each_page"}
 
     times = run("perf", "script", "--ns", "-F", "time").stdout.replace(":", "").split()
     window = f"{times[100]},{times[2099]}"
-    assert sum(types("perf.data", "--time", window).values()) == 2000
+    assert sum(types("perf.data", "--time", window).values()) == sum(
+        float(times[100]) <= float(time) <= float(times[2099]) for time in times)
 
 
 @needs_perf

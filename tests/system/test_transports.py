@@ -6,7 +6,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, background, by_name, needs_perf, report, run, wait_until, weave_record
+from harness import (PROGRAMS, background, by_name, needs_perf, report, run, script_lines,
+                     wait_until, weave_record)
 from transports import check_known, check_transport
 
 pytestmark = needs_perf
@@ -24,10 +25,13 @@ def test_an_unprivileged_grandchild_is_recorded_whole(transport, before):
     check_transport(transport, before=before)
 
 
+def test_rings_that_perf_wrote_newest_first():
+    check_transport("uprobes", "--overwrite")
+
+
 def test_stock_perf_prints_the_probes_fields():
     check_transport("uprobes")
-    lines = [
-        line for line in run("perf", "script", "-G").stdout.splitlines() if ":hip_api:" in line]
+    lines = [line for line in script_lines("-G") if ":hip_api:" in line]
     assert len(lines) == 100
     assert re.search(r'kind=5 operation=7 correlation_id=100 .*name="launch\?kernel"', lines[-1])
 

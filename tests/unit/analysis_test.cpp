@@ -117,6 +117,22 @@ TEST(Repeats, AreFoundWithinOneRingOnly) {
   EXPECT_FALSE(is_repeat(0, 11, "a coarse clock"));
 }
 
+TEST(Repeats, OfACounterAreKnownByATimeThatGoesBack) {
+  timeline::Repeats repeats;
+  const auto kept = [&](uint64_t id, std::initializer_list<uint64_t> times) {
+    return std::ranges::count_if(times, [&](uint64_t time) {
+      perfdata::Sample sample;
+      sample.id = id;
+      sample.time = time;
+      return !repeats.is_counter_repeat({}, sample);
+    });
+  };
+  EXPECT_EQ(kept(1, {10, 11, 11, 12}), 4);
+  EXPECT_EQ(kept(2, {5}), 1);
+  EXPECT_EQ(kept(1, {11, 11, 12}), 0);
+  EXPECT_EQ(kept(1, {13, 13}), 2);
+}
+
 Counter summarise(std::initializer_list<CounterPoint> points) {
   timeline::Recording recording;
   recording.series.emplace_back().pmu = "weave_test";

@@ -27,8 +27,9 @@ class Router {
         scheduling_(meta, recording, sink) {}
 
   bool is_repeat(const Event& event, const Sample& sample) {
-    const perfdata::Field& emit_time = route_of(event).emit_time;
-    const uint64_t emitted = emit_time.number(sample.raw);
+    const Route& route = route_of(event);
+    if (route.kind == Route::kCounter) return repeats_.is_counter_repeat(event, sample);
+    const uint64_t emitted = route.emit_time.number(sample.raw);
     if (emitted == 0) return false;
     recording_.clock.add_pair(sample.time, emitted);
     return repeats_.is_repeat(event, sample, emitted);
