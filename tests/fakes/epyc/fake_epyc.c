@@ -21,6 +21,7 @@ struct fake_pmu {
 	const char *name;
 	unsigned int counters;
 	unsigned int used[2];
+	u64 switch_began[2];
 	u64 (*per_ms)(u64 config);
 	const struct attribute_group *groups[4];
 };
@@ -86,10 +87,28 @@ static int fake_init(struct perf_event *event)
 	return event->cpu < 0 || event->cpu > 1 || is_sampling_event(event) ? -EINVAL : 0;
 }
 
+/*
+ * perf books a switch of events as running time of those that come in. An
+ * emulated switch is slow enough to show in the rates, so they count it too.
+ */
+static void fake_disable(struct pmu *pmu)
+{
+	if (smp_processor_id() < 2)
+		to_fake(pmu)->switch_began[smp_processor_id()] = ktime_get_mono_fast_ns();
+}
+
+static void fake_enable(struct pmu *pmu)
+{
+	if (smp_processor_id() < 2)
+		to_fake(pmu)->switch_began[smp_processor_id()] = 0;
+}
+
 static u64 fake_count(struct perf_event *event)
 {
-	return mul_u64_u32_div(ktime_get_mono_fast_ns(),
-			       to_fake(event->pmu)->per_ms(event->attr.config), NSEC_PER_MSEC);
+	struct fake_pmu *fake = to_fake(event->pmu);
+
+	return mul_u64_u32_div(fake->switch_began[event->cpu] ?: ktime_get_mono_fast_ns(),
+			       fake->per_ms(event->attr.config), NSEC_PER_MSEC);
 }
 
 static void fake_read(struct perf_event *event)
@@ -223,8 +242,10 @@ static int fake_register(struct fake_pmu *fake)
 		.task_ctx_nr = perf_invalid_context,
 		.capabilities = PERF_PMU_CAP_NO_EXCLUDE | PERF_PMU_CAP_NO_INTERRUPT,
 		.attr_groups = fake->groups,
-		/* An emulated switch of events takes long enough to show in the rates. */
+		/* Leaves an emulated guest time for other work than switching events. */
 		.hrtimer_interval_ms = 10,
+		.pmu_disable = fake_disable,
+		.pmu_enable = fake_enable,
 		.event_init = fake_init,
 		.add = fake_add,
 		.del = fake_del,
