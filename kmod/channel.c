@@ -12,8 +12,6 @@
 #include "trace_amdgpu_pmu.h"
 #include "trace_weave.h"
 
-#define WEAVE_WATCH_INTERVAL	(HZ / 4)
-
 /*
  * perf stat scales a count by the time its event ran. Running on for a little
  * after the last reading keeps that estimate from overshooting.
@@ -256,45 +254,14 @@ void weave_channel_orphan_all(struct weave_pmu *wp)
 			weave_channel_open_gap(wp, channel, device, WEAVE_GAP_EXITED);
 }
 
-/*
- * When add() refuses one event, the core multiplexes all others. Counts are
- * then scaled and marked, but a recording would lose samples silently.
- */
-static bool weave_channel_may_refuse(struct weave_pmu *wp)
+void weave_channel_check_timeouts(struct weave_pmu *wp)
 {
+	unsigned long timeout = msecs_to_jiffies(wp->decl.timeout_ms);
 	struct weave_channel *channel;
+	unsigned int device;
 
 	list_for_each_entry(channel, &wp->channels, node)
-		if (wp->nr_recorded && channel->gaps != channel->wanted)
-			return false;
-	return true;
-}
-
-void weave_channel_watch(struct work_struct *work)
-{
-	struct weave_pmu *wp = container_of(to_delayed_work(work), struct weave_pmu, watch);
-	struct weave_channel *channel;
-	unsigned long timeout;
-	unsigned int device;
-	bool may_refuse, reschedule;
-	u64 gaps = 0;
-
-	mutex_lock(&wp->lock);
-	timeout = msecs_to_jiffies(wp->decl.timeout_ms);
-	list_for_each_entry(channel, &wp->channels, node) {
 		for_each_weave_device(device, channel->wanted)
 			if (time_is_before_jiffies(channel->tallies[device].heard + timeout))
 				weave_channel_open_gap(wp, channel, device, WEAVE_GAP_SILENT);
-		gaps |= channel->gaps;
-	}
-	may_refuse = weave_channel_may_refuse(wp);
-	reschedule = wp->nr_channels && (wp->gaps_changed || (gaps && may_refuse != wp->may_refuse));
-	WRITE_ONCE(wp->may_refuse, may_refuse);
-	wp->gaps_changed = false;
-	if (wp->nr_channels)
-		queue_delayed_work(system_long_wq, &wp->watch, WEAVE_WATCH_INTERVAL);
-	mutex_unlock(&wp->lock);
-
-	if (reschedule)
-		weave_event_reschedule(wp);
 }

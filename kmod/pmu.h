@@ -152,14 +152,18 @@ void weave_registry_detach(struct weave_pmu *wp);
 extern const struct attribute_group *weave_sysfs_groups[];
 int weave_sysfs_update(struct weave_pmu *wp);
 
-/* channel.c; all but weave_channel_total() and the work need wp->lock */
+/* channel.c; all but weave_channel_total() need wp->lock */
 struct weave_channel *weave_channel_get(struct weave_pmu *wp, struct weave_counter *counter,
 					u64 config1, u64 devices);
 void weave_channel_put(struct weave_pmu *wp, struct weave_channel *channel, u64 devices);
 u64 weave_channel_total(const struct weave_channel *channel, u64 devices);
 void weave_channel_feed(struct weave_pmu *wp, const struct weave_reading *reading);
 void weave_channel_orphan_all(struct weave_pmu *wp);
-void weave_channel_watch(struct work_struct *work);
+void weave_channel_check_timeouts(struct weave_pmu *wp);
+
+/* watchdog.c */
+#define WEAVE_WATCH_INTERVAL	(HZ / 4)
+void weave_watchdog_work(struct work_struct *work);
 
 /* event.c */
 void weave_event_fill_pmu(struct pmu *pmu);

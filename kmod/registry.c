@@ -44,7 +44,7 @@ static struct weave_pmu *weave_pmu_create(const struct weave_pmu_decl *decl)
 	xa_init(&wp->counters);
 	INIT_LIST_HEAD(&wp->channels);
 	init_waitqueue_head(&wp->wait);
-	INIT_DELAYED_WORK(&wp->watch, weave_channel_watch);
+	INIT_DELAYED_WORK(&wp->watch, weave_watchdog_work);
 	weave_event_fill_pmu(&wp->pmu);
 
 	err = perf_pmu_register(&wp->pmu, wp->name, -1);
