@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * /dev/amdgpu_pmu_trace: where programs emit records.
+ * The interface of /dev/amdgpu_pmu_trace, through which a program emits records.
+ * The module turns each record into a tracepoint. weave_schema.h defines the
+ * records, and the streams that carry them.
  *
- * Requests 1 to 6 are version 1 of AMD's interface. Its emitter insists on
- * version 1, so additions are new requests and the version stays.
- * Every request returns 0 on success, also when nobody listens.
+ * Requests 1 to 6 are version 1 of AMD's interface. AMD's emitter refuses to work
+ * with any other version, so the version stays at 1 and additions are new
+ * requests. Every request returns 0 on success, whether or not anyone listens.
  */
 #ifndef _UAPI_WEAVE_EMIT_H
 #define _UAPI_WEAVE_EMIT_H
@@ -18,6 +20,7 @@
 #define WEAVE_BATCH_MAX		4096
 #define WEAVE_V1_VERSION	1
 
+/* In version 1, one run of a GPU kernel. */
 struct weave_v1_dispatch {
 	__u64 dispatch_id;
 	__u64 correlation_id;
@@ -32,6 +35,7 @@ struct weave_v1_dispatch {
 	__u32 workgroup_size;	/* x in bits 0-9, y in 10-19, z in 20-31 */
 };
 
+/* In version 1, one call to the HSA or HIP API. */
 struct weave_v1_api {
 	__u32 kind;
 	__u32 operation;
@@ -43,16 +47,21 @@ struct weave_v1_api {
 	char operation_name[64];
 };
 
+/* Any number of records that all belong to one stream. */
 struct weave_batch {
 	__u32 stream;		/* enum weave_stream; 0 to 2 in version 1 */
 	__u32 count;		/* at most WEAVE_BATCH_MAX */
 	__u64 records;		/* address of an array of the stream's records */
 };
 
-/* What mmap() of the first page shows, read-only. */
+/*
+ * The contents of the device's first page, which can be mapped read-only. A stream
+ * has a listener while its tracepoint is enabled. When arrivals changes, a program
+ * should send its kernel names and devices again, as the new listener missed them.
+ */
 struct weave_listeners {
-	__u32 mask;		/* bit per stream that someone has open */
-	__u32 arrivals;		/* changes when a listener arrives */
+	__u32 mask;		/* bit n is set if stream n has a listener */
+	__u32 arrivals;		/* grows whenever a bit of mask is set */
 };
 
 #define WEAVE_IOC_V1_DISPATCH	_IOW('G', 1, struct weave_v1_dispatch)
@@ -62,7 +71,10 @@ struct weave_listeners {
 #define WEAVE_IOC_V1_ENABLED	_IOR('G', 5, __u32)
 #define WEAVE_IOC_V1_VERSION	_IOR('G', 6, __u32)
 
-/* Emits struct weave_*_record of any stream. Numbered clear of AMD's range. */
+/*
+ * Emits a batch of any stream's struct weave_<name>_record. Its number leaves
+ * room for AMD to add requests.
+ */
 #define WEAVE_IOC_EMIT		_IOW('G', 0x40, struct weave_batch)
 
 #endif /* _UAPI_WEAVE_EMIT_H */

@@ -7,7 +7,10 @@
  *   TIME(name)        CLOCK_BOOTTIME ns, or 0 for unknown
  *   TEXT(name, size)  a string; size includes the NUL
  *
- * Every tracepoint also has emit_ts, the same clock's reading at emit.
+ * A list is a macro that takes those three macros as its arguments, so each user
+ * of the list decides what a field expands to.
+ *
+ * Every tracepoint also has emit_ts, which is CLOCK_BOOTTIME when it fired.
  * Released layouts never change: a new field needs a new record type.
  */
 #ifndef _UAPI_WEAVE_SCHEMA_H
@@ -15,11 +18,15 @@
 
 #include <linux/types.h>
 
-/* Bytes of text in one kernel_name record, and in a whole name. */
+/* The most bytes of a GPU kernel's name that fit in one record, and in the whole name. */
 #define WEAVE_NAME_CHUNK	1023
 #define WEAVE_NAME_MAX		65536
 
-/* AMD's fields come first, up to workgroup_size. The grid is in work-items. */
+/*
+ * One run of a GPU kernel. correlation_id ties it to the API call that launched
+ * it, and kernel_id to its full name. The grid is measured in work-items, not in
+ * workgroups. The fields up to workgroup_size are those of AMD's interface.
+ */
 #define WEAVE_DISPATCH_FIELDS(NUM, TIME, TEXT)	\
 	NUM(__u64, dispatch_id)			\
 	NUM(__u64, correlation_id)		\
@@ -38,7 +45,7 @@
 	NUM(__u32, flags)			\
 	TEXT(short_name, 48)
 
-/* AMD's fields come first, up to operation_name. */
+/* One API call. The fields up to operation_name are those of AMD's interface. */
 #define WEAVE_API_FIELDS(NUM, TIME, TEXT)	\
 	NUM(__u32, kind)			\
 	NUM(__u32, operation)			\
@@ -49,6 +56,7 @@
 	TEXT(operation_name, 64)		\
 	NUM(__u32, flags)
 
+/* One copy or fill of memory. kind is an enum weave_copy_kind. */
 #define WEAVE_COPY_FIELDS(NUM, TIME, TEXT)	\
 	NUM(__u64, correlation_id)		\
 	TIME(start_ts)				\
@@ -59,37 +67,42 @@
 	NUM(__u32, kind)			\
 	NUM(__u32, flags)
 
-/* One piece of a name that is total bytes long. */
+/* One chunk of a GPU kernel's name. It starts at offset, in a name that is total bytes long. */
 #define WEAVE_NAME_FIELDS(NUM, TIME, TEXT)	\
 	NUM(__u64, kernel_id)			\
 	NUM(__u32, offset)			\
 	NUM(__u32, total)			\
 	TEXT(text, WEAVE_NAME_CHUNK + 1)
 
-/* What a process means by agent_id. identity is a PCI address or a UUID. */
+/* Says which device the process means by agent_id. identity is a PCI address or a UUID. */
 #define WEAVE_DEVICE_FIELDS(NUM, TIME, TEXT)	\
 	NUM(__u32, agent_id)			\
 	NUM(__u32, flags)			\
 	TEXT(identity, 64)			\
 	TEXT(name, 128)
 
+/* The start of a range of time that the program has named. */
 #define WEAVE_RANGE_FIELDS(NUM, TIME, TEXT)	\
 	NUM(__u64, range_id)			\
 	TIME(ts)				\
 	TEXT(name, 256)
 
-/* A range's end repeats its start, so it is whole without the begin record. */
+/* The end of a range. It repeats the start, in case that was not recorded. */
 #define WEAVE_RANGE_END_FIELDS(NUM, TIME, TEXT)	\
 	NUM(__u64, range_id)			\
 	TIME(start_ts)				\
 	TIME(end_ts)				\
 	TEXT(name, 256)
 
+/* An instant that the program has named. */
 #define WEAVE_MARK_FIELDS(NUM, TIME, TEXT)	\
 	TIME(ts)				\
 	TEXT(name, 256)
 
-/* An increase or a level of value * 10^exponent. */
+/*
+ * A counter of the program's own. The amount is value * 10^exponent. kind is an
+ * enum weave_counter_kind, and says whether that is an increase or a level.
+ */
 #define WEAVE_COUNTER_FIELDS(NUM, TIME, TEXT)	\
 	TIME(ts)				\
 	NUM(__s64, value)			\
@@ -100,9 +113,12 @@
 	TEXT(unit, 16)
 
 /*
- * A reading of a source that "perf weave record" samples: a running total or a
- * level, of value * 10^exponent. Readings that equal the last are not sent;
- * since is the time of the latest such, or of the reading before this one.
+ * A reading that "perf weave record" took from one of its sources of counters.
+ * The amount is value * 10^exponent, and is a running total or a level.
+ *
+ * A reading that equals the one before it is not sent. So since gives the time of
+ * the previous reading, whether that was sent or not: the change happened between
+ * since and ts.
  */
 #define WEAVE_SOURCE_FIELDS(NUM, TIME, TEXT)	\
 	TIME(ts)				\
@@ -116,13 +132,13 @@
 	TEXT(instance, 64)			\
 	TEXT(unit, 16)
 
-/* Records that the emitter knows it could not deliver. */
+/* The number of records of a stream that the emitter could not deliver, and why. */
 #define WEAVE_DROPPED_FIELDS(NUM, TIME, TEXT)	\
 	NUM(__u64, count)			\
 	TEXT(stream, 32)			\
 	TEXT(cause, 96)
 
-/* RECORD(struct weave_<name>_record, its fields) */
+/* All types of record. RECORD(name, fields) gives struct weave_<name>_record. */
 #define WEAVE_RECORDS(RECORD)				\
 	RECORD(dispatch, WEAVE_DISPATCH_FIELDS)		\
 	RECORD(api, WEAVE_API_FIELDS)			\
@@ -137,9 +153,13 @@
 	RECORD(dropped, WEAVE_DROPPED_FIELDS)
 
 /*
- * STREAM(WEAVE_STREAM_<id>, system, event, record). The order is ABI: it gives
- * the stream's number and its bit in the listening mask. 0 to 2 are AMD's.
- * Tracepoints are C symbols, so no event name may repeat across systems.
+ * All streams. A stream is a tracepoint that programs can fire.
+ * STREAM(id, system, event, record) gives the stream WEAVE_STREAM_<id>, which is
+ * the tracepoint <system>:<event> and carries a struct weave_<record>_record.
+ *
+ * The order is ABI, because it gives each stream its number and its bit in
+ * weave_listeners.mask. Streams 0 to 2 are those of AMD's interface. An event's
+ * name becomes part of C symbols, so it cannot be used in both systems.
  */
 #define WEAVE_STREAMS(STREAM)						\
 	STREAM(AMD_DISPATCH, amdgpu_pmu, kernel_dispatch, dispatch)	\
@@ -176,15 +196,24 @@ enum weave_stream {
 	};
 WEAVE_RECORDS(WEAVE_STRUCT)
 
-/* api flags: the call came in a batch, so thread_id names its thread. */
+/*
+ * The flags of an api record.
+ *
+ * BATCHED: the record came in a batch, perhaps from another thread. So the thread
+ *          that made the call is thread_id, and not the one in perf's sample.
+ * STACK:   the call gave the device work or took long, so its call chain is
+ *          worth recording.
+ * WAITS:   the work that the call gave the device waits for other work.
+ */
 #define WEAVE_API_BATCHED	0x1
-/* It gave the device work or took long, so its call chain is worth recording. */
 #define WEAVE_API_STACK		0x2
-/* The work that it gave waits for other work. */
 #define WEAVE_API_WAITS		0x4
 #define WEAVE_API_FLAGS		0x7
 
-/* api kind on weave:api. On AMD's streams it is the SDK's tracing kind. */
+/*
+ * The kind of an api record on weave:api_call. On AMD's streams, kind is instead
+ * the tracing kind of AMD's profiler SDK.
+ */
 enum weave_runtime {
 	WEAVE_RUNTIME_OPENCL = 1,
 	WEAVE_RUNTIME_CUDA = 2,
@@ -199,25 +228,29 @@ enum weave_copy_kind {
 	WEAVE_COPY_FILL = 4,
 };
 
+/* A counter adds up, like bytes sent. A gauge is a level, like a temperature. */
 enum weave_counter_kind {
 	WEAVE_KIND_COUNTER = 0,
 	WEAVE_KIND_GAUGE = 1,
 };
 
-/* Flags of counter_sample, which only the module fires, and of source_reading. */
+/* The flags of source_reading, and of counter_sample and pmu_sample, which the module fires. */
 #define WEAVE_SAMPLE_BASELINE	0x1	/* the first reading, or the first after a gap */
 #define WEAVE_SAMPLE_GAUGE	0x2	/* value is a level */
 #define WEAVE_SAMPLE_SIMULATED	0x4
-/* source_reading alone: */
-#define WEAVE_SAMPLE_FAILED	0x8	/* no value: a gap starts at since */
+/* Only source_reading uses the next three. */
+#define WEAVE_SAMPLE_FAILED	0x8	/* there is no value, and a gap began at since */
 #define WEAVE_SAMPLE_RESET	0x10	/* a baseline, because the total ran backwards */
 #define WEAVE_SAMPLE_PROCESS	0x20	/* device is a pid */
 #define WEAVE_SAMPLE_FLAGS	0x3f
 
-/* Its one gauge, "recording", is 0 from a pause on and 1 from its end. */
+/*
+ * The source under whose name "perf weave record" marks its pauses. It has one
+ * gauge, "recording", which goes to 0 when a pause begins and to 1 when it ends.
+ */
 #define WEAVE_RECORDER_SOURCE	"recorder"
 
-/* counter_gap cause */
+/* Why readings are missing: the cause field of counter_gap and pmu_gap. */
 enum weave_gap_cause {
 	WEAVE_GAP_EXITED = 1,	/* the provider closed its device */
 	WEAVE_GAP_SILENT = 2,	/* it sent nothing for its timeout */
