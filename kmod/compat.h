@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Every difference between the supported kernels, as probe.c finds them. */
+/*
+ * Wrappers for everything that differs between the supported kernels. The
+ * WEAVE_HAVE_* macros come from probed.h, which Kbuild makes from probe.c.
+ */
 #ifndef WEAVE_COMPAT_H
 #define WEAVE_COMPAT_H
 
@@ -8,6 +11,7 @@
 
 #include "probed.h"
 
+/* hrtimer_setup() came in Linux 6.13, and has since replaced hrtimer_init(). */
 static inline void weave_hrtimer_setup(struct hrtimer *timer,
 				       enum hrtimer_restart (*function)(struct hrtimer *),
 				       enum hrtimer_mode mode)
@@ -20,6 +24,10 @@ static inline void weave_hrtimer_setup(struct hrtimer *timer,
 #endif
 }
 
+/*
+ * Keeps mprotect() from making a mapping writable. From Linux 6.3, vm_flags can
+ * be changed only through helpers.
+ */
 static inline void weave_vma_forbid_write(struct vm_area_struct *vma)
 {
 #ifdef WEAVE_HAVE_VM_FLAGS_CLEAR

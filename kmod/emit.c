@@ -2,8 +2,14 @@
 /*
  * /dev/amdgpu_pmu_trace: turns a program's records into tracepoints.
  *
- * They fire in the caller's context, so perf supplies the process, the thread
- * and the call chain, and a program cannot pose as another.
+ * The tracepoints fire inside the program's ioctl(). So perf itself supplies the
+ * process, the thread and the call chain, and a program cannot pose as another.
+ *
+ * Every record goes through the same steps: it is copied in, its strings and
+ * times are sanitized, its other fields are checked, and it is traced. The
+ * functions for that are generated from the lists in uapi/weave_schema.h. Names
+ * with "v1" belong to version 1 of AMD's interface, whose older structs are
+ * converted to ours after the first step.
  */
 #include <linux/delay.h>
 #include <linux/module.h>
@@ -11,22 +17,45 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
-#include "devices.h"
+#include "emit.h"
 #include "listeners.h"
+#include "timens.h"
 #include "trace_amdgpu_pmu.h"
 #include "trace_weave.h"
 #include "uapi/weave_emit.h"
 
-/* A full batch is larger than perf's default ring: pause to let perf drain it. */
-#define WEAVE_BURST		512
-#define WEAVE_PAUSE_US		1000
+/*
+ * A full batch is larger than perf's default ring buffer. So we pause after each
+ * burst of records, to let perf drain the buffer.
+ */
+#define WEAVE_BURST_RECORDS	512
+#define WEAVE_BURST_PAUSE_US	1000
 
-#define WEAVE_V1_STREAMS	3
+/* Version 1 knows only the first three streams. */
+#define WEAVE_V1_NR_STREAMS	3
 
-typedef int (*weave_emit_fn)(const void __user *from, bool batched);
+/* The largest powers of ten, up or down, by which a record may scale its value. */
+#define WEAVE_MAX_USER_COUNTER_EXPONENT	400
+#define WEAVE_MAX_SOURCE_EXPONENT	18
 
-/* Stock perf prints these strings on root's terminal: no control characters. */
-static void weave_clean_text(char *text, size_t size)
+/**
+ * struct weave_stream_ops - how to emit the records of one stream
+ * @emit: copies in, checks and traces one record. Its second argument says that
+ *        the record came in a batch, and so perhaps not from the thread that it
+ *        describes.
+ * @record_size: the size of one record in user space
+ */
+struct weave_stream_ops {
+	int (*emit)(const void __user *from, bool batched);
+	size_t record_size;
+};
+
+/*
+ * Terminates a string and replaces its control characters. Stock perf prints
+ * these strings as they are, often on root's terminal, where an escape sequence
+ * from an unprivileged program could do harm.
+ */
+static void weave_sanitize_text(char *text, size_t size)
 {
 	text[size - 1] = '\0';
 	for (; *text; text++)
@@ -34,16 +63,21 @@ static void weave_clean_text(char *text, size_t size)
 			*text = '?';
 }
 
-#define WEAVE_CLEAN_NUM(type, name)
-#define WEAVE_CLEAN_TIME(name)		r->name = weave_host_time(r->name);
-#define WEAVE_CLEAN_TEXT(name, size)	weave_clean_text(r->name, size);
-#define WEAVE_DEFINE_CLEAN(name, FIELDS)					\
-	static void weave_clean_##name(struct weave_##name##_record *r)		\
-	{									\
-		FIELDS(WEAVE_CLEAN_NUM, WEAVE_CLEAN_TIME, WEAVE_CLEAN_TEXT)	\
+/* Defines weave_sanitize_<record>() for each type of record. */
+#define WEAVE_SANITIZE_NUM(type, name)
+#define WEAVE_SANITIZE_TIME(name)	r->name = weave_host_time(r->name);
+#define WEAVE_SANITIZE_TEXT(name, size)	weave_sanitize_text(r->name, size);
+#define WEAVE_DEFINE_SANITIZE(name, FIELDS)						\
+	static void weave_sanitize_##name(struct weave_##name##_record *r)		\
+	{										\
+		FIELDS(WEAVE_SANITIZE_NUM, WEAVE_SANITIZE_TIME, WEAVE_SANITIZE_TEXT)	\
 	}
-WEAVE_RECORDS(WEAVE_DEFINE_CLEAN)
+WEAVE_RECORDS(WEAVE_DEFINE_SANITIZE)
 
+/*
+ * Each type of record has a weave_check_<record>(). Unknown flags and kinds are
+ * refused, so that they can be given a meaning later.
+ */
 static int weave_check_dispatch(struct weave_dispatch_record *r, bool batched)
 {
 	return r->flags ? -EINVAL : 0;
@@ -60,14 +94,19 @@ static int weave_check_api(struct weave_api_record *r, bool batched)
 
 static int weave_check_copy(struct weave_copy_record *r, bool batched)
 {
-	return r->flags || r->kind > WEAVE_COPY_FILL ? -EINVAL : 0;
+	if (r->flags || r->kind > WEAVE_COPY_FILL)
+		return -EINVAL;
+	return 0;
 }
 
+/* The chunk must lie within the name, so that a reader can safely put the name together. */
 static int weave_check_name(struct weave_name_record *r, bool batched)
 {
 	if (r->total > WEAVE_NAME_MAX || r->offset > r->total)
 		return -EINVAL;
-	return strlen(r->text) > r->total - r->offset ? -EINVAL : 0;
+	if (strlen(r->text) > r->total - r->offset)
+		return -EINVAL;
+	return 0;
 }
 
 static int weave_check_device(struct weave_device_record *r, bool batched)
@@ -77,26 +116,40 @@ static int weave_check_device(struct weave_device_record *r, bool batched)
 
 static int weave_check_counter(struct weave_counter_record *r, bool batched)
 {
-	return r->kind > WEAVE_KIND_GAUGE || r->exponent < -400 || r->exponent > 400 ? -EINVAL : 0;
+	if (r->kind > WEAVE_KIND_GAUGE)
+		return -EINVAL;
+	if (r->exponent < -WEAVE_MAX_USER_COUNTER_EXPONENT ||
+	    r->exponent > WEAVE_MAX_USER_COUNTER_EXPONENT)
+		return -EINVAL;
+	return 0;
 }
 
 static int weave_check_source(struct weave_source_record *r, bool batched)
 {
-	return r->flags & ~WEAVE_SAMPLE_FLAGS || r->exponent < -18 || r->exponent > 18 ? -EINVAL : 0;
+	if (r->flags & ~WEAVE_SAMPLE_FLAGS)
+		return -EINVAL;
+	if (r->exponent < -WEAVE_MAX_SOURCE_EXPONENT || r->exponent > WEAVE_MAX_SOURCE_EXPONENT)
+		return -EINVAL;
+	return 0;
 }
 
-/* These hold only text and numbers of which any value is legal. */
+/* These records have nothing to check, since every value of their fields is legal. */
 #define weave_check_range(r, batched)		0
 #define weave_check_range_end(r, batched)	0
 #define weave_check_mark(r, batched)		0
 #define weave_check_dropped(r, batched)		0
 
+/*
+ * Defines two functions for each stream. weave_fire_<event>() sanitizes, checks
+ * and traces a record that is in kernel memory. weave_emit_<event>() does the
+ * same for a record in user memory.
+ */
 #define WEAVE_DEFINE_EMIT(id, system, event, record)				\
 	static int weave_fire_##event(struct weave_##record##_record *r, bool batched) \
 	{									\
 		int err;							\
 										\
-		weave_clean_##record(r);					\
+		weave_sanitize_##record(r);					\
 		err = weave_check_##record(r, batched);				\
 		if (!err)							\
 			trace_##event(r);					\
@@ -112,21 +165,29 @@ static int weave_check_source(struct weave_source_record *r, bool batched)
 	}
 WEAVE_STREAMS(WEAVE_DEFINE_EMIT)
 
+/*
+ * Version 1 packs a workgroup's dimensions into one word, with ten bits each
+ * for x and y. A dimension can be 1024 but never 0, so 0 there stands for 1024.
+ */
+static void weave_unpack_v1_workgroup(struct weave_dispatch_record *r)
+{
+	if (!r->workgroup_size)
+		return;
+	r->workgroup_x = (r->workgroup_size & 0x3ff) ?: 1024;
+	r->workgroup_y = ((r->workgroup_size >> 10) & 0x3ff) ?: 1024;
+	r->workgroup_z = r->workgroup_size >> 20;
+}
+
 static int weave_emit_v1_dispatch(const void __user *from, bool batched)
 {
 	struct weave_dispatch_record r = {};
 
+	/* Version 1's struct is the first part of ours, so it can be copied straight in. */
 	BUILD_BUG_ON(offsetof(struct weave_dispatch_record, workgroup_x) !=
 		     sizeof(struct weave_v1_dispatch));
 	if (copy_from_user(&r, from, sizeof(struct weave_v1_dispatch)))
 		return -EFAULT;
-
-	/* No dimension is 0, so that is 1024 overflowing its ten bits. */
-	if (r.workgroup_size) {
-		r.workgroup_x = r.workgroup_size & 0x3ff ?: 1024;
-		r.workgroup_y = (r.workgroup_size >> 10) & 0x3ff ?: 1024;
-		r.workgroup_z = r.workgroup_size >> 20;
-	}
+	weave_unpack_v1_workgroup(&r);
 	return weave_fire_kernel_dispatch(&r, batched);
 }
 
@@ -162,30 +223,48 @@ static int weave_emit_v1_hip(const void __user *from, bool batched)
 	return weave_copy_v1_api(&r, from) ?: weave_fire_hip_api(&r, batched);
 }
 
-struct weave_stream_ops {
-	weave_emit_fn emit;
-	size_t size;
-};
+#define WEAVE_STREAM_OPS(id, system, event, record)			\
+	[WEAVE_STREAM_##id] = {						\
+		.emit = weave_emit_##event,				\
+		.record_size = sizeof(struct weave_##record##_record),	\
+	},
 
-#define WEAVE_STREAM_OPS(id, system, event, record) \
-	[WEAVE_STREAM_##id] = { weave_emit_##event, sizeof(struct weave_##record##_record) },
 static const struct weave_stream_ops weave_streams[WEAVE_NR_STREAMS] = {
 	WEAVE_STREAMS(WEAVE_STREAM_OPS)
 };
 
-static const struct weave_stream_ops weave_v1_streams[WEAVE_V1_STREAMS] = {
-	[WEAVE_STREAM_AMD_DISPATCH] = { weave_emit_v1_dispatch, sizeof(struct weave_v1_dispatch) },
-	[WEAVE_STREAM_AMD_HSA_API] = { weave_emit_v1_hsa, sizeof(struct weave_v1_api) },
-	[WEAVE_STREAM_AMD_HIP_API] = { weave_emit_v1_hip, sizeof(struct weave_v1_api) },
+static const struct weave_stream_ops weave_v1_streams[WEAVE_V1_NR_STREAMS] = {
+	[WEAVE_STREAM_AMD_DISPATCH] = {
+		.emit = weave_emit_v1_dispatch,
+		.record_size = sizeof(struct weave_v1_dispatch),
+	},
+	[WEAVE_STREAM_AMD_HSA_API] = {
+		.emit = weave_emit_v1_hsa,
+		.record_size = sizeof(struct weave_v1_api),
+	},
+	[WEAVE_STREAM_AMD_HIP_API] = {
+		.emit = weave_emit_v1_hip,
+		.record_size = sizeof(struct weave_v1_api),
+	},
 };
+
+/* Runs between the records of a batch. With no listener, there is no buffer to wait for. */
+static void weave_pace_batch(u32 stream, u32 nr_emitted)
+{
+	if (nr_emitted % WEAVE_BURST_RECORDS == 0 && weave_listeners_mask() & BIT(stream))
+		usleep_range(WEAVE_BURST_PAUSE_US, 2 * WEAVE_BURST_PAUSE_US);
+	cond_resched();
+}
 
 /* On an error, the records before the bad one have been emitted. */
 static int weave_emit_batch(const void __user *arg, bool v1)
 {
-	const struct weave_stream_ops *ops = v1 ? weave_v1_streams : weave_streams;
-	u32 nr_streams = v1 ? WEAVE_V1_STREAMS : WEAVE_NR_STREAMS;
+	const struct weave_stream_ops *streams = v1 ? weave_v1_streams : weave_streams;
+	u32 nr_streams = v1 ? WEAVE_V1_NR_STREAMS : WEAVE_NR_STREAMS;
+	const struct weave_stream_ops *ops;
 	const void __user *record;
 	struct weave_batch batch;
+	bool batched;
 	u32 i;
 	int err;
 
@@ -193,17 +272,21 @@ static int weave_emit_batch(const void __user *arg, bool v1)
 		return -EFAULT;
 	if (batch.stream >= nr_streams || batch.count > WEAVE_BATCH_MAX)
 		return -EINVAL;
-	ops += array_index_nospec(batch.stream, nr_streams);
+	ops = &streams[array_index_nospec(batch.stream, nr_streams)];
+
+	/*
+	 * Version 1 has separate requests for single records. In our interface a
+	 * thread emits its own record as a batch of one, so that is not flagged.
+	 */
+	batched = v1 || batch.count > 1;
 
 	record = u64_to_user_ptr(batch.records);
-	for (i = 0; i < batch.count; i++, record += ops->size) {
-		if (i && i % WEAVE_BURST == 0 && weave_listeners_mask() & BIT(batch.stream))
-			usleep_range(WEAVE_PAUSE_US, 2 * WEAVE_PAUSE_US);
+	for (i = 0; i < batch.count; i++, record += ops->record_size) {
 		if (i)
-			cond_resched();
+			weave_pace_batch(batch.stream, i);
 		if (fatal_signal_pending(current))
 			return -EINTR;
-		err = ops->emit(record, v1 || batch.count > 1);
+		err = ops->emit(record, batched);
 		if (err)
 			return err;
 	}
@@ -226,7 +309,7 @@ static long weave_emit_ioctl(struct file *file, unsigned int cmd, unsigned long 
 	case WEAVE_IOC_V1_BATCH:
 		return weave_emit_batch(argp, true);
 	case WEAVE_IOC_V1_ENABLED:
-		return put_user(weave_listeners_mask() & GENMASK(WEAVE_V1_STREAMS - 1, 0),
+		return put_user(weave_listeners_mask() & GENMASK(WEAVE_V1_NR_STREAMS - 1, 0),
 				(u32 __user *)argp);
 	case WEAVE_IOC_V1_VERSION:
 		return put_user(WEAVE_V1_VERSION, (u32 __user *)argp);
@@ -243,7 +326,7 @@ static const struct file_operations weave_emit_fops = {
 	.compat_ioctl	= compat_ptr_ioctl,
 };
 
-struct miscdevice weave_emit_device = {
+struct miscdevice weave_emit_miscdev = {
 	.minor	= MISC_DYNAMIC_MINOR,
 	.name	= WEAVE_EMIT_DEVICE,
 	.fops	= &weave_emit_fops,

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Kbuild compiles this once for each PROBE_X, and defines WEAVE_HAVE_X for
- * compat.h if that works. Version numbers would miss backports.
+ * Tests for kernel features at build time. This file is not part of the module.
+ *
+ * Kbuild compiles it once with each PROBE_X defined. If that succeeds, it defines
+ * WEAVE_HAVE_X for compat.h. Testing the kernel's version number instead would
+ * go wrong on distribution kernels, which backport features.
  */
 #include <linux/hrtimer.h>
 #include <linux/mm.h>

@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* /dev/weave_pmu: copies in what a provider sends, and trusts none of it. */
+/*
+ * /dev/weave_pmu: the requests with which a provider declares and feeds a PMU.
+ *
+ * Everything that a provider sends is copied in and checked here, so the other
+ * files can rely on its strings being terminated and its numbers in range.
+ * uapi/weave_provide.h describes the protocol.
+ */
 #include <linux/capability.h>
 #include <linux/ctype.h>
 #include <linux/module.h>
@@ -8,19 +14,29 @@
 #include <linux/string.h>
 #include <linux/uaccess.h>
 
-#include "devices.h"
-#include "pmu.h"
+#include "channel.h"
+#include "provider.h"
+#include "registry.h"
+#include "timens.h"
+
+/* The limits that uapi/weave_provide.h gives for the fields of a declaration. */
+#define WEAVE_MIN_TIMEOUT_MS	100
+#define WEAVE_MAX_TIMEOUT_MS	(60 * MSEC_PER_SEC)
+#define WEAVE_MAX_TERM_BITS	16
+#define WEAVE_MAX_EXPONENT	18
 
 /**
- * struct weave_provider - one open file
- * @declare_lock: lets one declaration through
- * @wp: set once, by the declaration
+ * struct weave_provider - the state of one open file
+ * @declare_lock: serializes declarations, so that only one can succeed
+ * @wp: the PMU that this file feeds, or NULL until it has declared one. It is
+ *      set only once, so the other requests read it without the lock.
  */
 struct weave_provider {
 	struct mutex declare_lock;
 	struct weave_pmu *wp;
 };
 
+/* Text must be printable ASCII, and end within its field. */
 static bool weave_text_valid(const char *text, size_t size)
 {
 	if (strnlen(text, size) == size)
@@ -31,7 +47,7 @@ static bool weave_text_valid(const char *text, size_t size)
 	return true;
 }
 
-/* Safe as a file name, and one word to perf's parser. */
+/* A name must be safe as a file name in sysfs, and be one word to perf's event parser. */
 static bool weave_name_valid(const char *name, size_t size)
 {
 	if (!weave_text_valid(name, size) || !isalpha(*name))
@@ -42,7 +58,10 @@ static bool weave_name_valid(const char *name, size_t size)
 	return true;
 }
 
-/* A module cannot list the other PMUs, and a clash in sysfs is a kernel warning. */
+/*
+ * Registering a PMU under a name that is taken makes sysfs warn, and a module
+ * cannot list the other PMUs to check. So only names that are ours are allowed.
+ */
 static bool weave_pmu_name_valid(const char *name, size_t size)
 {
 	return weave_name_valid(name, size) &&
@@ -50,71 +69,96 @@ static bool weave_pmu_name_valid(const char *name, size_t size)
 		!strcmp(name, "nvgpu_pmu"));
 }
 
+/* The names config, config1 and so on belong to perf. */
 static bool weave_term_name_valid(const char *name, size_t size)
 {
 	return weave_name_valid(name, size) && !str_has_prefix(name, "config");
 }
 
+static bool weave_term_valid(const struct weave_term_decl *term)
+{
+	return weave_term_name_valid(term->name, sizeof(term->name)) &&
+	       term->bits && term->bits <= WEAVE_MAX_TERM_BITS &&
+	       term->shift + term->bits <= BITS_PER_TYPE(u64);
+}
+
+/* No two terms may share a name, or a bit of config1. */
 static bool weave_terms_valid(const struct weave_pmu_decl *decl)
 {
-	const struct weave_term_decl *term, *other;
-	u64 used = 0, mask;
+	const struct weave_term_decl *term, *earlier;
 
 	if (decl->nr_terms > WEAVE_MAX_TERMS ||
 	    !weave_term_name_valid(decl->device_term, sizeof(decl->device_term)))
 		return false;
 
 	for (term = decl->terms; term < decl->terms + decl->nr_terms; term++) {
-		if (!weave_term_name_valid(term->name, sizeof(term->name)) ||
-		    !strcmp(term->name, decl->device_term) ||
-		    !term->bits || term->bits > 16 || term->shift + term->bits > 64)
+		if (!weave_term_valid(term) || !strcmp(term->name, decl->device_term))
 			return false;
-		for (other = decl->terms; other < term; other++)
-			if (!strcmp(other->name, term->name))
+		for (earlier = decl->terms; earlier < term; earlier++)
+			if (!strcmp(earlier->name, term->name) ||
+			    weave_term_mask(earlier) & weave_term_mask(term))
 				return false;
-		mask = GENMASK_ULL(term->shift + term->bits - 1, term->shift);
-		if (used & mask)
-			return false;
-		used |= mask;
 	}
 	return true;
 }
 
 static bool weave_pmu_decl_valid(const struct weave_pmu_decl *decl)
 {
-	return weave_pmu_name_valid(decl->name, sizeof(decl->name)) &&
-	       !(decl->flags & ~WEAVE_PMU_SIMULATED) && !decl->reserved &&
-	       decl->timeout_ms >= 100 && decl->timeout_ms <= 60 * MSEC_PER_SEC &&
-	       decl->nr_devices && decl->nr_devices <= WEAVE_MAX_DEVICES &&
-	       decl->nr_counters && decl->nr_counters <= WEAVE_MAX_COUNTERS &&
-	       weave_terms_valid(decl);
+	if (!weave_pmu_name_valid(decl->name, sizeof(decl->name)))
+		return false;
+	if (decl->flags & ~WEAVE_PMU_SIMULATED || decl->reserved)
+		return false;
+	if (decl->timeout_ms < WEAVE_MIN_TIMEOUT_MS || decl->timeout_ms > WEAVE_MAX_TIMEOUT_MS)
+		return false;
+	if (!decl->nr_devices || decl->nr_devices > WEAVE_MAX_DEVICES)
+		return false;
+	if (!decl->nr_counters || decl->nr_counters > WEAVE_MAX_COUNTERS)
+		return false;
+	return weave_terms_valid(decl);
 }
 
-static bool weave_tables_valid(const struct weave_pmu_decl *decl,
-			       const struct weave_device_decl *devices,
-			       const struct weave_counter_decl *counters)
+static bool weave_devices_valid(const struct weave_pmu_decl *decl,
+				const struct weave_device_decl *devices)
 {
-	const struct weave_counter_decl *c, *other;
 	unsigned int i;
 
 	for (i = 0; i < decl->nr_devices; i++)
 		if (!weave_text_valid(devices[i].name, sizeof(devices[i].name)))
 			return false;
+	return true;
+}
 
-	for (c = counters; c < counters + decl->nr_counters; c++) {
-		if (!weave_name_valid(c->name, sizeof(c->name)) ||
-		    !weave_text_valid(c->unit, sizeof(c->unit)) || c->kind > WEAVE_KIND_GAUGE ||
-		    c->block >= WEAVE_MAX_BLOCKS || c->exponent < -18 || c->exponent > 18 ||
-		    c->reserved || c->devices & ~GENMASK_ULL(decl->nr_devices - 1, 0))
+static bool weave_counter_valid(const struct weave_pmu_decl *decl,
+				const struct weave_counter_decl *counter)
+{
+	if (!weave_name_valid(counter->name, sizeof(counter->name)) ||
+	    !weave_text_valid(counter->unit, sizeof(counter->unit)))
+		return false;
+	if (counter->kind > WEAVE_KIND_GAUGE || counter->block >= WEAVE_MAX_BLOCKS)
+		return false;
+	if (counter->exponent < -WEAVE_MAX_EXPONENT || counter->exponent > WEAVE_MAX_EXPONENT)
+		return false;
+	return !counter->reserved && !(counter->devices & ~weave_all_devices(decl));
+}
+
+/* No two counters may share an id or a name. */
+static bool weave_counters_valid(const struct weave_pmu_decl *decl,
+				 const struct weave_counter_decl *counters)
+{
+	const struct weave_counter_decl *counter, *earlier;
+
+	for (counter = counters; counter < counters + decl->nr_counters; counter++) {
+		if (!weave_counter_valid(decl, counter))
 			return false;
-		for (other = counters; other < c; other++)
-			if (other->id == c->id || !strcmp(other->name, c->name))
+		for (earlier = counters; earlier < counter; earlier++)
+			if (earlier->id == counter->id || !strcmp(earlier->name, counter->name))
 				return false;
 		cond_resched();
 	}
 	return true;
 }
 
+/* Copies in and checks the arrays that @decl points to, and attaches to the PMU. */
 static struct weave_pmu *weave_provider_attach(const struct weave_pmu_decl *decl)
 {
 	struct weave_counter_decl *counters;
@@ -131,7 +175,7 @@ static struct weave_pmu *weave_provider_attach(const struct weave_pmu_decl *decl
 		return ERR_CAST(counters);
 	}
 
-	if (weave_tables_valid(decl, devices, counters))
+	if (weave_devices_valid(decl, devices) && weave_counters_valid(decl, counters))
 		wp = weave_registry_attach(decl, devices, counters);
 	else
 		wp = ERR_PTR(-EINVAL);
@@ -153,8 +197,10 @@ static int weave_provider_declare(struct weave_provider *provider, const void __
 	if (mutex_lock_killable(&provider->declare_lock))
 		return -EINTR;
 	wp = provider->wp ? ERR_PTR(-EBUSY) : weave_provider_attach(&decl);
-	if (!IS_ERR(wp))
-		smp_store_release(&provider->wp, wp);	/* pairs with weave_provider_pmu() */
+	if (!IS_ERR(wp)) {
+		/* Pairs with weave_provider_pmu(), whose callers must see a complete PMU. */
+		smp_store_release(&provider->wp, wp);
+	}
 	mutex_unlock(&provider->declare_lock);
 	return PTR_ERR_OR_ZERO(wp);
 }
@@ -163,34 +209,51 @@ static struct weave_pmu *weave_provider_pmu(struct file *file)
 {
 	struct weave_provider *provider = file->private_data;
 
-	return smp_load_acquire(&provider->wp);	/* pairs with weave_provider_declare() */
+	/* Pairs with the release in weave_provider_declare(). */
+	return smp_load_acquire(&provider->wp);
 }
 
+/*
+ * A channel can outlive its provider, and the next one may lack its counter or
+ * some of its devices. Those are not asked for, and so stay in their gap.
+ */
+static void weave_fill_wanted_set(struct weave_pmu *wp, struct weave_wanted_set *set)
+{
+	struct weave_channel *channel;
+
+	lockdep_assert_held(&wp->lock);
+	list_for_each_entry(channel, &wp->channels, node) {
+		u64 devices = channel->wanted_devices & weave_all_devices(&wp->decl);
+
+		if (!devices || !channel->counter->provided)
+			continue;
+		set->wanted[set->count++] = (struct weave_wanted) {
+			.id = channel->counter->decl.id,
+			.config1 = channel->config1,
+			.devices = devices,
+		};
+	}
+}
+
+/*
+ * The provider fetches the whole set of what is wanted, and not the changes to
+ * it. A queue of changes could overflow while the provider is busy.
+ */
 static int weave_provider_wanted(struct weave_pmu *wp, void __user *arg)
 {
 	struct weave_wanted_set *set = kvzalloc(sizeof(*set), GFP_KERNEL);
-	struct weave_channel *channel;
 	int err = 0;
 
 	if (!set)
 		return -ENOMEM;
 
 	mutex_lock(&wp->lock);
-	list_for_each_entry(channel, &wp->channels, node) {
-		/* What only an earlier provider had stays in its gap. */
-		u64 devices = channel->wanted & GENMASK_ULL(wp->decl.nr_devices - 1, 0);
-
-		if (devices && channel->counter->served)
-			set->wanted[set->count++] = (struct weave_wanted) {
-				.id = channel->counter->decl.id,
-				.config1 = channel->config1,
-				.devices = devices,
-			};
-	}
+	weave_fill_wanted_set(wp, set);
 	WRITE_ONCE(wp->wanted_changed, false);
 	mutex_unlock(&wp->lock);
 
 	if (copy_to_user(arg, set, sizeof(*set))) {
+		/* The provider did not get the set, so poll() must go on reporting it. */
 		WRITE_ONCE(wp->wanted_changed, true);
 		err = -EFAULT;
 	}
@@ -202,17 +265,33 @@ static bool weave_reading_valid(struct weave_pmu *wp, const struct weave_reading
 {
 	struct weave_counter *counter = xa_load(&wp->counters, reading->id);
 
-	return counter && counter->served && reading->device < wp->decl.nr_devices &&
+	return counter && counter->provided && reading->device < wp->decl.nr_devices &&
 	       !(reading->flags & ~WEAVE_READING_FAILED);
 }
 
-/* A batch with a bad reading is refused whole. */
+/* All readings are checked before any is added, so that a refused push has no effect. */
+static int weave_add_readings(struct weave_pmu *wp, struct weave_reading *readings, u32 count)
+{
+	u32 i;
+
+	lockdep_assert_held(&wp->lock);
+	for (i = 0; i < count; i++)
+		if (!weave_reading_valid(wp, &readings[i]))
+			return -EINVAL;
+
+	for (i = 0; i < count; i++) {
+		readings[i].time = weave_host_time(readings[i].time);
+		weave_channel_add_reading(wp, &readings[i]);
+		cond_resched();
+	}
+	return 0;
+}
+
 static int weave_provider_push(struct weave_pmu *wp, const void __user *arg)
 {
 	struct weave_reading *readings;
 	struct weave_push push;
-	int err = 0;
-	u32 i;
+	int err;
 
 	if (copy_from_user(&push, arg, sizeof(push)))
 		return -EFAULT;
@@ -225,14 +304,7 @@ static int weave_provider_push(struct weave_pmu *wp, const void __user *arg)
 		return PTR_ERR(readings);
 
 	mutex_lock(&wp->lock);
-	for (i = 0; !err && i < push.count; i++)
-		if (!weave_reading_valid(wp, &readings[i]))
-			err = -EINVAL;
-	for (i = 0; !err && i < push.count; i++) {
-		readings[i].time = weave_host_time(readings[i].time);
-		weave_channel_feed(wp, &readings[i]);
-		cond_resched();
-	}
+	err = weave_add_readings(wp, readings, push.count);
 	mutex_unlock(&wp->lock);
 	kvfree(readings);
 	return err;
@@ -261,7 +333,7 @@ static __poll_t weave_provider_poll(struct file *file, poll_table *wait)
 
 	if (!wp)
 		return EPOLLERR;
-	poll_wait(file, &wp->wait, wait);
+	poll_wait(file, &wp->wanted_wait, wait);
 	return READ_ONCE(wp->wanted_changed) ? EPOLLIN | EPOLLRDNORM : 0;
 }
 
@@ -298,7 +370,7 @@ static const struct file_operations weave_provider_fops = {
 	.compat_ioctl	= compat_ptr_ioctl,
 };
 
-struct miscdevice weave_provider_device = {
+struct miscdevice weave_provider_miscdev = {
 	.minor	= MISC_DYNAMIC_MINOR,
 	.name	= WEAVE_PROVIDE_DEVICE,
 	.fops	= &weave_provider_fops,

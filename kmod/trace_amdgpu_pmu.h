@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The tracepoints of the amdgpu_pmu system, for AMD's GPUs. Those that AMD's own
+ * interface has keep its names. trace_classes.h has the fields and formats.
+ */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM amdgpu_pmu
 
@@ -17,6 +21,7 @@ WEAVE_STREAM_TRACEPOINT(kernel_name, name, WEAVE_NAME_FIELDS);
 WEAVE_STREAM_TRACEPOINT(agent_info, device, WEAVE_DEVICE_FIELDS);
 WEAVE_STREAM_TRACEPOINT(emitter_drop, dropped, WEAVE_DROPPED_FIELDS);
 
+/* channel.c fires these, for the PMU named amdgpu_pmu. */
 WEAVE_TRACEPOINT(counter_sample, sample, WEAVE_SAMPLE_FIELDS, NULL, NULL);
 WEAVE_TRACEPOINT(counter_gap, gap, WEAVE_GAP_FIELDS, NULL, NULL);
 

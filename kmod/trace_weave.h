@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The tracepoints of the weave system, for other vendors' devices and for what
+ * is not tied to a device. trace_classes.h has the fields and formats.
+ */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM weave
 
@@ -21,6 +25,7 @@ WEAVE_STREAM_TRACEPOINT(user_mark, mark, WEAVE_MARK_FIELDS);
 WEAVE_STREAM_TRACEPOINT(user_counter, counter, WEAVE_COUNTER_FIELDS);
 WEAVE_STREAM_TRACEPOINT(source_reading, source, WEAVE_SOURCE_FIELDS);
 
+/* channel.c fires these, for every PMU except amdgpu_pmu. */
 WEAVE_TRACEPOINT(pmu_sample, sample, WEAVE_SAMPLE_FIELDS, NULL, NULL);
 WEAVE_TRACEPOINT(pmu_gap, gap, WEAVE_GAP_FIELDS, NULL, NULL);
 
