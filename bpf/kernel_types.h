@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The kernel's fields that we read. CO-RE finds each by name when the program is loaded. */
+/*
+ * The kernel's structs, cut down to the fields that processes.bpf.c reads. This stands in for a
+ * generated vmlinux.h. The layouts here do not matter, because libbpf looks each field up by name
+ * in the running kernel's BTF when it loads the programs (CO-RE).
+ */
 #ifndef WEAVE_BPF_KERNEL_TYPES_H
 #define WEAVE_BPF_KERNEL_TYPES_H
 
@@ -24,7 +28,7 @@ struct mm_struct {
   struct percpu_counter rss_stat[4];
 };
 
-/* Before Linux 6.2. */
+/* Before Linux 6.2, rss_stat had this type. libbpf ignores a suffix such as ___old. */
 struct mm_rss_stat {
   struct {
     long long counter;

@@ -1,30 +1,46 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-// Follows a tree of processes from each thread's birth to its last instruction. Nothing is attached
-// to context switches: totals are read when the loader asks, and once more at the end.
+// Measures the CPU time, I/O, TCP traffic and memory of every thread in a tree of processes.
+//
+// The programs keep a map of the tree's threads, which are called its members. find_roots adds
+// those that already exist, on_fork adds each new one, and on_free removes one that has ended.
+// Each of these changes is reported to the loader (see processes.h) through a ring buffer.
+//
+// Nothing is attached to context switches, since the kernel already keeps most of the totals in
+// the task_struct. They are read when the loader runs read_threads, and one last time when the
+// thread ends. So even a thread that lives between two readings is counted in full.
 #include <linux/bpf.h>
-// These need linux/bpf.h first.
+// libbpf's headers need the types from linux/bpf.h, so that must come first.
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
 #include "kernel_types.h"
 #include "processes.h"
 
+// The kernel's constants, whose headers cannot be included in a BPF program.
 #define SOCK_STREAM 1
 #define IPPROTO_TCP 6
 #define MSG_PEEK 2
-#define OWN_FRAMES 3 /* Of this program and its tracepoint. */
+#define MM_FILEPAGES 0
+#define MM_ANONPAGES 1
+#define MM_SHMEMPAGES 3
+#define NR_MM_COUNTERS 4
+
+// The innermost frames of a stack belong to the BPF program and its tracepoint, and are skipped.
+#define TRACING_FRAMES 3
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+// What we keep for each thread of the tree.
 struct member {
-  __u64 born;
-  __u64 tcp_sent;
+  __u64 born;      // When it was created or found.
+  __u64 tcp_sent;  // The kernel does not count TCP bytes by thread, so we do.
   __u64 tcp_received;
   __u32 pid;
   __u32 tid;
-  __u32 depth;
+  __u32 depth;  // How many generations its process is below the top of the tree.
 };
 
+// The threads of the tree, by the address of their task_struct.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(max_entries, WEAVE_MAX_THREADS);
@@ -32,7 +48,7 @@ struct {
   __type(value, struct member);
 } members SEC(".maps");
 
-/* The depth in the tree of each process that was there before us. */
+// The processes of the tree that already exist: their depth, by pid. The loader fills this in.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(max_entries, WEAVE_MAX_THREADS);
@@ -40,6 +56,7 @@ struct {
   __type(value, __u32);
 } roots SEC(".maps");
 
+// The one weave_process_table, which the loader maps.
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __uint(map_flags, BPF_F_MMAPABLE);
@@ -48,6 +65,8 @@ struct {
   __uint(value_size, sizeof(struct weave_process_table));
 } table SEC(".maps");
 
+// `changes` carries a weave_thread whenever one joins or leaves the tree, and `wakeups` carries
+// weave_wakeup. The loader empties both at each reading, so it never needs to be woken for them.
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
   __uint(max_entries, 4 << 20);
@@ -58,30 +77,56 @@ static __always_inline struct weave_process_table* get_table(void) {
   return bpf_map_lookup_elem(&table, &zero);
 }
 
-static __always_inline __u32 tid_at(struct task_struct* task, __u32 level) {
+// Returns the task's tid in the pid namespace that is nested `level` deep, or 0 if it has none.
+static __always_inline __u32 tid_in_namespace(struct task_struct* task, __u32 level) {
   struct pid* pid = BPF_CORE_READ(task, thread_pid);
   if (!pid || BPF_CORE_READ(pid, level) < level) return 0;
+  // This is &pid->numbers[level], with the size that struct upid has in the running kernel.
   struct upid* upid = (void*)&pid->numbers[0] + level * bpf_core_type_size(struct upid);
   return BPF_CORE_READ(upid, nr);
 }
 
-static __always_inline __u32 pid_at(struct task_struct* task, __u32 level) {
-  return tid_at(BPF_CORE_READ(task, group_leader), level);
+static __always_inline __u32 pid_in_namespace(struct task_struct* task, __u32 level) {
+  return tid_in_namespace(BPF_CORE_READ(task, group_leader), level);
 }
 
-/* File, anonymous and shared pages; 2 is swap. */
+// Adds up the same counters as the kernel's get_mm_rss().
 static __always_inline __s64 resident_pages(struct mm_struct* mm) {
   if (!bpf_core_type_exists(struct mm_rss_stat)) {
-    return BPF_CORE_READ(mm, rss_stat[0].count) + BPF_CORE_READ(mm, rss_stat[1].count) +
-           BPF_CORE_READ(mm, rss_stat[3].count);
+    return BPF_CORE_READ(mm, rss_stat[MM_FILEPAGES].count) +
+           BPF_CORE_READ(mm, rss_stat[MM_ANONPAGES].count) +
+           BPF_CORE_READ(mm, rss_stat[MM_SHMEMPAGES].count);
   }
   struct mm_struct___old* old = (void*)mm;
-  __s64 pages[4] = {};
+  __s64 pages[NR_MM_COUNTERS] = {};
   bpf_core_read(pages, sizeof(pages), &old->rss_stat);
-  return pages[0] + pages[1] + pages[3];
+  return pages[MM_FILEPAGES] + pages[MM_ANONPAGES] + pages[MM_SHMEMPAGES];
 }
 
-static __always_inline void fill(struct weave_thread* out, const struct member* member) {
+// A kernel that was built without I/O accounting lacks these fields.
+static __always_inline void fill_io_totals(struct weave_thread* out, struct task_struct* task) {
+  if (!bpf_core_field_exists(task->ioac.read_bytes)) return;
+  out->flags |= WEAVE_THREAD_HAS_IO;
+  out->totals[WEAVE_READ_BYTES] = BPF_CORE_READ(task, ioac.read_bytes);
+  out->totals[WEAVE_WRITE_BYTES] = BPF_CORE_READ(task, ioac.write_bytes);
+  out->totals[WEAVE_READ_CHARS] = BPF_CORE_READ(task, ioac.rchar);
+  out->totals[WEAVE_WRITE_CHARS] = BPF_CORE_READ(task, ioac.wchar);
+}
+
+// The name and the memory belong to the whole process, so only its main thread reports them.
+static __always_inline void fill_process_fields(struct weave_thread* out,
+                                                struct task_struct* leader) {
+  out->flags |= WEAVE_THREAD_LEADER;
+  bpf_core_read(out->comm, sizeof(out->comm), &leader->comm);
+  struct mm_struct* mm = BPF_CORE_READ(leader, mm);
+  if (mm) {
+    out->flags |= WEAVE_THREAD_HAS_RSS;
+    out->rss_pages = resident_pages(mm);
+  }
+}
+
+// Fills in the rest of `out`, whose `task` the caller has set.
+static __always_inline void fill_thread(struct weave_thread* out, const struct member* member) {
   struct task_struct* task = (void*)out->task;
   out->flags |= WEAVE_THREAD_READ;
   out->born = member->born;
@@ -89,124 +134,130 @@ static __always_inline void fill(struct weave_thread* out, const struct member* 
   out->totals[WEAVE_CPU_NS] = BPF_CORE_READ(task, se.sum_exec_runtime);
   out->totals[WEAVE_TCP_SENT] = member->tcp_sent;
   out->totals[WEAVE_TCP_RECEIVED] = member->tcp_received;
-  if (bpf_core_field_exists(task->ioac.read_bytes)) {
-    out->flags |= WEAVE_THREAD_HAS_IO;
-    out->totals[WEAVE_READ_BYTES] = BPF_CORE_READ(task, ioac.read_bytes);
-    out->totals[WEAVE_WRITE_BYTES] = BPF_CORE_READ(task, ioac.write_bytes);
-    out->totals[WEAVE_READ_CHARS] = BPF_CORE_READ(task, ioac.rchar);
-    out->totals[WEAVE_WRITE_CHARS] = BPF_CORE_READ(task, ioac.wchar);
-  }
-  if (BPF_CORE_READ(task, pid) != BPF_CORE_READ(task, tgid)) return;
-
-  out->flags |= WEAVE_THREAD_LEADER;
-  bpf_core_read(out->comm, sizeof(out->comm), &task->comm);
-  struct mm_struct* mm = BPF_CORE_READ(task, mm);
-  if (mm) {
-    out->flags |= WEAVE_THREAD_HAS_RSS;
-    out->rss_pages = resident_pages(mm);
-  }
+  fill_io_totals(out, task);
+  if (BPF_CORE_READ(task, pid) == BPF_CORE_READ(task, tgid)) fill_process_fields(out, task);
 }
 
-static __always_inline void announce(struct weave_process_table* all, __u64 task,
-                                     const struct member* member, __u32 change) {
+// `change` is WEAVE_THREAD_BORN, WEAVE_THREAD_FOUND or WEAVE_THREAD_DIED.
+static __always_inline void report_change(struct weave_process_table* shared, __u64 task,
+                                          const struct member* member, __u32 change) {
   struct weave_thread thread = {.task = task, .flags = change};
-  fill(&thread, member);
+  fill_thread(&thread, member);
   if (bpf_ringbuf_output(&changes, &thread, sizeof(thread), BPF_RB_NO_WAKEUP))
-    __sync_fetch_and_add(&all->missed, 1);
+    __sync_fetch_and_add(&shared->missed, 1);
 }
 
-static __always_inline void admit(struct weave_process_table* all, __u64 task, __u32 pid,
-                                  __u32 depth, __u32 change) {
+static __always_inline void add_member(struct weave_process_table* shared, __u64 task, __u32 pid,
+                                       __u32 depth, __u32 change) {
   struct member member = {.born = bpf_ktime_get_boot_ns(), .pid = pid, .depth = depth};
+  // Both on_fork and find_roots may see a thread that is created while the loader starts.
   if (bpf_map_lookup_elem(&members, &task)) return;
-  member.tid = tid_at((void*)task, all->namespace_level);
+  member.tid = tid_in_namespace((void*)task, shared->namespace_level);
   if (bpf_map_update_elem(&members, &task, &member, BPF_NOEXIST)) {
-    __sync_fetch_and_add(&all->missed, 1);
+    __sync_fetch_and_add(&shared->missed, 1);
   } else {
-    announce(all, task, &member, change);
+    report_change(shared, task, &member, change);
   }
 }
 
+// The loader runs this once over all tasks, to add the threads of the processes in `roots`.
 SEC("iter/task")
 int find_roots(struct bpf_iter__task* context) {
-  struct weave_process_table* all = get_table();
+  struct weave_process_table* shared = get_table();
   struct task_struct* task = context->task;
-  if (!all || !task) return 0;
+  if (!shared || !task) return 0;
+
+  // An iterator runs in the task that reads it, so this is where we learn the loader's namespace.
   struct task_struct* loader = (void*)bpf_get_current_task();
-  all->namespace_level = BPF_CORE_READ(loader, thread_pid, level);
-  __u32 pid = pid_at(task, all->namespace_level);
+  shared->namespace_level = BPF_CORE_READ(loader, thread_pid, level);
+
+  __u32 pid = pid_in_namespace(task, shared->namespace_level);
   __u32* depth = bpf_map_lookup_elem(&roots, &pid);
-  if (depth) admit(all, (__u64)task, pid, *depth, WEAVE_THREAD_FOUND);
+  if (depth) add_member(shared, (__u64)task, pid, *depth, WEAVE_THREAD_FOUND);
   return 0;
 }
 
 SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args* context) {
-  __u64 parent_task = context->args[0], child_task = context->args[1];
+  __u64 parent_task = context->args[0];
+  __u64 child_task = context->args[1];
   struct task_struct* child = (void*)child_task;
-  /* The kernel may skip on_free, and this task then has a dead member's address. */
+
+  // The kernel skips a program that is already running on the CPU, so on_free can miss a thread.
+  // If the new task has been given such a thread's address, it must not be taken for a member.
   bpf_map_delete_elem(&members, &child_task);
+
   struct member* parent = bpf_map_lookup_elem(&members, &parent_task);
-  struct weave_process_table* all = get_table();
-  if (!parent || !all) return 0;
-  __u32 pid = pid_at(child, all->namespace_level);
+  struct weave_process_table* shared = get_table();
+  if (!parent || !shared) return 0;
+
+  // A new thread is as deep in the tree as its parent, and a new process is one deeper.
+  __u32 pid = pid_in_namespace(child, shared->namespace_level);
   __u32 depth = parent->depth + (pid != parent->pid);
-  if (depth <= all->max_depth) admit(all, child_task, pid, depth, WEAVE_THREAD_BORN);
+  if (depth <= shared->max_depth) add_member(shared, child_task, pid, depth, WEAVE_THREAD_BORN);
   return 0;
 }
 
-/* Not sched_process_exit: tearing down a large process takes CPU time after that. */
+// sched_process_exit would be too early for the final totals, because tearing down a large process
+// takes much CPU time after that tracepoint.
 SEC("raw_tp/sched_process_free")
 int on_free(struct bpf_raw_tracepoint_args* context) {
   __u64 task = context->args[0];
   struct member* member = bpf_map_lookup_elem(&members, &task);
-  struct weave_process_table* all = get_table();
-  if (!member || !all) return 0;
-  announce(all, task, member, WEAVE_THREAD_DIED);
+  struct weave_process_table* shared = get_table();
+  if (!member || !shared) return 0;
+  report_change(shared, task, member, WEAVE_THREAD_DIED);
   bpf_map_delete_elem(&members, &task);
   return 0;
 }
 
-/* perf sees only the wake-ups that the job's own threads make, not those of timers and devices. */
+// A wake-up is traced in the context of the waker. So perf, which records only the tree's threads,
+// misses those that come from timers, devices and other processes. This reports the ones it misses.
 SEC("raw_tp/sched_waking")
 int on_waking(struct bpf_raw_tracepoint_args* context) {
-  __u64 woken = context->args[0], waker = bpf_get_current_task();
+  __u64 woken = context->args[0];
+  __u64 waker = bpf_get_current_task();
   struct member* member = bpf_map_lookup_elem(&members, &woken);
   if (!member || bpf_map_lookup_elem(&members, &waker)) return 0;
   struct weave_wakeup wakeup = {.time = bpf_ktime_get_boot_ns(), .tid = member->tid};
-  bpf_get_stack(context, wakeup.stack, sizeof(wakeup.stack), OWN_FRAMES);
+  bpf_get_stack(context, wakeup.stack, sizeof(wakeup.stack), TRACING_FRAMES);
   bpf_ringbuf_output(&wakeups, &wakeup, sizeof(wakeup), BPF_RB_NO_WAKEUP);
   return 0;
 }
 
+// Fills in one entry of the table, or leaves its flags 0 if the thread is gone. This is a callback
+// of bpf_loop(), so it returns 0 to go on and 1 to stop.
 static long read_thread(__u64 index, void* unused __attribute__((unused))) {
-  struct weave_process_table* all = get_table();
-  if (!all || index >= WEAVE_MAX_THREADS) return 1;
-  struct weave_thread* thread = &all->threads[index];
+  struct weave_process_table* shared = get_table();
+  if (!shared || index >= WEAVE_MAX_THREADS) return 1;
+  struct weave_thread* thread = &shared->threads[index];
   __u64 task = thread->task;
   struct member* member = bpf_map_lookup_elem(&members, &task);
   thread->flags = 0;
   if (!member) return 0;
-  fill(thread, member);
-  /* We hold no reference, so it may have been freed under us. */
+  fill_thread(thread, member);
+
+  // We hold no reference to the task, so it may have been freed, and its address even reused, while
+  // we read it. The values are kept only if the same thread is still a member afterwards.
   member = bpf_map_lookup_elem(&members, &task);
   if (!member || member->born != thread->born) thread->flags = 0;
   return 0;
 }
 
+// This is not attached to anything. The loader runs it with BPF_PROG_TEST_RUN for each reading.
 SEC("raw_tp")
 int read_threads(void* context __attribute__((unused))) {
-  struct weave_process_table* all = get_table();
-  if (all) bpf_loop(all->count, read_thread, 0, 0);
+  struct weave_process_table* shared = get_table();
+  if (shared) bpf_loop(shared->count, read_thread, 0, 0);
   return 0;
 }
 
-static __always_inline int count_tcp(int sent, int received) {
+// The arguments are the results of a send and a receive, so a negative one is an error.
+static __always_inline void count_tcp_bytes(int sent, int received) {
   __u64 task = bpf_get_current_task();
   struct member* member = bpf_map_lookup_elem(&members, &task);
   if (member && sent > 0) member->tcp_sent += sent;
   if (member && received > 0) member->tcp_received += received;
-  return 0;
 }
 
 static __always_inline int is_tcp(struct sock* sock) {
@@ -214,21 +265,40 @@ static __always_inline int is_tcp(struct sock* sock) {
          BPF_CORE_READ(sock, sk_type) == SOCK_STREAM;
 }
 
-/* From Linux 6.3. */
+// There are two pairs of programs for counting TCP bytes. The "?" keeps libbpf from loading them by
+// default, and the loader picks the first pair that the kernel accepts. A receive with MSG_PEEK is
+// not counted, because the same bytes will be received again.
+//
+// The first pair uses tracepoints that came in Linux 6.3. Their arguments are (sk, ret, flags).
 SEC("?raw_tp/sock_send_length")
 int on_send(struct bpf_raw_tracepoint_args* context) {
-  return is_tcp((void*)context->args[0]) ? count_tcp((int)context->args[1], 0) : 0;
+  struct sock* sock = (void*)context->args[0];
+  if (is_tcp(sock)) count_tcp_bytes((int)context->args[1], 0);
+  return 0;
 }
 
 SEC("?raw_tp/sock_recv_length")
 int on_receive(struct bpf_raw_tracepoint_args* context) {
-  if (context->args[2] & MSG_PEEK || !is_tcp((void*)context->args[0])) return 0;
-  return count_tcp(0, (int)context->args[1]);
+  struct sock* sock = (void*)context->args[0];
+  __u64 flags = context->args[2];
+  if (!(flags & MSG_PEEK) && is_tcp(sock)) count_tcp_bytes(0, (int)context->args[1]);
+  return 0;
 }
 
-/* Before it; these signatures are those of 5.19 to 6.2. */
+// The second pair is for Linux 5.19 to 6.2, and relies on the functions' signatures there. An fexit
+// program is given the function's arguments, followed by its result.
 SEC("?fexit/tcp_sendmsg")
-int after_sendmsg(const __u64* args) { return count_tcp((int)args[3], 0); }
+int after_sendmsg(const __u64* args) {
+  // The function is tcp_sendmsg(sk, msg, size).
+  int result = (int)args[3];
+  count_tcp_bytes(result, 0);
+  return 0;
+}
 
 SEC("?fexit/tcp_recvmsg")
-int after_recvmsg(const __u64* args) { return args[3] & MSG_PEEK ? 0 : count_tcp(0, (int)args[5]); }
+int after_recvmsg(const __u64* args) {
+  // The function is tcp_recvmsg(sk, msg, len, flags, addr_len).
+  __u64 flags = args[3];
+  if (!(flags & MSG_PEEK)) count_tcp_bytes(0, (int)args[5]);
+  return 0;
+}
