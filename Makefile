@@ -5,8 +5,8 @@
 #   make deb             perf-weave and perf-weave-dkms, in build/deb
 #   make module          weave_pmu.ko for the running kernel, or for KDIR
 #   make demo            record an OpenCL workload, here and in a guest, and report on it
-#   make test            unit, native and guest tests (Linux 6.1 and 6.12)
-#   make test-full       also the newest kernel, stress under KASAN, and the packages
+#   make test            unit, native and guest tests (Linux 6.1, and some on 6.12)
+#   make test-full       also every guest test on every kernel, stress, and the packages
 #   make hardware-check  known kernels on this machine's GPU; needs no perf and no module
 #   make bench           speed, as ratios to peers
 #   make fuzz            libFuzzer on each parser
@@ -23,7 +23,7 @@ export DESTDIR
 
 all:
 	@scripts/install-deps build
-	@cmake -S . -B build -G Ninja --log-level=NOTICE $(CMAKE_FLAGS)
+	@scripts/configure build $(CMAKE_FLAGS)
 	@cmake --build build
 
 install: all
@@ -54,7 +54,7 @@ demo:
 	@tests/vm/run -- perf-scripts/demo_in_guest.sh build/demo
 
 test: test-programs
-	@tests/run unit sanitized native 6.1 6.12
+	@tests/run unit sanitized native 6.1 6.12:dependent
 
 test-full: test-programs
 	@tests/run unit sanitized native 6.1 6.12 latest debug stress long packages

@@ -8,7 +8,8 @@ cd "$1"
 
 echo "Compiling the OpenCL kernels once, so that the recording shows them run."
 weave-example-opencl 256 1
-# As root, record mounts tracefs where it is missing. That must not outlast the demo.
+# When it runs as root, `record` mounts tracefs if that is missing. A mount namespace of our own
+# keeps the demo from leaving that mount behind.
 private=()
 unshare -m true 2>/dev/null && private=(unshare -m)
 "${private[@]}" perf-weave record -o native.data --user "$(id -un)" -- weave-example-opencl 256 40

@@ -47,7 +47,8 @@ as_root=()
 ((EUID == 0)) || as_root+=(sudo)
 [[ -z ${SUDO_SCRIPT-} ]] || as_root+=("$SUDO_SCRIPT")
 
-# A global -F would thin the tracepoints out, so each sampling event has its own rate.
+# A global -F would apply to the tracepoints too, and perf would keep only some of their records. So
+# the rate is set on the sampling event alone.
 events=(-e cpu-clock/freq=499/ -e 'amdgpu_pmu:*' -e 'weave:*')
 counter=amdgpu_pmu/config=0x23/
 probe=$("${as_root[@]}" "$perf" stat -a -x, -e "$counter" -- true 2>&1 || true)

@@ -3,10 +3,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit-tests ${unit_sources})
+use_precompiled_header(unit-tests COLD)
 target_include_directories(unit-tests PRIVATE .)
 target_compile_definitions(unit-tests PRIVATE WEAVE_SHARED="${PROJECT_SOURCE_DIR}/../shared/data"
   WEAVE_PERF_EVENTS="${LIBPERF_INCLUDE}/../events")
-target_link_libraries(unit-tests PRIVATE weave_export weave_session weave_adapters
+target_link_libraries(unit-tests PRIVATE weave_export weave_record weave_doctor weave_adapters
   GTest::gmock GTest::gtest_main)
 
 add_subdirectory(fakes)
@@ -20,15 +21,11 @@ target_link_libraries(long-name PRIVATE weave_adapters)
 
 add_executable(bad-ioctls programs/bad_ioctls.cpp)
 
-# With its own copy of libweave, built for TSan.
+# TSan sees only code that was compiled for it, so this program has its own copy of libweave.
 file(GLOB threaded_sources ../userspace/emit/*.cpp ../userspace/adapters/common/*.cpp)
 add_executable(weave-threads programs/weave_threads.cpp ${threaded_sources})
-if(WEAVE_CHECK)
-  set_target_properties(weave-threads PROPERTIES SOURCES programs/weave_threads.cpp)  # For the linter.
-else()
-  target_compile_options(weave-threads PRIVATE -O0 -fsanitize=thread)
-  target_link_options(weave-threads PRIVATE -fsanitize=thread)
-endif()
+target_compile_options(weave-threads PRIVATE -O0 -fsanitize=thread)
+target_link_options(weave-threads PRIVATE -fsanitize=thread)
 
 add_executable(spin programs/spin.cpp)
 add_executable(touch-pages programs/touch_pages.cpp)

@@ -23,7 +23,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def as_nobody(monkeypatch):
-    """Goes to a folder with a copy of the build that anyone can use, and gives setpriv's words."""
+    """Enters a copy of the build that anyone can use. Yields the prefix to run as nobody."""
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o777)
         for part in ("bin", "lib"):

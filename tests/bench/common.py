@@ -19,7 +19,7 @@ def output(*command, **options):
 
 
 def timed(*command, keep=True, watch=False):
-    """Its seconds, its output, and with `watch` the most anonymous MiB that it held."""
+    """Returns a command's seconds, its output, and with `watch` its peak anonymous MiB."""
     with open("output" if keep else os.devnull, "w") as file:
         started, most = time.perf_counter(), 0
         with subprocess.Popen([str(word) for word in command], stdout=file,

@@ -58,7 +58,7 @@ def uprobes():
 
 
 def side_file():
-    # So that we get a daemon of our own.
+    # With these folders empty, LTTng cannot find the machine's daemon, and uses ours.
     for folder in ("/run", "/dev/shm"):
         output("mount", "-t", "tmpfs", "none", folder)
     os.environ["LTTNG_HOME"] = os.getcwd()

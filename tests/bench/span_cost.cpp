@@ -54,7 +54,8 @@ double time_spans(long count, Send send) {
 void site(const void* record) { asm volatile("nop" : : "r"(record) : "memory"); }
 void (*volatile bare_site)(const void*) = site;
 
-// Written as it lies in memory, which is the least that user_events can be asked to do.
+// The record is written just as it lies in memory, which is the least that user_events can be asked
+// to do.
 struct RawUserEvent {
   RawUserEvent() {
     struct __attribute__((packed)) {

@@ -9,7 +9,8 @@ from harness import PROGRAMS, record, report, run, script_lines, weave_record
 from simulator import serving
 
 IS_ROME = "cpu family\t: 23" in Path("/proc/cpuinfo").read_text()
-# Each second. Rome's eight channels share four counters, and Genoa's 48 events share 16.
+# What the stand-in counts in a second. These must hold although the counters are multiplexed:
+# Rome's eight channels share four counters, and Genoa's 48 events share 16.
 RATES = {"l3_accesses": 80e6, "l3_misses": 20e6, "package_energy": 125, **(
     {"dram_bytes": 36e6 * 64, "xgmi_out_bytes": 2e6 * 32} if IS_ROME else
     {"dram_read_bytes": 79.2e6 * 64, "dram_write_bytes": 6.6e6 * 64, "xgmi_out_bytes": 4e6 * 64,

@@ -10,7 +10,7 @@
 
 int main(int argc, char** argv) {
   using namespace std::chrono_literals;
-  const int steps = argc > 1 ? atoi(argv[1]) : 10;
+  const long steps = argc > 1 ? strtol(argv[1], nullptr, 10) : 10;
   fake::start();
   const auto run = [&](unsigned gpu) {
     for (int step = 0; step < steps; ++step) {

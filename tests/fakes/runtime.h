@@ -19,7 +19,7 @@ inline constexpr unsigned kGpus = 2;
 inline constexpr uint64_t kWorkNs = 10'000;  // Of each kernel and copy.
 
 void start();
-// More than one kernel is a graph.
+// Several kernels are launched as one graph.
 void launch(unsigned gpu, const char* kernel, unsigned count);
 void copy_to(unsigned gpu, uint64_t bytes);
 void push(const char* name);

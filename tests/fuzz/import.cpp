@@ -1,22 +1,23 @@
-// Any bytes as another profiler's trace: JSON, CSV or gzip. It also goes through the exports.
-#include "timeline/import.h"
+// Reads any bytes as the trace of another profiler, in JSON, CSV or gzip. Whatever is accepted also
+// goes through the report and one of two exports.
+#include "import/import.h"
 
 #include "export/files.h"
-#include "export/json.h"
 #include "fuzz/only_error.h"
+#include "report/json.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace weave;
   static const Scratch folder;
   const std::string path = folder.write("trace", {reinterpret_cast<const char*>(data), size});
   return only_error([&] {
-    if (!timeline::is_import(path)) return;
+    if (!importers::is_import(path)) return;
     const analysis::ReportOptions options = {{{path}}};
-    output::to_json(analysis::make_report(options));
-    const timeline::Trace trace(options.inputs);
+    report::to_json(analysis::make_report(options));
+    const timeline::Trace trace = importers::open_trace(options.inputs);
     analysis::Analyses analyses(trace, options);
     NewFile file(folder.path() + "/out");
-    if (size % 2 == 0) return output::write_perfetto(analyses, file);
-    output::write_html(analyses, file);
+    if (size % 2 == 0) return exporters::write_perfetto(analyses, file);
+    exporters::write_html(analyses, file);
   });
 }

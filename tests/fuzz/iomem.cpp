@@ -1,4 +1,6 @@
-// Any bytes as a memory map. Each range's ends must then resolve to something that holds them.
+// Treats the input as a copy of /proc/iomem. If it parses, the first and last address of each
+// resource must resolve to a resource that holds them.
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/error.h"
@@ -11,7 +13,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     for (const Resource& resource : map.resources()) {
       for (const uint64_t address : {std::max<uint64_t>(resource.start, 1), resource.last}) {
         const Resource& found =
-            map.resources().at(map.pieces().at(map.piece_of(address)).innermost.value());
+            map.resources().at(map.ranges().at(map.range_of(address)).innermost.value());
         if (address < found.start || address > found.last) abort();
       }
     }

@@ -1,9 +1,10 @@
-// Any bytes as gpu_metrics, and as each file of /proc and /sys that a source parses.
+// Feeds the same arbitrary bytes to every parser of a file in /proc or /sys that the sources have.
+#include "counters/sources/gpu_metrics.h"
+#include "counters/sources/host.h"
+#include "counters/sources/pmu_event.h"
+#include "counters/sources/processes.h"
+#include "counters/sources/uncore_table.h"
 #include "fuzz/only_error.h"
-#include "sources/gpu_metrics.h"
-#include "sources/host.h"
-#include "sources/processes.h"
-#include "sources/uncore_table.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace weave;
@@ -20,7 +21,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   only_error([&] { read(network(root.path())); });
   only_error([&] { read(disks({}, root.path())); });
   only_error([&] { read(sources::system(root.path())); });
-  only_error([&] { PmuEvent({"pmu", root.path() + "/pmu", ""}, "event=0x1f"); });
+  only_error(
+      [&] { PmuEvent({.name = "pmu", .folder = root.path() + "/pmu", .root = ""}, "event=0x1f"); });
   CpuModel::find(root.path());
   parse_process_stat(text);
   parse_process_io(text);

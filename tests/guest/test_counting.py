@@ -44,6 +44,7 @@ def periods():
     return [(float(row[0].rstrip(":")) * 1e9, int(row[1])) for row in rows]
 
 
+@pytest.mark.kernel_dependent
 def test_sysfs_and_perf_list(provider):
     events = {path.name: path.read_text().strip() for path in (PMU / "events").iterdir()}
     ids = {name: text for name, text in events.items() if "." not in name}
@@ -66,6 +67,7 @@ def test_sysfs_and_perf_list(provider):
     (2, ["-C", "1", "-e", GRBM], [1]),
     (8, ["-a", "-e", "amdgpu_pmu/grbm_count,gpus=0x50/"], [4, 6]),
 ])
+@pytest.mark.kernel_dependent
 def test_perf_stat_counts_each_gpu_once(gpus, arguments, counted):
     with serving("--gpus", gpus):
         [(count, running)], interval = stat_beside_readings(*arguments, "sleep", "2")
@@ -93,6 +95,7 @@ def test_terms_select_instances(provider):
 @pytest.mark.parametrize("gpus, flags, period", [
     (2, [], 0), (2, ["-c", "1000000"], 1e6), (8, ["-c", "1000000"], 1e6),
     (2, ["-c", "1000000", "-P"], 1e6)])
+@pytest.mark.kernel_dependent
 def test_sample_periods_add_up(gpus, flags, period):
     with serving("--gpus", gpus):
         record("-e", GRBM, "-e", READINGS, *flags, "-a", "-m", "4M", "--", "sleep", "2")
@@ -110,6 +113,7 @@ def test_sample_periods_add_up(gpus, flags, period):
 
 
 @pytest.mark.parametrize("flags", [[], ["-c", "1000000"]])
+@pytest.mark.kernel_dependent
 def test_group_read_at_each_cpu_sample(provider, flags):
     with recording("-a", "-e", READINGS, "-o", "readings.data"):
         record("-e", f"{{cpu-clock,{GRBM}}}:S", "-C", "0", *flags, "--", "sleep", "2")
@@ -124,6 +128,7 @@ def test_group_read_at_each_cpu_sample(provider, flags):
     assert abs(total - rate(0) * (times[-1] - times[0])) <= rate(0) * slack
 
 
+@pytest.mark.kernel_dependent
 def test_counter_alone_needs_no_tracepoint(provider):
     record("-e", GRBM, "-c", "1000000", "-a", "--", "sleep", "2")
     samples = periods()
@@ -138,11 +143,13 @@ def test_counter_alone_needs_no_tracepoint(provider):
 
 
 @pytest.mark.parametrize("period", [1, 10000])
+@pytest.mark.kernel_dependent
 def test_too_small_a_period_is_reported(provider, period):
     record("-e", GRBM, "-c", period, "-C", "0", "--", "sleep", "0.5")
     assert any("throttled" in loss["cause"] for loss in report()["losses"])
 
 
+@pytest.mark.kernel_dependent
 def test_users_come_and_go_independently(provider):
     with abi.PerfEvent("amdgpu_pmu", 0x23) as steady:
         with background(*RECORD, "-e", GRBM, "-a", "--", "sleep", "2") as sampler:
@@ -156,6 +163,7 @@ def test_users_come_and_go_independently(provider):
     assert sum(period for _, period in periods()) > 1.8e9 * rate(0, 1)
 
 
+@pytest.mark.kernel_dependent
 def test_events_survive_cpu_hotplug(provider):
     online = Path("/sys/devices/system/cpu/cpu1/online")
     with abi.PerfEvent("amdgpu_pmu", 0x23, cpu=1) as second_gpu, \

@@ -45,12 +45,14 @@ def check_amds_four_tracepoints():
     assert re.search(rf"# Samples: [1-9]\d*\w? +of event '{GRBM}'", shown)
 
 
+@pytest.mark.kernel_dependent
 def test_amds_command(provider):
     subprocess.run(["perf", "record", "-e", GRBM, "-e", "amdgpu_pmu:*", "-c", "1000000", "-a", "--",
                     sys.executable, "-Bc", EMIT_ONE_OF_EACH], check=True)
     check_amds_four_tracepoints()
 
 
+@pytest.mark.kernel_dependent
 def test_amds_command_bare_and_ended_by_ctrl_c(provider):
     with background("perf", "record", "-e", GRBM, "-e", "amdgpu_pmu:*") as perf:
         wait_until(lambda: os.path.exists("perf.data") and os.path.getsize("perf.data") > 0)
@@ -63,6 +65,7 @@ def test_amds_command_bare_and_ended_by_ctrl_c(provider):
     check_amds_four_tracepoints()
 
 
+@pytest.mark.kernel_dependent
 def test_amds_fields_come_first_in_amds_order():
     api = "kind operation correlation_id start_ts end_ts thread_id operation_name"
     for event, fields in {
@@ -116,6 +119,7 @@ def test_bad_requests_get_the_right_errno(device):
     assert [call["name"] for call in traced("hip_api")] == ["?" + "A" * 62]
 
 
+@pytest.mark.kernel_dependent
 def test_programs_see_who_listens(device):
     with mmap.mmap(device, 8, prot=mmap.PROT_READ) as page:
         assert abi.read_u32(device, abi.V1_ENABLED) == 0
@@ -137,6 +141,7 @@ def test_emitting_needs_only_access_to_the_device():
     assert len(traced("hip_api")) == 1
 
 
+@pytest.mark.kernel_dependent
 def test_times_leave_the_emitters_time_namespace():
     record("-e", "weave:user_mark", "--",
            "unshare", "--time", "--boottime", "5000", "--fork", PROGRAMS / "user-api")
@@ -144,6 +149,7 @@ def test_times_leave_the_emitters_time_namespace():
     assert len(times) == 2 and all(0 < abi.now() - time < 600 * 10**9 for time in times)
 
 
+@pytest.mark.kernel_dependent
 def test_overload_is_accounted_for_by_stream(device):
     emitted = {"amdgpu_pmu:kernel_dispatch": 3000, "amdgpu_pmu:hip_api": 4000,
                "amdgpu_pmu:hsa_api": 500}
@@ -165,6 +171,7 @@ def test_overload_is_accounted_for_by_stream(device):
     assert any("-m" in warning for warning in result["warnings"])
 
 
+@pytest.mark.kernel_dependent
 def test_global_frequency_gets_a_warning():
     record("-F", "99", "-e", "cpu-clock", "-e", "amdgpu_pmu:*", "--",
            sys.executable, "-Bc", EMIT_ONE_OF_EACH)
@@ -193,7 +200,7 @@ def test_python_module_emits_and_reads(provider):
     script = (f"import sys; sys.path.append('{TOP}/build/python'); import perf_weave, time\n"
               "with perf_weave.range('step'): time.sleep(0.05)\n" + EMIT_ONE_OF_EACH)
     record("-a", "-e", GRBM, "-e", "amdgpu_pmu:*", "-e", "weave:*", sys.executable, "-Bc", script)
-    # Not in this process, which would then hold the module for good.
+    # A child reads it. Importing perf_weave here would keep the module in use until we exit.
     spans, kernels, counters = json.loads(run(sys.executable, "-Bc", f"""
 import json, sys; sys.path.append('{TOP}/build/python'); import perf_weave
 recorded = perf_weave.open()

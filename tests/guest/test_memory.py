@@ -23,6 +23,7 @@ def touch_pmem(tmp_path_factory):
         run("umount", folder)
 
 
+@pytest.mark.kernel_dependent
 def test_record_then_report(touch_pmem):
     done = run("perf", "script", "record", "mem-phys-addr", "-o", "perf.data", *touch_pmem)
     assert "minor-faults" in done.stderr

@@ -8,7 +8,7 @@ from harness import recording, run
 
 
 def as_nobody(action):
-    """Its errno, or what it returned, and the pid that it ran in."""
+    """Runs the action in an unprivileged child. Returns its errno or result, and that pid."""
     pid = os.fork()
     if pid == 0:
         os.setgid(65534)
@@ -22,6 +22,7 @@ def as_nobody(action):
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), pid
 
 
+@pytest.mark.kernel_dependent
 def test_a_user_cannot_provide_counters():
     os.chmod(abi.PROVIDE_DEVICE, 0o666)
     try:
@@ -30,6 +31,7 @@ def test_a_user_cannot_provide_counters():
         os.chmod(abi.PROVIDE_DEVICE, 0o600)
 
 
+@pytest.mark.kernel_dependent
 def test_a_user_cannot_pose_as_another_process(device):
     with recording("-a", "-e", "amdgpu_pmu:hip_api"):
         status, pid = as_nobody(
@@ -39,6 +41,7 @@ def test_a_user_cannot_pose_as_another_process(device):
 
 
 @pytest.mark.parametrize("pid", [-1, 1])
+@pytest.mark.kernel_dependent
 def test_a_user_cannot_read_what_others_emit(provider, device, pid):
     with open("/sys/kernel/tracing/events/weave/api_call/id") as file:
         api_call = int(file.read())

@@ -36,6 +36,7 @@ def is_off_the_pmu(event):
     return enabled > running
 
 
+@pytest.mark.kernel_dependent
 def test_killed_provider_leaves_a_gap_and_restarts_without_a_jump():
     with serving() as first, recording("-a", "-e", GRBM, "-e", "amdgpu_pmu:*"):
         time.sleep(1)
@@ -59,6 +60,7 @@ def test_killed_provider_leaves_a_gap_and_restarts_without_a_jump():
     assert sampled == pytest.approx(sum(c["total"] for c in result["counters"]), rel=0.1)
 
 
+@pytest.mark.kernel_dependent
 def test_perf_stat_marks_the_gap():
     def next_count(wanted):
         counts = (stat.stderr.readline().split(";")[1] for _ in range(20))
@@ -73,6 +75,7 @@ def test_perf_stat_marks_the_gap():
             assert next_count(lambda count: count.isdigit() and int(count) > 0)
 
 
+@pytest.mark.kernel_dependent
 def test_open_is_refused_with_the_right_errno(provider):
     assert refusal("amdgpu_pmu", 0) == errno.EINVAL
     assert refusal("amdgpu_pmu", 0x25) == errno.EINVAL
@@ -90,6 +93,7 @@ def test_open_is_refused_with_the_right_errno(provider):
         assert refusal("amdgpu_pmu", 0x23, cpu=1) == errno.ENODEV
 
 
+@pytest.mark.kernel_dependent
 def test_rmmod_is_refused_while_an_event_is_open(provider):
     with abi.PerfEvent("amdgpu_pmu", 0x23):
         provider.kill()
@@ -135,6 +139,7 @@ def test_gauge_is_a_level_in_the_trace_and_an_integral_as_a_count():
 
 
 @pytest.mark.parametrize("cause", ["failed", "silent"])
+@pytest.mark.kernel_dependent
 def test_missing_readings_are_a_gap(cause):
     with recording("-a", "-e", "weave:pmu_gap"), \
             planted(timeout_ms=2000 if cause == "silent" else 60000) as fd, \
@@ -151,6 +156,7 @@ def test_missing_readings_are_a_gap(cause):
     assert traced("pmu_gap")[0]["cause"] == cause
 
 
+@pytest.mark.kernel_dependent
 def test_one_failed_counter_costs_a_recording_nothing():
     with planted() as fd, abi.PerfEvent("weave_test", 2), \
             recording("-C", "0", "-c", "10", "-e", "weave_test/bytes/"):

@@ -3,6 +3,7 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
 from harness import PROGRAMS, report, run, weave_record
 from transports import check_known, check_transport
 
@@ -17,6 +18,7 @@ time.sleep(0.5)
 """
 
 
+@pytest.mark.kernel_dependent
 def test_the_module_is_chosen_and_lent_to_an_unprivileged_grandchild():
     said = weave_record(PROGRAMS / "emitter", "known").stderr
     assert "transport: module" in said
@@ -24,6 +26,7 @@ def test_the_module_is_chosen_and_lent_to_an_unprivileged_grandchild():
     check_known(report())
 
 
+@pytest.mark.kernel_dependent
 def test_uprobes_give_the_same_on_this_kernel():
     check_transport("uprobes")
 

@@ -2,6 +2,7 @@
 import re
 from pathlib import Path
 
+import pytest
 from harness import TOP
 
 EVENTS = Path("/sys/kernel/tracing/events")
@@ -14,6 +15,7 @@ def fields():
                 yield f"{path.parts[-3]}:{path.parts[-2]} {offset} {field}"
 
 
+@pytest.mark.kernel_dependent
 def test_released_fields_are_unchanged():
     released = (TOP / "tests" / "fixtures" / "tracepoints.txt").read_text().splitlines()
     assert len(released) > 150 and set(released) <= set(fields())

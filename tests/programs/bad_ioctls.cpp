@@ -26,7 +26,7 @@ constexpr unsigned long kRequests[] = {
 
 class Sender {
  public:
-  // What runs past the area's end faults.
+  // An inaccessible page follows the area, so a request that runs past its end gets EFAULT.
   explicit Sender(uint64_t seed)
       : random_(seed),
         area_(static_cast<char*>(mmap(nullptr, kArea + kPage, PROT_READ | PROT_WRITE,
@@ -70,7 +70,7 @@ class Sender {
     return values[below(std::size(values))];
   }
 
-  // Copies it to `offset` bytes before the area's end, with a few changes.
+  // Copies a valid request to `offset` bytes before the area's end, and changes a few of its bytes.
   char* place(const void* data, size_t size, size_t offset = 0) {
     char* at = area_ + kArea - offset - size;
     memmove(at, data, size);

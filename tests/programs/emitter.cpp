@@ -75,7 +75,8 @@ int wait_for(pid_t child) {
   return status == 0 ? 0 : 1;
 }
 
-// From a grandchild with no privilege, whose inherited descriptors now stand for a file of its own.
+// Emits a known set of records in the hardest case: from a grandchild that has no privilege, and
+// that has replaced each descriptor it inherited with a file of its own.
 int known() {
   for (int generation = 0; generation < 2; ++generation) {
     if (const pid_t child = fork()) return wait_for(child);
@@ -113,7 +114,8 @@ int launches(uint64_t rate, double seconds) {
   return 0;
 }
 
-// Of 1,000 kernels, as fast as they can be recorded. With `late`, all the calls come last.
+// Emits `count` launches of 1,000 different kernels, as fast as they can be recorded. With `late`,
+// all the dispatches come first and all the API calls after them.
 int many(uint64_t count, bool late) {
   Sender& sender = new_sender(weave::adapters::kWeaveStreams);
   std::vector<uint64_t> kernels(1000);

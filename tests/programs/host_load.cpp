@@ -1,4 +1,4 @@
-// Work whose size the kernel can vouch for.
+// Makes load on the host, in amounts that the kernel's own counters can confirm.
 //   host-load children N | spin SECONDS | direct FILE MEBIBYTES
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -13,7 +13,7 @@
 
 namespace {
 
-// Prints their pids.
+// Starts short-lived children, and prints their pids.
 int children(long count) {
   for (; count > 0; --count) {
     const pid_t child = fork();

@@ -1,4 +1,7 @@
-"""Launches OpenCL kernels from Python, with a spin and a sleep between them."""
+"""Launches OpenCL kernels from Python, with a spin and a sleep between them.
+
+It prints the same three columns as stalls.cpp does.
+"""
 import ctypes as c
 import time
 
@@ -26,7 +29,23 @@ def rest():
     time.sleep(0.05)
 
 
-for stall in [augment, rest] * 6:
+def launch():
     assert cl.clEnqueueTask(queue, kernel, 0, None, None) == 0
     cl.clFinish(queue)
+
+
+def run_delay_ns():
+    with open("/proc/thread-self/schedstat") as schedstat:
+        return int(schedstat.read().split()[1])
+
+
+stalls = [augment, rest] * 5 + [augment]
+run_delays = dict.fromkeys(stalls, 0)
+launch()
+for stall in stalls:
+    delay_before = run_delay_ns()
     stall()
+    run_delays[stall] += run_delay_ns() - delay_before
+    launch()
+for stall, delay in run_delays.items():
+    print(stall.__name__, stalls.count(stall) * 50_000_000, delay)

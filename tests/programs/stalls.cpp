@@ -1,5 +1,5 @@
-// Leaves an OpenCL device idle in known ways, and prints the ns that each stall took by its own
-// clock.
+// Leaves an OpenCL device idle in known ways. For each stall it prints a name, the ns that the
+// stall took by the program's own clock, and the ns of that in which the thread waited for a CPU.
 //   stalls all FILE | brief | starve | deep | two | dependency | compile | ranks
 #include <CL/cl.h>
 #include <fcntl.h>
@@ -12,6 +12,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdio>
+#include <cstring>
 #include <map>
 #include <mutex>
 #include <string>
@@ -37,11 +38,26 @@ constexpr auto kStall = 40ms;
 constexpr int kRounds = 6;
 constexpr size_t kBlock = 1 << 20, kBlocks = 16;
 
-std::map<std::string, long> spent;
+struct Spent {
+  long ns = 0;
+  long run_delay_ns = 0;
+};
+
+std::map<std::string, Spent> spent;
 std::mutex spent_mutex;
 
 void check(bool ok) {
   if (!ok) exit(1);
+}
+
+// The scheduler's own count of how long this thread has been runnable without a CPU.
+long run_delay_ns() {
+  thread_local const int schedstat = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+  char text[64] = {};
+  check(pread(schedstat, text, sizeof text - 1, 0) > 0);
+  const char* second_field = strchr(text, ' ');
+  check(second_field != nullptr);
+  return strtol(second_field, nullptr, 10);
 }
 
 __attribute__((always_inline)) inline void burn(Clock::duration length) {
@@ -89,12 +105,15 @@ struct Device {
              cl_command_queue on = nullptr) const {
     const weave::Range range(name);
     for (int round = 0; round < rounds; ++round) {
+      const long delay_before = run_delay_ns();
       const auto start = Clock::now();
       stall();
       const auto length = Clock::now() - start;
+      const long delay = run_delay_ns() - delay_before;
       step(on != nullptr ? on : queue, rounds == kRounds ? 20'000'000 : 1000);
       const std::lock_guard lock(spent_mutex);
-      spent[name] += std::chrono::nanoseconds(length).count();
+      spent[name].ns += std::chrono::nanoseconds(length).count();
+      spent[name].run_delay_ns += delay;
     }
   }
 
@@ -179,7 +198,7 @@ PLANTED read_from_disk(int fd, char* block) {
 
 namespace {
 
-// Forks a process that answers each byte after `work`. It ends when we do.
+// Forks a process that runs `work` for each byte that it reads, and then answers. It ends with us.
 void serve(int from, int to, void (*work)()) {
   if (fork() != 0) return;
   for (int fd = 3; fd < 64; ++fd) {
@@ -240,7 +259,7 @@ void starve() {
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &before);
   device.after("spin_on_host", [] { spin_on_host(3 * kStall); });
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &after);
-  spent["cpu"] = (after.tv_sec - before.tv_sec) * 1'000'000'000 + after.tv_nsec - before.tv_nsec;
+  spent["cpu"].ns = (after.tv_sec - before.tv_sec) * 1'000'000'000 + after.tv_nsec - before.tv_nsec;
 }
 
 // The device has work for all of the first nap, and none for the spin after it.
@@ -252,7 +271,7 @@ void deep() {
   device.after("spin_on_host", [] { spin_on_host(kStall); });
 }
 
-// They take turns, so each one's wait for the other must not be blamed.
+// Two threads take turns to launch. The one that only waits for its turn must not be blamed.
 void two() {
   const Device device;
   std::atomic<int> turn = 0;
@@ -314,6 +333,7 @@ int main(int argc, char** argv) {
     MPI_Finalize();
   }
 #endif
-  for (const auto& [name, ns] : spent) printf("%s %ld\n", name.c_str(), ns);
+  for (const auto& [name, stall] : spent)
+    printf("%s %ld %ld\n", name.c_str(), stall.ns, stall.run_delay_ns);
   return 0;
 }

@@ -8,7 +8,7 @@
 
 int main(int /*argc*/, char** argv) {
   using namespace weave::adapters;
-  const auto rounds = static_cast<uint64_t>(atoi(argv[1]));
+  const uint64_t rounds = strtoull(argv[1], nullptr, 10);
   static auto* const sender = new Sender(kWeaveStreams);
   std::vector<std::thread> threads(4);
   for (std::thread& thread : threads) {

@@ -57,7 +57,7 @@ class Page:
                          returnByValue=True)["result"].get("value")
 
     def drag(self, selector, start, end):
-        """Across an element, between two shares of its width."""
+        """Drags the mouse across an element. The ends are fractions of the element's width."""
         box = self.value(
             "(e => (e.scrollIntoView({block: 'center'}), e.getBoundingClientRect().toJSON()))"
             f"(document.querySelector('{selector}'))"

@@ -1,4 +1,4 @@
-"""Usage, exit statuses and messages."""
+"""The command line: wrong usage, the messages for bad input, and how `run` treats its command."""
 import gzip
 import os
 import signal
@@ -11,12 +11,12 @@ from harness import PROGRAMS, background, run
 no_module = pytest.mark.skipif(os.path.exists("/dev/weave_pmu"), reason="the module is loaded here")
 
 
-@pytest.mark.parametrize("words", [[], ["nonsense"], ["report", "--nonsense"], ["run"],
-                                   ["run", "--"], ["report", "--top", "-1"],
-                                   ["serve", "--simulate", "--gpus", "65"]])
-def test_wrong_usage_exits_2(words):
-    done = run("perf-weave", *words, status=2)
-    assert done.stdout == "" and done.stderr
+@pytest.mark.parametrize("arguments", [[], ["nonsense"], ["report", "--nonsense"], ["run"],
+                                       ["run", "--"], ["report", "--top", "-1"],
+                                       ["serve", "--simulate", "--gpus", "65"]])
+def test_wrong_usage_exits_2(arguments):
+    result = run("perf-weave", *arguments, status=2)
+    assert result.stdout == "" and result.stderr
 
 
 def test_stock_perf_runs_it():
@@ -32,8 +32,8 @@ def test_stock_perf_runs_it():
 def test_bad_file_names_the_cause(verb, content, cause):
     if content is not None:
         Path("perf.data").write_bytes(content)
-    done = run("perf-weave", verb, "--json", status=1)
-    assert done.stdout == "" and "perf.data" in done.stderr and cause in done.stderr
+    result = run("perf-weave", verb, "--json", status=1)
+    assert result.stdout == "" and "perf.data" in result.stderr and cause in result.stderr
 
 
 def test_folder_is_no_recording():
@@ -52,9 +52,9 @@ def test_run_passes_on_the_status(command, status):
 
 
 def test_run_leaves_arguments_and_streams_alone():
-    done = run("perf-weave", "run", "sh", "-c", 'cat; echo "$@"', "sh", "--help", "--", "a b",
-               input="in\n")
-    assert done.stdout == "in\n--help -- a b\n"
+    result = run("perf-weave", "run", "sh", "-c", 'cat; echo "$@"', "sh", "--help", "--", "a b",
+                 input="in\n")
+    assert result.stdout == "in\n--help -- a b\n"
 
 
 def test_run_forwards_sigterm():
@@ -77,5 +77,5 @@ def test_run_names_why_no_adapter_checked_in(command, cause):
 @no_module
 def test_opencl_program_runs_unchanged_without_the_module():
     probe = [PROGRAMS / "opencl-probe", "observe"]
-    done = run("perf-weave", "run", "perf-weave", "run", *probe)
-    assert done.stdout == run(*probe).stdout and "modprobe weave_pmu" in done.stderr
+    result = run("perf-weave", "run", "perf-weave", "run", *probe)
+    assert result.stdout == run(*probe).stdout and "modprobe weave_pmu" in result.stderr

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import TOP, needs_perf, run, weave_json
+from stalls import check_stall, parse_stalls
 from transports import check_known
 
 FIXTURES = TOP / "tests" / "fixtures"
@@ -21,14 +22,33 @@ def released_part(now, then):
     return now
 
 
-@pytest.mark.parametrize("transport", ["module", "user_events", "uprobes", "side"])
-def test_released_recordings_read_the_same(transport):
-    for packed in FIXTURES.glob(f"{transport}.*.gz"):
+def check_released_output(name):
+    """Unpacks a fixture, and compares its JSON with what the release printed."""
+    for packed in FIXTURES.glob(f"{name}.*.gz"):
         Path(packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
     for verb in ("report", "info"):
-        then = json.loads(Path(f"{transport}.{verb}.json").read_text())
-        assert released_part(weave_json(verb, f"{transport}.data"), then) == then
+        then = json.loads(Path(f"{name}.{verb}.json").read_text())
+        assert released_part(weave_json(verb, f"{name}.data"), then) == then
+
+
+@pytest.mark.parametrize("transport", ["module", "user_events", "uprobes", "side"])
+def test_released_recordings_read_the_same(transport):
+    check_released_output(transport)
     check_known(weave_json("report", f"{transport}.data"))
+
+
+@pytest.mark.parametrize("name", ["stalls-dwarf", "stalls-fp"])
+def test_released_recordings_with_stacks_and_scheduling_read_the_same(name):
+    check_released_output(name)
+    run("perf-weave", "export", "-i", f"{name}.data", "-o", "now.idle.folded")
+    assert Path("now.idle.folded").read_text() == Path(f"{name}.idle.folded").read_text()
+
+    (device,) = weave_json("report", f"{name}.data")["devices"]
+    spent = parse_stalls(Path(f"{name}.txt").read_text())
+    for function, cause in {"spin_on_host": "host_compute", "share_the_cpu": "host_compute",
+                            "take_a_nap": "sleep", "wait_for_lock": "lock_wait",
+                            "next_batch": "ipc_wait", "poll_for_batch": "ipc_wait"}.items():
+        check_stall(device, spent, function, cause)
 
 
 def keys(value, path=""):

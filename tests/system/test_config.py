@@ -1,4 +1,4 @@
-"""Configuration files, ours and our peers'."""
+"""Configuration files: our own .pbtxt, the ProfilerSuite's, and those of rocprofiler-systems."""
 import os
 from pathlib import Path
 
@@ -8,28 +8,29 @@ from harness import SHARED, TOP, needs_shared, report, weave_record
 EXAMPLE = TOP / "userspace" / "config" / "example.pbtxt"
 
 
-def plan(*arguments, **options):
+def dry_run(*arguments, **options):
+    """Has `record` load its settings and print the perf command, without recording anything."""
     return weave_record("--transport", "side", "--dry-run", *arguments, "true", **options)
 
 
 @needs_shared
 def test_the_profiler_suites_file_records():
-    done = weave_record("-c", SHARED / "configs" / "suite.pbtxt", "sleep", "0.2")
-    assert done.stderr.count("note:") == 2 and "disk.flush_interval_ms" in done.stderr
+    result = weave_record("-c", SHARED / "configs" / "suite.pbtxt", "sleep", "0.2")
+    assert result.stderr.count("note:") == 2 and "disk.flush_interval_ms" in result.stderr
     assert [p["name"] for p in report("profile_out/perf.data")["processes"]] == ["sleep (self)"]
 
 
 @needs_shared
 def test_the_file_of_rocprofiler_systems_records():
-    done = weave_record("sleep", "0.2", env={
+    result = weave_record("sleep", "0.2", env={
         **os.environ, "ROCPROFSYS_CONFIG_FILE": str(SHARED / "configs" / "rocprofsys.cfg")})
-    assert done.stderr.count("note:") == 1 and "TIMEMORY_COMPONENTS" in done.stderr
+    assert result.stderr.count("note:") == 1 and "TIMEMORY_COMPONENTS" in result.stderr
     assert [set(row) for row in report()["network"]] == [{
         "name", "host", "rx_bytes", "tx_packets", "rx_dropped"}]
 
 
 def test_the_example_holds_the_defaults():
-    assert plan("-c", EXAMPLE).stdout == plan().stdout
+    assert dry_run("-c", EXAMPLE).stdout == dry_run().stdout
 
 
 @pytest.mark.parametrize("text", ['output: "x.data"\ncpu {\n sampling_frequency_hz: 77 }\n',
@@ -37,11 +38,11 @@ def test_the_example_holds_the_defaults():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_flags_override_a_file_however_it_was_saved(text, encoding):
     Path("config").write_text(text, encoding=encoding, newline="\r\n")
-    assert "freq=77" in plan("-c", "config").stdout
-    assert "freq=88" in plan("-F", "88", "-c", "config").stdout
+    assert "freq=77" in dry_run("-c", "config").stdout
+    assert "freq=88" in dry_run("-F", "88", "-c", "config").stdout
 
 
-@pytest.mark.parametrize("text, told", [
+@pytest.mark.parametrize("text, message", [
     ("disk {\n  enabled: true\n  devics\n : 'a' }",
      "config:3:3: there is no field 'devics' here. Did you mean 'devices'?"),
     ("netwrok { }", "config:1:1: there is no field 'netwrok' here. Did you mean 'network'?"),
@@ -54,14 +55,14 @@ def test_flags_override_a_file_however_it_was_saved(text, encoding):
      ),
     ("ROCPROFSYS_SAMPLING_FREQ=fast", "config:1:1: ROCPROFSYS_SAMPLING_FREQ: 'fast' is not a rate"),
 ])
-def test_a_mistake_is_placed_and_named(text, told):
+def test_a_mistake_in_a_file_gives_its_position_and_cause(text, message):
     Path("config").write_text(text)
-    assert told in plan("-c", "config", status=1).stderr
+    assert message in dry_run("-c", "config", status=1).stderr
 
 
-@pytest.mark.parametrize("flags, told", [
+@pytest.mark.parametrize("flags, message", [
     (["--duration", "soon"], "not a time"), (["--max-size", "-1"], "not a size"),
     (["--disk.devics", "a"], "--disk.devices"), (["-c", "1000000"], "--count"),
     (["-o", "-"], "must be a file"), (["-p", "x"], "not a pid"), (["--threads"], "cannot be used")])
-def test_a_bad_flag_is_wrong_usage(flags, told):
-    assert told in plan(*flags, status=2).stderr
+def test_a_bad_flag_is_wrong_usage(flags, message):
+    assert message in dry_run(*flags, status=2).stderr

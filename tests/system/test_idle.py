@@ -7,23 +7,14 @@ from pathlib import Path
 import conda
 import pytest
 from harness import PROGRAMS, TOP, by_name, needs_perf, report, run, weave_json, weave_record
+from stalls import blamed, check_stall, parse_stalls, places
 
 pytestmark = needs_perf
 STALLS = PROGRAMS / "stalls"
 
 
 def plant(*mode, flags=(), before=(), program=STALLS, **options):
-    lines = weave_record(*flags, "--", *before, program, *mode, **options).stdout.splitlines()
-    return {name: int(ns) for name, ns in map(str.split, lines)}
-
-
-def places(device, cause):
-    return by_name(by_name(device["idle"], "cause").get(cause, {}).get("where", []), "function")
-
-
-def blamed(device, function, *causes):
-    return sum(
-        places(device, cause).get(function, {}).get("ns", 0) for cause in (*causes, "cpu_starved"))
+    return parse_stalls(weave_record(*flags, "--", *before, program, *mode, **options).stdout)
 
 
 def only_device(*arguments):
@@ -44,13 +35,13 @@ def only_device(*arguments):
                                               ("next_batch", ["ipc_wait"])])
 def test_each_stall_is_found_under_its_function(planted, function, causes):
     path, spent = planted
-    device = only_device(path)
+    device, stall = only_device(path), spent[function]
     if function == "read_from_disk":
         # A fast disk leaves much of a read's time to the CPU.
-        assert blamed(device, function, *causes) > 0.5 * spent[function]
+        assert blamed(device, function, *causes) > 0.5 * (stall.ns - stall.run_delay_ns)
         causes = [*causes, "host_compute"]
-    assert spent[function] >= 200e6
-    assert blamed(device, function, *causes) == pytest.approx(spent[function], rel=0.1)
+    assert stall.ns >= 200e6
+    check_stall(device, spent, function, *causes)
 
 
 @pytest.mark.parametrize("cause, function, other", [("lock_wait", "wait_for_lock", "hold_the_lock"),
@@ -74,7 +65,7 @@ def test_filters_narrow_it(planted):
     path, spent = planted
     device = only_device(path, "--range", "take_a_nap")
     assert device["dispatches"] == 6 and device["idle"][0]["cause"] == "sleep"
-    assert device["idle_ns"] == pytest.approx(spent["take_a_nap"], rel=0.15)
+    assert device["idle_ns"] == pytest.approx(spent["take_a_nap"].ns, rel=0.15)
     whole, halves = only_device(path), [
         only_device(path, "--time", time) for time in (",70%", "70%,")]
     for key in ("dispatches", "busy_ns", "idle_ns"):
@@ -97,28 +88,26 @@ def test_stalls_far_shorter_than_the_sampling_period():
     spent = plant("brief")
     device = only_device("perf.data")
     for function in spent:
-        assert blamed(device, function, "host_compute") == pytest.approx(spent[function], rel=0.25)
+        check_stall(device, spent, function, "host_compute", tolerance=0.25)
 
 
 def test_starvation():
     spent = plant("starve")
     device = only_device("perf.data")
-    assert blamed(device, "spin_on_host") == pytest.approx(spent["spin_on_host"] - spent["cpu"],
-                                                           rel=0.15)
-    assert blamed(device, "spin_on_host", "host_compute") == pytest.approx(
-        spent["spin_on_host"], rel=0.1)
+    assert blamed(device, "spin_on_host", "cpu_starved") == pytest.approx(
+        spent["spin_on_host"].ns - spent["cpu"].ns, rel=0.15)
+    check_stall(device, spent, "spin_on_host", "host_compute")
 
 
 def test_a_stall_behind_a_deep_queue_costs_nothing_and_a_diff_shows_what_changed(planted):
     spent = plant("deep")
     device = only_device("perf.data")
-    assert blamed(device, "take_a_nap", "sleep") < 4e6
-    assert blamed(device, "spin_on_host", "host_compute") == pytest.approx(
-        spent["spin_on_host"], rel=0.1)
+    assert blamed(device, "take_a_nap", "sleep", "cpu_starved") < 4e6
+    check_stall(device, spent, "spin_on_host", "host_compute")
     diff = json.loads(
         run("perf-weave", "report", "--json", "--diff", planted[0], "perf.data").stdout)
     assert by_name(diff["causes"], "cause")["ipc_wait"]["delta_ns"] == pytest.approx(
-        -planted[1]["next_batch"], rel=0.15)
+        -planted[1]["next_batch"].ns, rel=0.15)
     assert [(k["old_count"], k["new_count"]) for k in diff["kernels"]] == [(49, 58)]
     assert "gone" in run("perf-weave", "report", "--diff", planted[0], "perf.data").stdout
 
@@ -127,9 +116,8 @@ def test_a_stall_behind_a_deep_queue_costs_nothing_and_a_diff_shows_what_changed
 def test_two_threads_on_two_queues(before):
     spent = plant("two", before=before)
     device = only_device("perf.data")
-    assert blamed(device, "take_a_nap", "sleep") == pytest.approx(spent["take_a_nap"], rel=0.1)
-    assert blamed(device, "spin_on_host", "host_compute") == pytest.approx(
-        spent["spin_on_host"], rel=0.1)
+    check_stall(device, spent, "take_a_nap", "sleep")
+    check_stall(device, spent, "spin_on_host", "host_compute")
 
 
 def test_waiting_for_another_device():
@@ -144,9 +132,9 @@ def test_compiling_is_a_named_call():
     spent = plant("compile")
     device = only_device("perf.data")
     assert by_name(device["idle"], "cause")["api_call"]["calls"][0]["name"] == "clBuildProgram"
-    in_calls = sum(p["ns"] for cause in ("api_call", "cpu_starved")
-                   for p in places(device, cause).values())
-    assert in_calls >= 0.9 * spent["build_again"]
+    in_calls = sum(place["ns"] for place in places(device, "api_call").values())
+    stall = spent["build_again"]
+    assert in_calls >= 0.9 * (stall.ns - stall.run_delay_ns)
 
 
 @pytest.mark.parametrize("flags, remedy", [(["--no-tracing.scheduling"], "--switch-events"),
@@ -154,7 +142,7 @@ def test_compiling_is_a_named_call():
 def test_what_a_recording_cannot_show_is_unknown_with_its_remedy(flags, remedy):
     spent = plant("two", flags=flags)
     unknown = by_name(only_device("perf.data")["idle"], "cause")["unknown"]
-    assert unknown["ns"] > 0.9 * spent["take_a_nap"] and remedy in unknown["remedies"][0]["text"]
+    assert unknown["ns"] > 0.9 * spent["take_a_nap"].ns and remedy in unknown["remedies"][0]["text"]
 
 
 def test_a_changed_binary_gets_a_warning_and_a_debug_file_or_symfs_gives_its_names():
@@ -189,12 +177,12 @@ def test_small_copies_of_the_stack_are_counted_as_truncated():
 
 def test_python_names_its_functions_from_3_12_on():
     script = TOP / "tests" / "programs" / "opencl_steps.py"
-    weave_record(conda.environment("python=3.12") / "bin" / "python", script)
+    spent = plant(script, program=conda.environment("python=3.12") / "bin" / "python")
     for process in report()["processes"]:
         Path(f"/tmp/perf-{process['pid']}.map").unlink(missing_ok=True)
     device = only_device("perf.data")
-    assert blamed(device, "augment", "host_compute") == pytest.approx(300e6, rel=0.1)
-    assert blamed(device, "rest", "sleep") == pytest.approx(250e6, rel=0.1)
+    check_stall(device, spent, "augment", "host_compute")
+    check_stall(device, spent, "rest", "sleep")
 
     weave_record(conda.environment("python=3.11") / "bin" / "python", script)
     assert any("python3.11 has no perf support" in warning for warning in report()["warnings"])

@@ -1,4 +1,4 @@
-"""Other profilers' traces, against the figures published for them."""
+"""Imports other profilers' traces, and compares the reports with the figures published for them."""
 import collections
 import csv
 import gzip
@@ -15,6 +15,7 @@ TRACES = SHARED / "gpu-traces"
 HEADER = [
     "Kind", "Agent_Id", "Queue_Id", "Thread_Id", "Kernel_Name", "Correlation_Id", "Start_Timestamp",
     "End_Timestamp"]
+# It has 16 digits, which is one more than a spreadsheet keeps.
 START = 1550151853029637
 
 
@@ -66,7 +67,7 @@ def test_csv_samples_of_different_runs_do_not_join():
     assert by_name(result["counters"])["SQ_WAVES"]["total"] > 0
 
 
-def save(path, rows, encoding="utf-8", **dialect):
+def write_csv(path, rows, encoding="utf-8", **dialect):
     Path(path).parent.mkdir(exist_ok=True)
     with open(path, "w", encoding=encoding, newline="") as file:
         csv.writer(file, **dialect).writerows(rows)
@@ -80,43 +81,63 @@ def kernel_rows(time=str):
             time(START + 1000 * n + 300)] for n in (1, 2, 3))]
 
 
-@pytest.mark.parametrize("rows, how",
+@pytest.mark.parametrize("rows, dialect",
                          [(kernel_rows(), {"quoting": csv.QUOTE_NONNUMERIC}),
                           (kernel_rows(), {"delimiter": ";", "encoding": "utf-8-sig"}),
                           (kernel_rows(), {"delimiter": "\t", "encoding": "utf-16"}),
                           ([row[::-1] for row in kernel_rows()], {}),
                           ([["My run"], [], *kernel_rows("{:,}".format), [""] * 8], {}),
                           (kernel_rows("{:.15E}".format), {})])
-def test_a_csv_folder_reads_the_same_however_it_was_saved(rows, how):
-    save("out/5_kernel_trace.csv", rows, **how)
-    save("out/5_hip_api_trace.csv", [[
-        "Domain", "Function", "Process_Id", "Thread_Id", *HEADER[-3:]
-    ], *([
+def test_a_csv_folder_reads_the_same_however_it_was_saved(rows, dialect):
+    write_csv("out/5_kernel_trace.csv", rows, **dialect)
+    call_header = ["Domain", "Function", "Process_Id", "Thread_Id", *HEADER[-3:]]
+    calls = [[
         "HIP_RUNTIME_API", "hipLaunchKernel", 5, 77, n, START + 1000 * n - 50, START + 1000 * n - 9]
-         for n in (1, 2, 3))])
+             for n in (1, 2, 3)]
+    write_csv("out/5_hip_api_trace.csv", [call_header, *calls])
     (kernel,) = report("out")["kernels"]
     assert (kernel["name"], kernel["total_ns"],
             kernel["launch_latency"]["total_ns"]) == ('k<a, "é">', 900, 150)
 
 
+SHORT_HEADER = "Agent_Id,Kernel_Name,Start_Timestamp,End_Timestamp"
+
+
+@pytest.mark.parametrize("line_break", ["\n", "\r\n", "\r"])
+def test_csv_cells_may_span_lines_and_be_padded(line_break):
+    lines = [SHORT_HEADER, '1,"a\nb",10,11', "", '1,\xa0"c,d" ,="20",1\xa0020']
+    Path("trace.csv").write_bytes(line_break.join(lines).encode())
+    kernels = report("trace.csv")["kernels"]
+    assert {kernel["name"]: kernel["total_ns"] for kernel in kernels} == {"a\nb": 1, "c,d": 1000}
+
+
+@pytest.mark.parametrize("line_break", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("row, message", [('1,"k,3,4', "a quote is never closed"),
+                                          ("1,k,3", "3 values under 4 columns"),
+                                          ("1,k,3,4.5", "End_Timestamp is '4.5'")])
+def test_csv_errors_name_the_line(line_break, row, message):
+    Path("trace.csv").write_bytes(line_break.join([SHORT_HEADER, "1,k,1,2", "", row]).encode())
+    assert f"line 4: {message}" in run("perf-weave", "report", "-i", "trace.csv", status=1).stderr
+
+
 @pytest.mark.parametrize("time", ["{:.5E}".format, lambda ns: ns // 10 * 10])
 def test_rounded_timestamps_are_refused(time):
-    save("trace.csv", kernel_rows(time))
+    write_csv("trace.csv", kernel_rows(time))
     assert "rounded" in run("perf-weave", "report", "-i", "trace.csv", status=1).stderr
 
 
-@pytest.mark.parametrize("content, told",
+@pytest.mark.parametrize("content, message",
                          [(b'{"traceEvents": [{"ph": "X"', "cut off"),
                           (b'{"a": 1}', "not a perf.data"),
                           (b"[" * 10**6 + b"]" * 10**6, "too deeply"),
                           (gzip.compress(b'{"traceEvents": []}' * 1000)[:-20], "cut off"),
                           (b"SQLite format 3\0", "rocpd"),
                           (gzip.compress(b"[" + b" " * 10**7) * 1000, "expands")], ids=range(6))
-def test_a_bad_trace_is_refused_within_a_gibibyte(content, told):
+def test_a_bad_trace_is_refused_within_a_gibibyte(content, message):
     Path("trace").write_bytes(content)
     done = run("perf-weave", "report", "-i", "trace", status=1,
                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30)))
-    assert told in done.stderr
+    assert message in done.stderr
 
 
 def test_collectives_are_shown_apart_and_hosts_merge_by_wall_clock():

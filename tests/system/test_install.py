@@ -6,7 +6,8 @@ from harness import TOP, by_name, report, run
 
 
 def make(*words):
-    # Not as a part of the make that runs the tests; and ldconfig is for real installs.
+    # The bare environment keeps this apart from the make that runs the tests.
+    # -o all skips the build, which that make has done.
     run("make", "-C", TOP, "-o", "all", *words, env={"PATH": os.environ["PATH"]})
 
 

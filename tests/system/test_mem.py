@@ -109,7 +109,7 @@ def test_sorting_finds_the_planted_faults():
         TOUCH, 5000)
     [event] = weave_json("mem", "perf.data", "--sort", "type,comm,pid,dso,symbol,node")["events"]
     pid = int(run("perf", "script", "-F", "pid").stdout.split()[0])
-    # As stock perf counts them, with any that it wrote twice.
+    # Stock perf's count includes any sample that it wrote twice, and so must ours.
     touches = [line for line in run("perf", "script", "-F", "addr,ip,sym").stdout.splitlines()
                if "touch_each_page" in line]
     assert len(set(touches)) == 5000
@@ -131,7 +131,7 @@ def test_side_file_travels_with_its_own_recording_only():
     record_touches(200)
     assert weave_json("mem", "perf.data.old")["map"] == "perf.data.old.weave"
 
-    # As on another machine, whose RAM is called something else.
+    # This stands for another machine, whose RAM has another name.
     side = Path("perf.data.weave").read_bytes()
     shutil.copy("perf.data", "moved.data")
     Path("moved.data.weave").write_bytes(side.replace(b"System RAM", b"Slower RAM"))

@@ -1,4 +1,4 @@
-"""The perf_weave module."""
+"""Reads recordings through the perf_weave module, and compares them with other tools' readings."""
 import collections
 import json
 from pathlib import Path
@@ -11,13 +11,14 @@ from harness import PROGRAMS, SHARED, needs_perf, needs_shared, record, run
 
 
 def published_tracepoints():
+    """Returns the events of tracepoints-perf.data as the tool that came with it decodes them."""
     text = (SHARED / "perf" / "tracepoints-perf.decoded.json").read_text("utf-8-sig", "replace")
     [events] = json.loads("{" + text + "}", strict=False).values()
     return events
 
 
 @needs_shared
-def test_sched_switch_fields_agree_with_their_owners_decoding():
+def test_sched_switch_fields_agree_with_the_published_decoding():
     recording = perf_weave.open(SHARED / "perf" / "tracepoints-perf.data")
     frame = pandas.DataFrame(recording.samples("sched:sched_switch"))
     assert [(r.cpu, r.pid % 2**32, r.tid % 2**32, r.trace_prev_comm, r.trace_prev_pid,
@@ -32,7 +33,7 @@ def test_sched_switch_fields_agree_with_their_owners_decoding():
 
 
 @needs_shared
-def test_user_event_fields_agree_with_their_owners_decoding():
+def test_user_event_fields_agree_with_the_published_decoding():
     recording = perf_weave.open(SHARED / "perf" / "tracepoints-perf.data")
     keys = ["id", "version", "level", "opcode", "tag"]
     ours = collections.Counter()

@@ -1,4 +1,5 @@
-"""How `perf weave record` starts, ends and fails."""
+"""Tests how `perf weave record` starts, pauses, ends and fails."""
+import errno
 import itertools
 import json
 import os
@@ -18,20 +19,22 @@ pytestmark = needs_perf
 EMITTER = PROGRAMS / "emitter"
 
 
-def ticking(*flags, seconds=60):
+def record_launches(*flags, seconds=60):
+    """Starts to record, in the background, a job that launches 1000 kernels a second."""
     return background("perf-weave", "record", *flags, "--", EMITTER, "launches", 1000, seconds,
                       stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
 
-def read_until(recorder, count):
+def wait_for_launches(recorder, count):
+    """Reads the job's progress from its stdout until it has made that many launches."""
     next(line for line in recorder.stdout if int(line.split()[0]) >= count)
 
 
-def child_named(parent, name):
+def pid_of_child(parent, name):
     return int(run("pgrep", "-P", parent.pid, "-x", name).stdout)
 
 
-def kernels(path="perf.data"):
+def kernel_count(path="perf.data"):
     return sum(kernel["count"] for kernel in report(path)["kernels"])
 
 
@@ -46,7 +49,7 @@ def test_a_real_program_with_no_flags():
     text = run("perf-weave", "report").stdout
     assert all(title in text
                for title in ("Processes", "Network (host", "Disks (host", "System (host"))
-    # Stock perf gets through libc, the loader and the adapter to the program.
+    # Stock perf can unwind a launch through the adapter, the OpenCL loader and libc, up to main().
     assert re.search(r":api_call:[^\n]*clEnqueueNDRangeKernel[^\n]*\n(\t.*\n)*\t.* main",
                      run("perf", "script", "--no-inline").stdout)
 
@@ -61,12 +64,12 @@ def test_the_command_runs_as_the_caller_of_sudo(as_nobody):
 
 def test_further_flags_go_to_perf_and_a_global_frequency_thins_nothing():
     flags = ["-F", "99", "-e", "minor-faults", "--sample-cpu", "--no-disk"]
-    words = shlex.split(weave_record("--dry-run", *flags, "touch", "ran").stdout)
-    assert words[:2] == ["perf", "record"] and words[-3:] == flags[2:5] and "-F" not in words
+    argv = shlex.split(weave_record("--dry-run", *flags, "touch", "ran").stdout)
+    assert argv[:2] == ["perf", "record"] and argv[-3:] == flags[2:5] and "-F" not in argv
     assert not os.listdir()
     weave_record(*flags, EMITTER, "known")
     assert by_name(weave_json("info")["events"])["minor-faults"]["samples"] > 0
-    assert kernels() == 200 and report()["disks"] == []
+    assert kernel_count() == 200 and report()["disks"] == []
 
 
 def test_attaching_follows_living_children():
@@ -86,8 +89,8 @@ def test_attaching_says_that_no_adapter_is_there():
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_it_cleanly(number):
-    with ticking() as recorder:
-        read_until(recorder, 500)
+    with record_launches() as recorder:
+        wait_for_launches(recorder, 500)
         recorder.send_signal(number)
         assert recorder.wait(60) == 128 + number
     assert sorted(os.listdir()) == ["perf.data", "perf.data.weave"]
@@ -110,38 +113,40 @@ def test_ctrl_c_reaches_the_command_once_and_report_waits():
 
 
 def test_a_killed_workload_leaves_a_whole_recording():
-    with ticking() as recorder:
-        read_until(recorder, 500)
-        os.kill(child_named(recorder, "emitter"), signal.SIGKILL)
+    with record_launches() as recorder:
+        wait_for_launches(recorder, 500)
+        os.kill(pid_of_child(recorder, "emitter"), signal.SIGKILL)
         assert recorder.wait(60) == 137
     result = report()
     assert result["apis"][0]["count"] >= 500 and not result["losses"] and not result["warnings"]
 
 
 def test_a_killed_perf_keeps_all_but_the_last_two_seconds():
-    with ticking(seconds=4) as recorder:
-        read_until(recorder, 3000)
-        os.kill(child_named(recorder, "perf"), signal.SIGKILL)
-        read_until(recorder, 4000)
+    with record_launches(seconds=4) as recorder:
+        wait_for_launches(recorder, 3000)
+        os.kill(pid_of_child(recorder, "perf"), signal.SIGKILL)
+        wait_for_launches(recorder, 4000)
         assert recorder.wait(60) == 1
         assert "perf was killed" in recorder.stderr.read()
-    assert kernels("perf.data.partial") == kernels() >= 1000
+    assert kernel_count("perf.data.partial") == kernel_count() >= 1000
 
 
 def test_a_perf_that_cannot_keep_up_is_still_ended():
-    # As on a slow disk: by the time that perf has written its rings, they hold more.
-    with ticking("--duration", "3s", seconds=120) as recorder:
-        read_until(recorder, 100)
+    # strace slows down perf's writes, as a slow disk would. By the time that perf has written out
+    # its rings they hold more, so it never gets to read our commands.
+    with record_launches("--duration", "3s", seconds=120) as recorder:
+        wait_for_launches(recorder, 100)
         with background("strace", "-o", "/dev/null", "-e", "inject=write:delay_enter=5ms",
-                        "-p", child_named(recorder, "perf"), stderr=subprocess.PIPE) as strace:
+                        "-p", pid_of_child(recorder, "perf"), stderr=subprocess.PIPE) as strace:
             assert "attached" in strace.stderr.readline()
-            read_until(recorder, 1000)
+            wait_for_launches(recorder, 1000)
             recorder.send_signal(signal.SIGUSR2)
-            said = "".join(itertools.takewhile(lambda line: "runs on" not in line, recorder.stderr))
-        assert "--duration ended" in said and recorder.poll() is None
+            summary = "".join(
+                itertools.takewhile(lambda line: "runs on" not in line, recorder.stderr))
+        assert "--duration ended" in summary and recorder.poll() is None
         recorder.terminate()
         recorder.wait(60)
-    assert kernels() >= 100
+    assert kernel_count() >= 100
 
 
 @pytest.mark.parametrize("flags, status, ran", [(["-e", "no_such_event", "touch"], 1, True),
@@ -168,13 +173,13 @@ def test_a_full_disk_keeps_the_earlier_file_and_the_command_runs_on(transport):
 
 
 def test_a_second_run_on_the_same_file_is_refused():
-    with ticking(seconds=1.5) as recorder:
-        read_until(recorder, 100)
+    with record_launches(seconds=1.5) as recorder:
+        wait_for_launches(recorder, 100)
         assert "already writing" in weave_record("touch", "ran", status=1).stderr
         assert recorder.wait(60) == 0
-    assert kernels() == 1500 and not Path("ran").exists()
+    assert kernel_count() == 1500 and not Path("ran").exists()
     weave_record("true")
-    assert kernels("perf.data.old") == 1500
+    assert kernel_count("perf.data.old") == 1500
 
 
 @pytest.mark.parametrize("transport", ["uprobes", "side"])
@@ -196,12 +201,13 @@ def test_the_program_starts_and_stops_it(transport):
     assert set(by_name(result["marks"])) == {"first", "second"}
     (pause,) = result["pauses"]
     assert pause["end_ns"] - pause["start_ns"] > 300e6
-    assert run(EMITTER, "windows", status=None).returncode == 107  # ENOTCONN
+    # With no recorder, weave_start() fails, and the program exits with its errno.
+    assert run(EMITTER, "windows", status=None).returncode == errno.ENOTCONN
 
 
 def test_signals_start_and_stop_it():
-    with ticking("--paused", seconds=3) as recorder:
-        read_until(recorder, 500)
+    with record_launches("--paused", seconds=3) as recorder:
+        wait_for_launches(recorder, 500)
         recorder.send_signal(signal.SIGUSR1)
         time.sleep(1)
         recorder.send_signal(signal.SIGUSR2)

@@ -1,4 +1,4 @@
-"""The host's counters in a recording, against the kernel's own and planted work."""
+"""Compares the host's counters in a recording with the kernel's own, and with known loads."""
 import json
 import os
 import sys
@@ -9,7 +9,8 @@ from harness import PROGRAMS, TOP, by_name, needs_perf, report, run, weave_recor
 
 pytestmark = needs_perf
 LOAD = PROGRAMS / "host-load"
-BOTH_WAYS = pytest.mark.parametrize("way", ["--process.bpf", "--no-process.bpf"])
+WITH_AND_WITHOUT_BPF = pytest.mark.parametrize("bpf_flag", ["--process.bpf", "--no-process.bpf"])
+# The peek must not count as TCP bytes received, and neither must the UDP packets.
 TRAFFIC = """
 import socket, threading
 server = socket.create_server(("127.0.0.1", 0))
@@ -24,6 +25,7 @@ for _ in range(100):
 
 
 def in_own_network(script):
+    """Runs a script in a new network namespace, which no other traffic reaches."""
     return run("unshare", "--net", "sh", "-ec", "ip link set lo up\n" + script).stdout
 
 
@@ -55,7 +57,7 @@ def test_interfaces_come_go_and_are_renamed():
     network = by_name(result["network"])
     assert set(network) >= {"lo", "uno<b>", "two"} and "one" not in network
     assert network["uno<b>"]["tx_bytes"] == int(table.split(":")[1].split()[8]) > 0
-    # A veth's counts of what it received go with its peer.
+    # A veth derives its receive counts from its peer, so they are reset when the peer is deleted.
     assert all("/rx_" in loss["stream"] and "reset" in loss["cause"] for loss in result["losses"])
 
 
@@ -68,15 +70,15 @@ def test_ethtool_statistics_are_those_of_ethtool():
     assert ours == {line.split(":")[0].strip() for line in shown.splitlines()[1:]}
 
 
-@BOTH_WAYS
-def test_a_direct_write_shows_once_for_its_process_and_on_its_disk(way):
+@WITH_AND_WITHOUT_BPF
+def test_a_direct_write_shows_once_for_its_process_and_on_its_disk(bpf_flag):
     path = TOP / "build" / "direct.tmp"
     device = Path("/sys/dev/block/{}:{}".format(*(f(TOP.stat().st_dev)
                                                   for f in (os.major, os.minor))))
     if not device.exists():
         pytest.skip("the checkout is not on a block device")
     disk = device.resolve().parent if (device / "partition").exists() else device.resolve()
-    pid = int(weave_record(way, "sh", "-c", f"{LOAD} direct {path} 64; sleep 0.1").stdout)
+    pid = int(weave_record(bpf_flag, "sh", "-c", f"{LOAD} direct {path} 64; sleep 0.1").stdout)
     path.unlink()
     result = report()
     assert by_name(result["processes"], "pid")[pid]["write_bytes"] == pytest.approx(
@@ -85,9 +87,9 @@ def test_a_direct_write_shows_once_for_its_process_and_on_its_disk(way):
     assert by_name(result["disks"])[disk.name]["write_bytes"] >= 64 << 20
 
 
-@BOTH_WAYS
-def test_cpu_time_agrees_with_getrusage(way):
-    pid, seconds = weave_record(way, "sh", "-c", f"{LOAD} spin 1.5; sleep 0.1").stdout.split()
+@WITH_AND_WITHOUT_BPF
+def test_cpu_time_agrees_with_getrusage(bpf_flag):
+    pid, seconds = weave_record(bpf_flag, "sh", "-c", f"{LOAD} spin 1.5; sleep 0.1").stdout.split()
     result = report()
     process = by_name(result["processes"], "pid")[int(pid)]
     assert process["name"] == "host-load" and 1e6 < process["rss"]["max"] < 1e8

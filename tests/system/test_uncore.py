@@ -1,4 +1,4 @@
-"""`stat` and `doctor` on this machine, and on made-up ones."""
+"""Tests `stat` on this machine, and `doctor` on made-up machines."""
 import csv
 import json
 import signal
@@ -44,12 +44,12 @@ def test_stat_ends_with_its_totals_on_ctrl_c():
         assert "In all" in stat.stdout.read() and stat.wait() == 0
 
 
-@pytest.mark.parametrize("flags, status, said",
+@pytest.mark.parametrize("flags, status, message",
                          [(["-m", "l4"], 2, "l4"), (["-e", "nosuch/event/"], 1, "nosuch/event/"),
                           (["--csv", "--json"], 2, "excludes"),
                           (["-m", "net", "nosuchprogram"], 127, "cannot run nosuchprogram")])
-def test_stat_refuses(flags, status, said):
-    assert said in run("perf-weave", "stat", *flags, status=status).stderr
+def test_stat_refuses(flags, status, message):
+    assert message in run("perf-weave", "stat", *flags, status=status).stderr
 
 
 def cpuinfo(family=0x19, model=0x11, vendor="AuthenticAMD", flags="fpu"):
@@ -59,6 +59,7 @@ def cpuinfo(family=0x19, model=0x11, vendor="AuthenticAMD", flags="fpu"):
 
 SECURE_BOOT = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 TRACING = "sys/kernel/tracing"
+# The files of a machine on which every check of `doctor` passes.
 HEALTHY = {
     "usr/bin/perf": "", "usr/sbin/dkms": "", "proc/cpuinfo": cpuinfo(), "proc/modules": "",
     "proc/sys/kernel/perf_event_paranoid": "2", "proc/sys/kernel/osrelease": "6.12.1",
@@ -77,12 +78,15 @@ PLAIN_USER = {"proc/self/status": "CapEff:\t0000000000000000\n"}
 VIRTUAL = {"proc/cpuinfo": cpuinfo(flags="fpu hypervisor")}
 
 
-def card(vendor):
+def pci_gpu(vendor):
     return {"sys/bus/pci/devices/0/vendor": vendor, "sys/bus/pci/devices/0/class": "0x030200"}
 
 
 def examine(changes, prefix=()):
-    """In `changes`, None removes a file or a folder, and 0 takes all permission from it."""
+    """Runs `doctor` on the healthy machine with some files changed, and returns its findings.
+
+    In `changes`, None removes a file or a folder, and 0 takes all permission from a file.
+    """
     gone = tuple(path for path, text in changes.items() if text is None)
     root = Path("root").absolute()
     for name, text in {**HEALTHY, **changes}.items():
@@ -102,7 +106,7 @@ def test_a_healthy_machine_has_no_complaint():
     assert len(findings) == 20 and all(finding["ok"] for finding in findings.values())
 
 
-@pytest.mark.parametrize("capability, changes, said", [
+@pytest.mark.parametrize("capability, changes, message", [
     ("perf", {"usr/bin/perf": None}, "apt install linux-perf"),
     ("perf_event_paranoid", PLAIN_USER, "perf_event_paranoid=-1"),
     ("perf_event_paranoid", {"proc/sys/kernel/perf_event_paranoid": None}, "CONFIG_PERF_EVENTS"),
@@ -122,11 +126,11 @@ def test_a_healthy_machine_has_no_complaint():
     ("transport: uprobes", {f"{TRACING}/uprobe_events": None}, "CONFIG_UPROBE_EVENTS"),
     ("transport: uprobes", {TRACING: None}, "needs tracefs"),
     ("ROCm", {"dev/kfd": None}, "no AMD GPU"),
-    ("ROCm", {"dev/kfd": None, **card("0x1002")}, "modprobe amdgpu"),
+    ("ROCm", {"dev/kfd": None, **pci_gpu("0x1002")}, "modprobe amdgpu"),
     ("ROCm", {"opt": None}, "install ROCm 7.0"),
     ("ROCm", {"opt/rocm/.info/version": "6.4.1"}, "6.4.1 is too old"),
     ("CUDA", {"dev/nvidiactl": None}, "no NVIDIA GPU"),
-    ("CUDA", {"dev/nvidiactl": None, **card("0x10de")}, "modprobe nvidia"),
+    ("CUDA", {"dev/nvidiactl": None, **pci_gpu("0x10de")}, "modprobe nvidia"),
     ("CUDA", {**PLAIN_USER, "proc/driver/nvidia/params": "RmProfilingAdminOnly: 1\n"}, "NVreg_"),
     ("PMU: amd_l3", {"proc/cpuinfo": cpuinfo(0x1b)}, "unsupported CPU (AuthenticAMD family 0x1b"),
     ("PMU: amd_df", {PMUS: None}, "modprobe amd_uncore"),
@@ -144,9 +148,9 @@ def test_a_healthy_machine_has_no_complaint():
     ("HSMP", {"dev/hsmp": None, "proc/cpuinfo": cpuinfo(0x19, 0x61)}, "unsupported CPU"),
     ("memory map", {"proc/iomem": "00000000-00000000 : System RAM\n"}, "sudo"),
     ("memory map", {"proc/iomem": None}, "--iomem")])
-def test_each_finding(capability, changes, said):
+def test_each_finding(capability, changes, message):
     finding = examine(changes)[capability]
-    assert not finding["ok"] and said in finding["text"]
+    assert not finding["ok"] and message in finding["text"]
 
 
 @needs_perf

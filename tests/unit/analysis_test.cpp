@@ -1,34 +1,49 @@
+// Tests the summaries of a report, and the parts of the timeline that they depend on. Idle causes
+// have their own tests in idle_test.cpp.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <random>
+#include <vector>
 
 #include "analysis/analyses.h"
+#include "timeline/recording.h"
 #include "timeline/repeats.h"
 
 namespace weave::analysis {
 namespace {
 
 using timeline::CounterPoint;
-using timeline::Operation;
+using timeline::GpuEvent;
 using timeline::OperationKind;
 
-Operation kernel(uint32_t pid, uint64_t correlation, uint64_t start, uint64_t end,
-                 uint32_t agent = 0) {
-  return {{pid, 0}, correlation, start, end, 1, 0, agent, 0, OperationKind::kKernel};
+GpuEvent kernel(uint32_t pid, uint64_t correlation, uint64_t start, uint64_t end,
+                uint32_t agent = 0) {
+  return {.emitter = {pid},
+          .correlation = correlation,
+          .start = start,
+          .end = end,
+          .kernel_id = 1,
+          .agent = agent};
 }
 
 timeline::ApiCall call(uint32_t pid, uint64_t correlation, uint64_t start) {
-  return {{pid, 0}, pid, correlation, start, start + 1, "launch"};
+  return {.emitter = {pid},
+          .tid = pid,
+          .correlation = correlation,
+          .start = start,
+          .end = start + 1,
+          .name = "launch"};
 }
 
-// Takes events in any order, and reports on them.
+// Collects events in any order, and makes a report of them.
 struct Events {
-  void add(const Operation& operation) { operations.push_back(operation); }
+  void add(const GpuEvent& operation) { operations.push_back(operation); }
   void add(const timeline::ApiCall& api_call) { calls.push_back(api_call); }
 
   Report report(const timeline::Recording& recording) const {
     const timeline::Trace trace([&](timeline::Sink& sink) {
-      for (const Operation& operation : operations) sink.operation(operation);
+      for (const GpuEvent& operation : operations) sink.gpu_event(operation);
       for (const timeline::ApiCall& api_call : calls) sink.api_call(api_call);
       for (const CounterPoint& point : points) sink.counter_point(point);
       for (const timeline::Range& range : ranges) sink.range(range);
@@ -37,7 +52,7 @@ struct Events {
     return Analyses(trace, {}).report();
   }
 
-  std::vector<Operation> operations;
+  std::vector<GpuEvent> operations;
   std::vector<timeline::ApiCall> calls;
   std::vector<CounterPoint> points;
   std::vector<timeline::Range> ranges;
@@ -49,7 +64,7 @@ TEST(Gpu, BusyTimeIsTheUnionOfKernelsAndCopies) {
   std::vector<bool> busy(100'000);
   for (int i = 0; i < 1000; ++i) {
     const uint64_t start = 1 + random() % 99'000;
-    Operation operation = kernel(1, 0, start, start + 1 + random() % 200);
+    GpuEvent operation = kernel(1, 0, start, start + 1 + random() % 200);
     if (i % 4 == 0) operation.kind = OperationKind::kFill;
     for (uint64_t t = start; t < operation.end; ++t) busy[t] = true;
     gpu.add(operation);
@@ -65,9 +80,9 @@ TEST(Gpu, BusyTimeIsTheUnionOfKernelsAndCopies) {
 TEST(Gpu, CorrelatesWithinAProcessWhateverTheOrder) {
   Events gpu;
   gpu.add(kernel(1, 7, 110, 120));
-  gpu.add(kernel(1, 7, 1030, 1040));  // The id again, after an exec.
-  gpu.add(kernel(2, 7, 110, 120));    // Another process, with no call.
-  gpu.add(kernel(1, 8, 190, 195));    // Before its call.
+  gpu.add(kernel(1, 7, 1030, 1040));  // The same id is used again after an exec.
+  gpu.add(kernel(2, 7, 110, 120));    // This process made no call with that id.
+  gpu.add(kernel(1, 8, 190, 195));    // This starts before its call.
   gpu.add(call(1, 7, 1000));
   gpu.add(call(1, 7, 100));
   gpu.add(call(1, 8, 200));
@@ -81,9 +96,9 @@ TEST(Gpu, CorrelatesWithinAProcessWhateverTheOrder) {
 
 TEST(Gpu, DevicesAreKnownByIdentityNotByNumber) {
   timeline::Recording recording;
-  recording.names.add_device({1, 0}, 0, {"0000:03:00.0", "a"});
-  recording.names.add_device({2, 0}, 0, {"0000:04:00.0", "b"});
-  recording.names.add_device({2, 0}, 1, {"0000:03:00.0", "a"});
+  recording.names.add_device({1}, 0, {"0000:03:00.0", "a"});
+  recording.names.add_device({2}, 0, {"0000:04:00.0", "b"});
+  recording.names.add_device({2}, 1, {"0000:03:00.0", "a"});
   Events gpu;
   gpu.add(kernel(1, 1, 10, 20, 0));
   gpu.add(kernel(2, 1, 10, 20, 0));
@@ -96,12 +111,12 @@ TEST(Gpu, DevicesAreKnownByIdentityNotByNumber) {
 
 TEST(Names, ChunksMayComeInAnyOrderAndAMissingOneIsMarked) {
   timeline::Names names;
-  names.add_chunk({1, 0}, 5, 6, 9, "ghi");
-  names.add_chunk({1, 0}, 5, 0, 9, "abc");
-  EXPECT_TRUE(names.kernel({1, 0}, 5).cut_short);
-  names.add_chunk({1, 0}, 5, 3, 9, "def");
-  EXPECT_EQ(names.kernel({1, 0}, 5).name, "abcdefghi");
-  EXPECT_EQ(names.kernel({2, 0}, 5).name, "kernel 5");
+  names.add_chunk({1}, 5, 6, 9, "ghi");
+  names.add_chunk({1}, 5, 0, 9, "abc");
+  EXPECT_TRUE(names.kernel({1}, 5).cut_short);
+  names.add_chunk({1}, 5, 3, 9, "def");
+  EXPECT_EQ(names.kernel({1}, 5).name, "abcdefghi");
+  EXPECT_EQ(names.kernel({2}, 5).name, "kernel 5");
 }
 
 TEST(Repeats, AreFoundWithinOneRingOnly) {
@@ -144,11 +159,12 @@ Counter summarise(std::initializer_list<CounterPoint> points) {
 TEST(Counters, LostReadingsLoseNothingAndGapsCountForNothing) {
   using enum CounterPoint::Kind;
   constexpr uint64_t kSecond = 1'000'000'000;
-  const Counter counter = summarise({{0, 0, 4 * kSecond, 0, kGap},
-                                     {30, 10, 4 * kSecond, 0, kReading},
-                                     {0, 0, 1 * kSecond, 0, kBaseline},
-                                     {30, 0, 9 * kSecond, 0, kBaseline},
-                                     {80, 50, 10 * kSecond, 0, kReading}});
+  const Counter counter =
+      summarise({{.time = 4 * kSecond, .kind = kGap},
+                 {.value = 30, .increase = 10, .time = 4 * kSecond, .kind = kReading},
+                 {.time = 1 * kSecond, .kind = kBaseline},
+                 {.value = 30, .time = 9 * kSecond, .kind = kBaseline},
+                 {.value = 80, .increase = 50, .time = 10 * kSecond, .kind = kReading}});
   EXPECT_EQ(counter.total, 80);
   EXPECT_EQ(counter.mean, 20);
   EXPECT_EQ(counter.max, 50);
@@ -159,14 +175,17 @@ TEST(Usage, EnergyFallsInKernelsAndRangesAndCoarseOnesAreMarked) {
   using enum CounterPoint::Kind;
   constexpr uint64_t kMs = 1'000'000;
   timeline::Recording recording;
-  recording.series.push_back({"weave_uncore", "package_energy", "socket0", "J"});
+  recording.series.push_back(
+      {.pmu = "weave_uncore", .name = "package_energy", .instance = "socket0", .unit = "J"});
   Events events;
-  // 100 W for 50 ms, then 300 W.
-  for (uint64_t i = 1; i <= 11; ++i)
+  // The socket draws 100 W for 50 ms, and then 300 W.
+  for (uint64_t i = 1; i <= 11; ++i) {
+    const long double joules = i <= 6 ? i - 1 : 3 * i - 13;
     events.points.push_back(
-        {i <= 6 ? i - 1.0L : 3 * i - 13.0L, 0, 10 * i * kMs, 0, i == 1 ? kBaseline : kReading});
+        {.value = joules, .time = 10 * i * kMs, .kind = i == 1 ? kBaseline : kReading});
+  }
   events.add(kernel(1, 0, 72 * kMs, 73 * kMs));
-  events.ranges.push_back({1, 1, 35 * kMs, 85 * kMs, "step"});
+  events.ranges.push_back({.pid = 1, .tid = 1, .start = 35 * kMs, .end = 85 * kMs, .name = "step"});
   const Report report = events.report(recording);
   const Usage& brief = report.gpu.kernels.at(0).usage.at(0);
   const Usage& step = report.ranges.at(0).usage.at(0);
@@ -191,7 +210,7 @@ TEST(Clock, FollowsDriftAndASuspendButNotALateReading) {
 }
 
 TEST(Counters, ABaselineAloneIsNoZero) {
-  const Counter counter = summarise({{0, 0, 1, 0, CounterPoint::Kind::kBaseline}});
+  const Counter counter = summarise({{.time = 1, .kind = CounterPoint::Kind::kBaseline}});
   EXPECT_FALSE(counter.total || counter.mean || counter.max);
 }
 

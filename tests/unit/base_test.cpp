@@ -1,9 +1,13 @@
+// Tests the helpers in base/.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <random>
 
 #include "base/distribution.h"
+#include "base/saved_text.h"
 #include "base/spill_sorter.h"
+#include "base/strings.h"
 #include "base/text.h"
 
 namespace weave {
@@ -25,23 +29,40 @@ TEST(Text, ElidesWholeCharacters) {
   EXPECT_EQ(elide("short", 5), "short");
 }
 
+TEST(Strings, SplitLeavesOutEmptyParts) {
+  EXPECT_EQ(join(split(",a, b,,c ", ", "), "|"), "a|b|c");
+  EXPECT_TRUE(split("", ",").empty());
+  EXPECT_EQ(trim(" \ta b\r\n"), "a b");
+}
+
+TEST(SavedText, DecodesUtf16InBothByteOrders) {
+  using namespace std::string_view_literals;
+  EXPECT_EQ(to_plain_text("\xff\xfez\0\x3d\xd8\x00\xde\r\0\n\0"sv), "z\U0001f600\n");
+  EXPECT_EQ(to_plain_text("\xfe\xff\0z\xd8\x3d\xde\x00\0\r\0\n"sv), "z\U0001f600\n");
+  EXPECT_EQ(to_plain_text("y\0z\0"sv), "yz");
+  // Half a character, in the middle or at the end, does not lose the rest of the text.
+  EXPECT_EQ(to_plain_text("\xff\xfey\0\x3d\xd8z\0\x3d"sv), "yz");
+}
+
+TEST(SavedText, UnifiesLineEnds) { EXPECT_EQ(to_plain_text("w\r\r\nx\r\ny\rz\x1a"), "w\nx\ny\nz"); }
+
 TEST(Distribution, FewValuesAreExact) {
-  Distribution d;
-  for (uint64_t i = 100; i >= 1; --i) d.add(i * 1'000'003);
-  EXPECT_EQ(d.percentile(50), 50 * 1'000'003U);
-  EXPECT_EQ(d.percentile(99), 99 * 1'000'003U);
-  EXPECT_EQ(d.total(), 5050 * uint64_t{1'000'003});
+  Distribution distribution;
+  for (uint64_t i = 100; i >= 1; --i) distribution.add(i * 1'000'003);
+  EXPECT_EQ(distribution.percentile(50), 50 * 1'000'003U);
+  EXPECT_EQ(distribution.percentile(99), 99 * 1'000'003U);
+  EXPECT_EQ(distribution.total(), 5050 * uint64_t{1'000'003});
 }
 
 TEST(Distribution, ManyValuesAreCloseToASort) {
   std::mt19937_64 random(1);
-  Distribution d;
+  Distribution distribution;
   std::vector<uint64_t> values(100'000);
-  for (uint64_t& value : values) d.add(value = random() >> (24 + random() % 32));
+  for (uint64_t& value : values) distribution.add(value = random() >> (24 + random() % 32));
   std::ranges::sort(values);
   for (const unsigned percent : {1, 50, 99}) {
     const auto exact = static_cast<double>(values[values.size() * percent / 100 - 1]);
-    EXPECT_NEAR(static_cast<double>(d.percentile(percent)), exact, exact * 0.004);
+    EXPECT_NEAR(static_cast<double>(distribution.percentile(percent)), exact, exact * 0.004);
   }
 }
 
@@ -55,6 +76,16 @@ TEST(SpillSorter, AgreesWithSortWhateverItsMemory) {
     std::vector<uint64_t> got;
     sorter.drain([&](uint64_t value) { got.push_back(value); });
     EXPECT_EQ(got, expected);
+  }
+}
+
+TEST(SpillSorter, MergesSortedRunsThatOverlap) {
+  for (const size_t capacity : {3000, 100'000}) {
+    SpillSorter<uint64_t> sorter(capacity);
+    std::vector<uint64_t> expected(20'000);
+    for (size_t i = 0; i < expected.size(); ++i) sorter.add(expected[i] = i % 700 + i / 700 * 90);
+    std::ranges::sort(expected);
+    EXPECT_TRUE(std::ranges::equal(sorter.sorted(), expected));
   }
 }
 

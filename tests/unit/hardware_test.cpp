@@ -1,14 +1,21 @@
+// Tests the sources for GPUs and for the uncore, on copies of their files in sysfs.
 #include <gmock/gmock.h>
 
+#include <filesystem>
 #include <fstream>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/error.h"
-#include "sources/counter_pattern.h"
-#include "sources/gpu_metrics.h"
-#include "sources/gpus.h"
-#include "sources/uncore.h"
+#include "base/file.h"
+#include "base/glob.h"
+#include "base/strings.h"
+#include "counters/sources/gpu_metrics.h"
+#include "counters/sources/gpus.h"
+#include "counters/sources/pmu_event.h"
+#include "counters/sources/uncore.h"
+#include "counters/sources/uncore_table.h"
 #include "unit/scratch.h"
 
 namespace weave::sources {
@@ -50,6 +57,7 @@ TEST(GpuMetrics, RealTablesGiveThePublishedValues) {
 TEST(AmdgpuSysfs, AllOnesFallsBackToHwmonOrIsAbsent) {
   const Scratch root;
   const std::string card = "sys/class/drm/card1/device/";
+  // This is a table of version 1.3, in which only the load is filled in.
   std::string table(120, '\xff');
   table.replace(0, 4, {120, 0, 1, 3});
   table.replace(16, 2, {42, 0});
@@ -58,8 +66,8 @@ TEST(AmdgpuSysfs, AllOnesFallsBackToHwmonOrIsAbsent) {
   root.write(card + "hwmon/hwmon3/power1_average", "75000000\n");
   root.write(card + "power/runtime_status", "active\n");
   const auto source = amdgpu_sysfs(root.path());
-  ASSERT_EQ(source->catalogue().counters.size(), 2U);
-  source->select(std::vector<Selection>{{kLoad, 0, 0}, {kPower, 0, 0}});
+  ASSERT_EQ(source->catalog().counters.size(), 2U);
+  source->select(std::vector<CounterRef>{{.id = kLoad}, {.id = kPower}});
   std::vector<Reading> readings;
   source->read(readings);
   root.write(card + "power/runtime_status", "suspended\n");
@@ -93,14 +101,14 @@ TEST(Uncore, IntelsCountersAreFoundByTheKernelsNames) {
     root.write(pmu + file, text);
   }
   const auto source = uncore({}, root.path());
-  EXPECT_EQ(source->catalogue().devices, (Words{"socket0", "socket1"}));
-  EXPECT_EQ(source->catalogue().counters.size(), 3U);
+  EXPECT_EQ(source->catalog().devices, (std::vector<std::string>{"socket0", "socket1"}));
+  EXPECT_EQ(source->catalog().counters.size(), 3U);
   EXPECT_EQ(PmuEvent(Pmu::matching("uncore_imc_0", root.path())[0], "cas_count_write").config[0],
             0xf005U);
 }
 
 TEST(Uncore, MultiplexedCountsNeverRunBackwards) {
-  Extrapolator counts;
+  Extrapolator counts;  // It takes the count, the time enabled and the time running.
   EXPECT_EQ(counts.add(1000, 100, 10), 10'000);
   EXPECT_EQ(counts.add(1000, 150, 10), 15'000);
   EXPECT_EQ(counts.add(1010, 200, 110), 15'000);
@@ -108,9 +116,10 @@ TEST(Uncore, MultiplexedCountsNeverRunBackwards) {
   EXPECT_FALSE(counts.add(9010, 2'000'000'000, 210));
 }
 
+// The terms of an event that are not 0, with their values.
 using Encoding = std::map<std::string, uint64_t>;
 
-// The encodings of perf's events whose names fit one of the globs.
+// Returns the encodings of those events in perf's tables whose names match one of the globs.
 std::set<Encoding> in_perfs_tables(int zen, const std::string& globs) {
   std::set<Encoding> found;
   for (const auto& file : fs::directory_iterator(fmt::format(WEAVE_PERF_EVENTS "/amdzen{}", zen))) {
@@ -136,12 +145,12 @@ std::set<Encoding> in_perfs_tables(int zen, const std::string& globs) {
   return found;
 }
 
-std::set<Encoding> in_our_table(const std::vector<UncorePart>& recipe) {
+std::set<Encoding> in_our_table(const UncoreRecipe& recipe) {
   std::set<Encoding> found;
   for (const UncorePart& part : recipe) {
     Encoding encoding;
     for (const std::string& term : split(part.terms, ",")) {
-      const Words sides = split(term, "=");
+      const std::vector<std::string> sides = split(term, "=");
       if (const uint64_t value = std::stoull(sides[1], nullptr, 0)) encoding[sides[0]] = value;
     }
     found.insert(encoding);
@@ -152,6 +161,7 @@ std::set<Encoding> in_our_table(const std::vector<UncorePart>& recipe) {
 TEST(Uncore, ZenEncodingsAreThoseOfPerfsTables) {
   if (!fs::exists(WEAVE_PERF_EVENTS "/amdzen5"))
     GTEST_SKIP() << "the system's libperf came without perf's event tables";
+  // For each PMU and counter of ours, these globs match perf's names for the same events.
   const std::map<std::string, std::string> names = {
       {"amd_l3 l3_accesses",
        "l3_lookup_state.all_l3_req_typs l3_lookup_state.all_coherent_accesses_to_l3"},

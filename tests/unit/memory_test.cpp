@@ -1,12 +1,13 @@
-#include "analysis/memory.h"
-
+// Tests the memory map, the report of `mem`, and how `mem record` chooses its events.
 #include <gmock/gmock.h>
 
 #include <filesystem>
 #include <fstream>
 
+#include "base/error.h"
 #include "memory/memory_map.h"
-#include "session/mem_record.h"
+#include "memory/memory_report.h"
+#include "record/mem_record.h"
 #include "unit/writer.h"
 
 namespace weave {
@@ -58,10 +59,10 @@ TEST(MemoryMap, AWrongLineIsNamed) {
   }
 }
 
-analysis::MemoryReport report_on(const test::Writer& writer, analysis::MemoryOptions options = {}) {
+memory::MemoryReport report_on(const test::Writer& writer, memory::MemoryOptions options = {}) {
   const test::MemoryFile map(kMap);
   options.iomem = map.path();
-  return analysis::make_memory_report(test::MemoryFile(writer.as_file()).path(), options);
+  return memory::make_memory_report(test::MemoryFile(writer.as_file()).path(), options);
 }
 
 TEST(Mem, EventsStayApartWithTheirOwnLatencies) {
@@ -69,12 +70,12 @@ TEST(Mem, EventsStayApartWithTheirOwnLatencies) {
   writer.add_event("cpu/mem-loads,ldlat=30/P", PERF_SAMPLE_WEIGHT_STRUCT);
   writer.add_event("cpu/mem-stores/P", PERF_SAMPLE_CALLCHAIN);
   for (uint64_t i = 1; i <= 2000; ++i) {
-    writer.add_sample({0, 0, i % 100 + 1, i % 4 == 0 ? 0x1100U : 0x1000U, 0});
-    if (i <= 100) writer.add_sample({0, 0, 400 + i, 0x2000, 0});
-    if (i <= 7) writer.add_sample({1, 0, 0, 0x5000, 0});
+    writer.add_sample({.weight = i % 100 + 1, .phys_addr = i % 4 == 0 ? 0x1100U : 0x1000U});
+    if (i <= 100) writer.add_sample({.weight = 400 + i, .phys_addr = 0x2000});
+    if (i <= 7) writer.add_sample({.event = 1, .phys_addr = 0x5000});
   }
-  const analysis::MemoryReport report = report_on(writer);
-  const auto figures = [](const analysis::MemoryRow& row) {
+  const memory::MemoryReport report = report_on(writer);
+  const auto figures = [](const memory::MemoryRow& row) {
     return std::tuple(row.type, row.count, row.latency.mean(), row.latency.percentile(50),
                       row.latency.percentile(99));
   };
@@ -89,36 +90,39 @@ TEST(Mem, IntervalsShowPagesMovingBetweenTiers) {
   test::Writer writer;
   writer.add_event("loads", PERF_SAMPLE_TIME);
   for (uint64_t ms = 400; ms-- > 0;)
-    writer.add_sample({0, (5000 + ms) * 1'000'000, 0, ms < 250 ? 0x2000U : 0x1000U, 0});
-  analysis::MemoryOptions options;
-  options.interval = analysis::parse_interval("0.1s");
+    writer.add_sample({.time = (5000 + ms) * 1'000'000, .phys_addr = ms < 250 ? 0x2000U : 0x1000U});
+  memory::MemoryOptions options;
+  options.interval = parse_interval("0.1s");
   for (const char* window : {"5.1,5.2995", "+0.1,+0.2995"}) {
-    options.window = analysis::TimeWindow(window);
+    options.window = TimeWindow(window);
     std::vector<std::string> rows;
-    const analysis::MemoryReport report = report_on(writer, options);
+    const memory::MemoryReport report = report_on(writer, options);
     for (const auto& row : report.events.at(0).breakdown)
       rows.push_back(fmt::format("{} {} {}", row.interval_start, row.type, row.count));
     EXPECT_THAT(rows, ElementsAre("5100000000 CXL Memory 100", "5200000000 CXL Memory 50",
                                   "5200000000 System RAM 50"));
   }
-  options.window = analysis::TimeWindow("50%-100%");
+  options.window = TimeWindow("50%-100%");
   EXPECT_EQ(report_on(writer, options).events.at(0).samples, 200);
 }
 
 TEST(MemRecord, FindsPerfsOptionsButNotTheCommands) {
-  EXPECT_EQ(session::scan_record_arguments({"-m", "64", "-qo", "a", "cc", "-o", "b"}).output, "a");
-  EXPECT_EQ(session::scan_record_arguments({"--call-graph", "dwarf", "--output=a"}).output, "a");
-  EXPECT_FALSE(session::scan_record_arguments({"-z1", "--", "sh", "-c", "x"}).has_rate);
-  EXPECT_TRUE(session::scan_record_arguments({"-ecycles", "--count", "9"}).has_events);
+  EXPECT_EQ(record::scan_record_arguments({"-m", "64", "-qo", "a", "cc", "-o", "b"}).output, "a");
+  EXPECT_EQ(record::scan_record_arguments({"--call-graph", "dwarf", "--output=a"}).output, "a");
+  EXPECT_FALSE(record::scan_record_arguments({"-z1", "--", "sh", "-c", "x"}).has_rate);
+  EXPECT_TRUE(record::scan_record_arguments({"-ecycles", "--count", "9"}).has_events);
 }
 
-// On a made-up sysfs, with a perf that takes just the arguments that hold `accepted`.
-Words chosen(const std::string& file, const std::string& accepted) {
+// Returns the arguments that are chosen where sysfs has only `file`, and where perf works only if
+// its last argument starts with `accepted`.
+std::vector<std::string> chosen(const std::string& file, const std::string& accepted) {
   const std::filesystem::path folder = testing::TempDir() + "pmus" + std::to_string(getpid());
   std::filesystem::create_directories((folder / file).parent_path());
   std::ofstream(folder / file) << "3\n";
-  auto events = session::choose_memory_events(
-      folder, false, [&](const Words& words) { return words.back().starts_with(accepted); });
+  auto events =
+      record::choose_memory_events(folder, false, [&](const std::vector<std::string>& arguments) {
+        return arguments.back().starts_with(accepted);
+      });
   std::filesystem::remove_all(folder);
   return std::move(events.arguments);
 }

@@ -1,12 +1,15 @@
+// A temporary folder, in which a test lays out made-up files.
 #pragma once
 
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <string>
+#include <string_view>
 
 namespace weave {
 
-// A folder that is removed with all that it holds.
+// The destructor removes the folder and everything in it.
 class Scratch {
  public:
   Scratch() : path_(std::filesystem::temp_directory_path() / "weave-test.XXXXXX") {
@@ -16,6 +19,7 @@ class Scratch {
 
   const std::string& path() const { return path_; }
 
+  // Makes any folders that `name` needs, and returns the file's full path.
   std::string write(const std::string& name, std::string_view content) const {
     const std::filesystem::path file = path_ + "/" + name;
     std::filesystem::create_directories(file.parent_path());

@@ -1,11 +1,18 @@
+// Tests the sources that read /proc and sysfs, on copies of those files, and the list of sources.
 #include <gmock/gmock.h>
 
 #include <filesystem>
-#include <fstream>
+#include <map>
+#include <set>
 
+#include "base/error.h"
 #include "base/file.h"
-#include "session/changes.h"
-#include "sources/host.h"
+#include "catalog/counter_pattern.h"
+#include "counters/source_list.h"
+#include "counters/source_set.h"
+#include "counters/sources/host.h"
+#include "counters/sources/processes.h"
+#include "record/change_filter.h"
 #include "unit/scratch.h"
 
 namespace weave::sources {
@@ -13,17 +20,17 @@ namespace {
 
 using testing::ElementsAre;
 using testing::Optional;
-using Table = std::map<std::string, std::map<std::string, std::optional<uint64_t>>>;
+using Values = std::map<std::string, std::map<std::string, std::optional<uint64_t>>>;
 
-// By device, then by counter.
-Table read_table(Source& source) {
+// Reads the source once. The result is indexed by the device's name, and then by the counter's.
+Values read_values(Source& source) {
   std::vector<Reading> readings;
   source.read(readings);
-  Table table;
+  Values values;
   for (const Reading& reading : readings)
-    table[std::string(reading.instance)][source.catalogue().find(reading.of.id)->name] =
+    values[std::string(reading.instance)][source.catalog().find(reading.of.id)->name] =
         reading.value;
-  return table;
+  return values;
 }
 
 class ProcFixtures : public testing::Test {
@@ -31,7 +38,7 @@ class ProcFixtures : public testing::Test {
   void SetUp() override {
     if (!std::filesystem::exists(folder_)) GTEST_SKIP() << "../shared/data is absent";
   }
-  // A root whose /proc is one of the fixtures' folders.
+  // Returns a root whose /proc is one of the fixtures' folders.
   std::string root_of(const std::string& name) {
     std::filesystem::remove(scratch_.path() + "/proc");
     std::filesystem::create_directory_symlink(folder_ + name, scratch_.path() + "/proc");
@@ -45,36 +52,37 @@ class ProcFixtures : public testing::Test {
 };
 
 TEST_F(ProcFixtures, Interfaces) {
-  Table table = read_table(*network(root_of("node_exporter")));
-  EXPECT_EQ(table.size(), 10);
-  EXPECT_EQ(table["eth0"]["rx_bytes"], 68210035552);
-  EXPECT_EQ(table["eth0"]["tx_packets"], 43451486);
-  EXPECT_EQ(table["ibr10:30"]["tx_compressed"], 0);
-  EXPECT_EQ(table["flannel.1"]["tx_dropped"], 64);
-  EXPECT_EQ(table["\U0001f4a90"]["rx_multicast"], 72);
-  EXPECT_EQ(read_table(*network(root_of("procfs")))["vethf345468"]["tx_bytes"], 438);
-  EXPECT_EQ(read_table(*network(root_of("procfs/26231")))["eth0"]["rx_packets"], 5);
+  Values values = read_values(*network(root_of("node_exporter")));
+  EXPECT_EQ(values.size(), 10);
+  EXPECT_EQ(values["eth0"]["rx_bytes"], 68210035552);
+  EXPECT_EQ(values["eth0"]["tx_packets"], 43451486);
+  EXPECT_EQ(values["ibr10:30"]["tx_compressed"], 0);
+  EXPECT_EQ(values["flannel.1"]["tx_dropped"], 64);
+  EXPECT_EQ(values["\U0001f4a90"]["rx_multicast"], 72);
+  EXPECT_EQ(read_values(*network(root_of("procfs")))["vethf345468"]["tx_bytes"], 438);
+  EXPECT_EQ(read_values(*network(root_of("procfs/26231")))["eth0"]["rx_packets"], 5);
 }
 
 TEST_F(ProcFixtures, DisksOf14And18And20Fields) {
-  Table table = read_table(*disks({}, root_of("node_exporter")));
-  EXPECT_EQ(table.size(), 51);
-  EXPECT_EQ(table["sda"], (Table::mapped_type{{"reads", 25354637},
-                                              {"read_bytes", 1003346126ULL * 512},
-                                              {"writes", 28444756},
-                                              {"write_bytes", 505697032ULL * 512},
-                                              {"in_flight", 0},
-                                              {"busy_time", 9653880}}));
-  EXPECT_EQ(table["sdb"]["write_bytes"], 1972905ULL * 512);
-  EXPECT_EQ(table["sdc"]["busy_time"], 10730);
-  EXPECT_EQ(read_table(*disks({}, root_of("procfs")))["sdc"]["reads"], 14202);
+  Values values = read_values(*disks({}, root_of("node_exporter")));
+  EXPECT_EQ(values.size(), 51);
+  EXPECT_EQ(values["sda"], (Values::mapped_type{{"reads", 25354637},
+                                                {"read_bytes", 1003346126ULL * 512},
+                                                {"writes", 28444756},
+                                                {"write_bytes", 505697032ULL * 512},
+                                                {"in_flight", 0},
+                                                {"busy_time", 9653880}}));
+  EXPECT_EQ(values["sdb"]["write_bytes"], 1972905ULL * 512);
+  EXPECT_EQ(values["sdc"]["busy_time"], 10730);
+  EXPECT_EQ(read_values(*disks({}, root_of("procfs")))["sdc"]["reads"], 14202);
 }
 
 TEST_F(ProcFixtures, SystemWithoutMemAvailable) {
   for (const auto& [name, total, cached] :
        {std::tuple("procfs", 15666184ULL, 12007640ULL), {"node_exporter", 3742148, 930888}}) {
-    auto host = read_table(*system(root_of(name)))[""];
-    EXPECT_EQ(host["cpu_user"], (301854 + 612) * 10'000ULL);  // Guests' time is in it already.
+    auto host = read_values(*system(root_of(name)))[""];
+    // The kernel's user time already includes the time of guests, so that is not added.
+    EXPECT_EQ(host["cpu_user"], (301854 + 612) * 10'000ULL);
     EXPECT_EQ(host["cpu_kernel"], (111922 + 2 + 3944) * 10'000ULL);
     EXPECT_EQ(host["cpu_iowait"], 3552 * 10'000ULL);
     EXPECT_EQ(host["cpu_busy"], 418334 * 10'000ULL);
@@ -107,8 +115,8 @@ TEST(Rdma, CountsWordsAsBytesAndFollowsDevices) {
   root.write(port + "counters/port_rcv_errors", "N/A (no PMA)\n");
   root.write(port + "hw_counters/np_cnp_sent", "7\n");
   root.write(port + "hw_counters/lifespan", "10\n");
-  EXPECT_EQ(read_table(*rdma(root.path())),
-            (Table{{"mlx5_0:1", {{"port_xmit_data", 100}, {"np_cnp_sent", 7}}}}));
+  EXPECT_EQ(read_values(*rdma(root.path())),
+            (Values{{"mlx5_0:1", {{"port_xmit_data", 100}, {"np_cnp_sent", 7}}}}));
 }
 
 TEST(Patterns, TakePapisClippedNames) {
@@ -120,24 +128,34 @@ TEST(Patterns, TakePapisClippedNames) {
                                    {"tx:colls", "tx_collisions"},
                                    {"tx:carrie", "tx_carrier"},
                                    {"rx:multicas", "rx_multicast"}}) {
-    const CounterPattern pattern(std::string("net:::eth0:1:") + papi);
+    const catalog::CounterPattern pattern(std::string("net:::eth0:1:") + papi);
     EXPECT_EQ(pattern.name, name);
     EXPECT_EQ(pattern.device, "eth0:1");
   }
-  EXPECT_THROW(CounterPattern("net:::eth0:rx:f"), Error);
+  EXPECT_THROW(catalog::CounterPattern("net:::eth0:rx:f"), Error);
 }
 
-TEST(Changes, MarksResetsGapsAndEnds) {
+TEST(SourceList, EveryEntryIsComplete) {
+  std::set<std::string> names;
+  for (const counters::SourceEntry& entry : counters::all_sources()) {
+    EXPECT_TRUE(names.insert(entry.name).second) << entry.name << " is listed twice";
+    EXPECT_TRUE(entry.section != nullptr && entry.open != nullptr) << entry.name;
+    EXPECT_EQ(entry.pmu == nullptr, entry.open_for_serve == nullptr) << entry.name;
+  }
+}
+
+TEST(ChangeFilter, MarksResetsGapsAndEnds) {
   const Scratch root;
   root.write("proc/net/dev", "");
-  session::OpenSource open;
+  counters::OpenSource open;
   open.source = network(root.path());
-  session::Changes changes(open);
-  session::Changes::Records records;
+  record::ChangeFilter changes(open);
+  record::ChangeFilter::Records records;
   uint64_t time = 0;
   for (const std::optional<uint64_t> value :
        {std::optional<uint64_t>(5), {5}, {9}, {2}, {}, {}, {3}, {3}}) {
-    const Reading reading = {{0, 0, 1}, ++time, value, "eth0"};
+    const Reading reading = {
+        .of = {.device = 1}, .time = ++time, .value = value, .instance = "eth0"};
     changes.take({&reading, 1}, records);
   }
   changes.take({}, records);

@@ -1,7 +1,10 @@
+// Tests demangling, the kernel's symbols, and the replay of processes' maps.
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include "symbols/demangle.h"
 #include "symbols/machine.h"
+#include "symbols/symbol_table.h"
 
 namespace weave::symbols {
 namespace {

@@ -1,18 +1,33 @@
-// Writes perf.data files from a description, straight from the kernel's and perf's documentation.
+// Writes perf.data files for tests. It follows the kernel's and perf's documentation and shares no
+// code with the reader, so that the two cannot agree on a mistake.
 #pragma once
 
 #include <linux/perf_event.h>
 #include <sys/mman.h>
 #include <zstd.h>
 
+#include <algorithm>
+#include <cstdint>
 #include <random>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/file.h"
 
 namespace weave::test {
 
+// The types of the records that perf itself writes.
+enum UserRecordType : uint32_t {
+  kHeaderAttr = 64,
+  kFinishedRound = 68,
+  kAuxtrace = 71,
+  kHeaderFeature = 80,
+  kCompressed = 81,
+  kCompressed2 = 83,
+};
+
+// Returns the values' bytes, one after another.
 template <class... T>
 std::string pack(const T&... values) {
   std::string out;
@@ -25,11 +40,11 @@ inline std::string record(uint32_t type, const std::string& body) {
 }
 
 struct WrittenSample {
-  size_t event;
-  uint64_t time;
-  uint64_t weight;
-  uint64_t phys_addr;
-  uint64_t data_page_size;
+  size_t event = 0;
+  uint64_t time = 0;
+  uint64_t weight = 0;
+  uint64_t phys_addr = 0;
+  uint64_t data_page_size = 0;
 
   bool operator==(const WrittenSample&) const = default;
 };
@@ -39,7 +54,7 @@ class Writer {
   // `attr_size` may be more than this machine's headers know.
   explicit Writer(uint32_t attr_size = sizeof(perf_event_attr)) : attr_size_(attr_size) {}
 
-  // Its samples carry an IDENTIFIER, and PHYS_ADDR.
+  // IDENTIFIER and PHYS_ADDR are always added to `sample_type`.
   void add_event(const std::string& name, uint64_t sample_type, uint64_t read_format = 0) {
     perf_event_attr attr{};
     attr.type = PERF_TYPE_RAW;
@@ -60,25 +75,26 @@ class Writer {
     const auto field = [&](uint64_t bit, const std::string& bytes) {
       if ((attr.sample_type & bit) != 0) body += bytes;
     };
-    const uint64_t n = random_() % 4;
+    const uint64_t length = random_() % 4;
     field(PERF_SAMPLE_IP, noise(1));
     field(PERF_SAMPLE_TID, noise(1));
     field(PERF_SAMPLE_TIME, pack(sample.time));
     for (const uint64_t bit : {PERF_SAMPLE_ADDR, PERF_SAMPLE_ID, PERF_SAMPLE_STREAM_ID,
                                PERF_SAMPLE_CPU, PERF_SAMPLE_PERIOD})
       field(bit, noise(1));
-    field(PERF_SAMPLE_READ, read_values(attr.read_format, n));
-    field(PERF_SAMPLE_CALLCHAIN, pack(n) + noise(n));
-    field(PERF_SAMPLE_RAW, pack(static_cast<uint32_t>(4 + 8 * n), uint32_t{7}) + noise(n));
-    field(PERF_SAMPLE_BRANCH_STACK, pack(n) + noise(1 + 3 * n));
-    field(PERF_SAMPLE_REGS_USER, pack(n % 3) + noise(n % 3 != 0 ? 3 : 0));
-    field(PERF_SAMPLE_STACK_USER, pack(8 * n) + noise(n != 0 ? n + 1 : 0));
+    field(PERF_SAMPLE_READ, read_values(attr.read_format, length));
+    field(PERF_SAMPLE_CALLCHAIN, pack(length) + noise(length));
+    field(PERF_SAMPLE_RAW,
+          pack(static_cast<uint32_t>(4 + 8 * length), uint32_t{7}) + noise(length));
+    field(PERF_SAMPLE_BRANCH_STACK, pack(length) + noise(1 + 3 * length));
+    field(PERF_SAMPLE_REGS_USER, pack(length % 3) + noise(length % 3 != 0 ? 3 : 0));
+    field(PERF_SAMPLE_STACK_USER, pack(8 * length) + noise(length != 0 ? length + 1 : 0));
     field(PERF_SAMPLE_WEIGHT, pack(sample.weight));
     field(PERF_SAMPLE_WEIGHT_STRUCT,
           pack(static_cast<uint32_t>(sample.weight), uint32_t{0xabcdabcd}));
     field(PERF_SAMPLE_DATA_SRC, noise(1));
     field(PERF_SAMPLE_TRANSACTION, noise(1));
-    field(PERF_SAMPLE_REGS_INTR, pack(n % 3) + noise(n % 3 != 0 ? 2 : 0));
+    field(PERF_SAMPLE_REGS_INTR, pack(length % 3) + noise(length % 3 != 0 ? 2 : 0));
     field(PERF_SAMPLE_PHYS_ADDR, pack(sample.phys_addr));
     field(PERF_SAMPLE_CGROUP, noise(1));
     field(PERF_SAMPLE_DATA_PAGE_SIZE, pack(sample.data_page_size));
@@ -86,47 +102,52 @@ class Writer {
     data += record(PERF_RECORD_SAMPLE, body);
   }
 
-  // One zstd stream, in records of type 81 or 83 that end anywhere.
+  // Replaces the data with one zstd stream, cut at random places into records of `type`, which is
+  // kCompressed or kCompressed2.
   void compress(uint32_t type) {
     std::string stream(ZSTD_compressBound(data.size()), '\0');
     stream.resize(ZSTD_compress(stream.data(), stream.size(), data.data(), data.size(), 1));
     data.clear();
     for (size_t at = 0, size = 0; at < stream.size(); at += size) {
       size = std::min<size_t>(1 + random_() % 300, stream.size() - at);
-      const std::string piece = stream.substr(at, size);
-      data += record(
-          type, type == 81 ? piece : pack(uint64_t{size}) + piece + std::string(-size % 8, '\0'));
-      data += record(68, "");
+      const std::string part = stream.substr(at, size);
+      data += record(type, type == kCompressed
+                               ? part
+                               : pack(uint64_t{size}) + part + std::string(-size % 8, '\0'));
+      data += record(kFinishedRound, "");
     }
   }
 
   std::string as_pipe() const {
     std::string out = "PERFILE2" + pack(uint64_t{16});
-    for (size_t i = 0; i < attrs_.size(); ++i) out += record(64, attr_bytes(i) + pack(id_of(i)));
-    return out + record(80, pack(uint64_t{12}) + event_descriptions()) + data;
+    for (size_t i = 0; i < attrs_.size(); ++i)
+      out += record(kHeaderAttr, attr_bytes(i) + pack(id_of(i)));
+    return out + record(kHeaderFeature, pack(kEventDescFeature) + event_descriptions()) + data;
   }
 
   std::string as_file() const {
-    constexpr uint64_t kHeader = 104;
+    constexpr uint64_t kHeaderSize = 104;
     std::string ids;
     std::string attrs;
     for (size_t i = 0; i < attrs_.size(); ++i) {
-      attrs += attr_bytes(i) + pack(kHeader + ids.size(), uint64_t{8});
+      attrs += attr_bytes(i) + pack(kHeaderSize + ids.size(), uint64_t{8});
       ids += pack(id_of(i));
     }
-    const uint64_t data_at = kHeader + ids.size() + attrs.size();
+    const uint64_t data_offset = kHeaderSize + ids.size() + attrs.size();
     const std::string feature = event_descriptions();
     return "PERFILE2" +
-           pack(kHeader, uint64_t{attr_size_ + 16}, kHeader + ids.size(), attrs.size(), data_at,
-                data.size()) +
-           std::string(16, '\0') + pack(uint64_t{1} << 12) + std::string(24, '\0') + ids + attrs +
-           data + pack(data_at + data.size() + 16, feature.size()) + feature;
+           pack(kHeaderSize, uint64_t{attr_size_ + 16}, kHeaderSize + ids.size(), attrs.size(),
+                data_offset, data.size()) +
+           std::string(16, '\0') + pack(uint64_t{1} << kEventDescFeature) + std::string(24, '\0') +
+           ids + attrs + data + pack(data_offset + data.size() + 16, feature.size()) + feature;
   }
 
   std::string data;
 
  private:
-  // Far apart and falling, unlike the kernel's.
+  static constexpr uint64_t kEventDescFeature = 12;
+
+  // Unlike the kernel's ids, these are far apart and falling, which tests the reader's slow path.
   static uint64_t id_of(size_t event) { return 1'000'000'000 - event * 1'000'000; }
 
   std::string noise(uint64_t words) {
@@ -163,7 +184,7 @@ class Writer {
   std::mt19937_64 random_{1};
 };
 
-// Gives bytes a path, for as long as it lives.
+// Holds bytes in a file in memory, which has a path for as long as this lives.
 class MemoryFile {
  public:
   explicit MemoryFile(std::string_view content) : fd_(memfd_create("test", MFD_CLOEXEC)) {

@@ -1,19 +1,28 @@
+// The entry to this folder. Analyses holds what the report and the exports all need to know about
+// one trace, so that each thing is worked out only once.
 #pragma once
 
-#include "analysis/idle.h"
+#include <memory>
+
+#include "analysis/gaps.h"
+#include "analysis/options.h"
+#include "analysis/own_code.h"
+#include "analysis/report.h"
+#include "analysis/selection.h"
+#include "timeline/trace.h"
 
 namespace weave::analysis {
 
-// What a report and the exports share of one trace.
+struct IdleTotals;
+
 class Analyses {
  public:
-  Analyses(const timeline::Trace& of, const ReportOptions& options)
-      : trace(of),
-        selection(of, options.filters),
-        code(of.stacks, options.libraries),
-        gaps(of, selection) {}
+  // The trace must outlive this. Throws Error if a filter names something that the trace lacks.
+  Analyses(const timeline::Trace& trace, const ReportOptions& options);
+  ~Analyses();
 
-  const IdleTotals& idle() { return idle_ ? *idle_ : idle_.emplace(gaps); }
+  // The first call goes through all the gaps. Later calls return the same result.
+  const IdleTotals& idle();
   Report report();
 
   const timeline::Trace& trace;
@@ -22,7 +31,7 @@ class Analyses {
   Gaps gaps;
 
  private:
-  std::optional<IdleTotals> idle_;
+  std::unique_ptr<IdleTotals> idle_;
 };
 
 }  // namespace weave::analysis

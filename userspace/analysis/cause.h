@@ -1,10 +1,21 @@
-// Why a thread was not giving its device work.
+// The causes of idle time, and what a recording may lack when the cause is unknown.
+//
+// To add a cause:
+//  1. Add it to Cause and to kCauses, at its place in the order of precedence.
+//  2. Say when it applies. For a kind of sleep, add a row to kWaitRules in waits.cpp. For anything
+//     else that the launching thread does, see threads.cpp. For the time after the launching call
+//     has returned, see Gaps::explain().
+//  3. Give it a colour in export/, a row in Documentation/reports.md, and a story in
+//     tests/unit/idle_test.cpp.
 #pragma once
 
-#include "symbols/stacks.h"
+#include <cstddef>
+#include <cstdint>
 
 namespace weave::analysis {
 
+// Where several causes apply to one instant, the earlier one wins. Only the kinds of sleep have an
+// order of their own, which is that of kWaitRules.
 enum class Cause : uint8_t {
   kDeviceDependency,
   kLaunchLatency,
@@ -20,57 +31,79 @@ enum class Cause : uint8_t {
 };
 
 struct CauseName {
-  const char* key;
-  const char* phrase;  // Follows "48 % of that".
+  Cause cause;
+  const char* key;     // Its name in tables and in the JSON.
+  const char* phrase;  // It completes a finding such as "48 % of that ...".
 };
 
+// A Cause is also its index in this table.
 inline constexpr CauseName kCauses[] = {
-    {"device_dependency", "waiting for another device"},
-    {"launch_latency", "between a launch and its start"},
-    {"cpu_starved", "waiting for a CPU"},
-    {"api_call", "inside the GPU runtime"},
-    {"disk_wait", "waiting for the disk"},
-    {"network_wait", "waiting for the network"},
-    {"ipc_wait", "waiting on a pipe or a local socket"},
-    {"lock_wait", "waiting for a lock"},
-    {"sleep", "asleep"},
-    {"host_compute", "computing on the host"},
-    {"unknown", "for a cause that the recording cannot show"},
+    {Cause::kDeviceDependency, "device_dependency", "waiting for another device"},
+    {Cause::kLaunchLatency, "launch_latency", "between a launch and its start"},
+    {Cause::kCpuStarved, "cpu_starved", "waiting for a CPU"},
+    {Cause::kApiCall, "api_call", "inside the GPU runtime"},
+    {Cause::kDiskWait, "disk_wait", "waiting for the disk"},
+    {Cause::kNetworkWait, "network_wait", "waiting for the network"},
+    {Cause::kIpcWait, "ipc_wait", "waiting on a pipe or a local socket"},
+    {Cause::kLockWait, "lock_wait", "waiting for a lock"},
+    {Cause::kSleep, "sleep", "asleep"},
+    {Cause::kHostCompute, "host_compute", "computing on the host"},
+    {Cause::kUnknown, "unknown", "for a cause that the recording cannot show"},
 };
+
+constexpr bool has_each_cause_at_its_index() {
+  size_t index = 0;
+  for (const CauseName& row : kCauses) {
+    if (static_cast<size_t>(row.cause) != index++) return false;
+  }
+  return index == static_cast<size_t>(Cause::kUnknown) + 1;
+}
+static_assert(has_each_cause_at_its_index(), "kCauses must list every Cause, in the same order");
 
 constexpr const char* key_of(Cause cause) { return kCauses[static_cast<size_t>(cause)].key; }
 
-// What the recording lacked, where the cause is unknown.
-enum class Lack : uint8_t {
-  kNothing,
-  kLaunch,
-  kSwitches,
-  kStack,
-  kWaker,
-  kKnownWait,
-  kRecords,
-  kPause,
-  kImport
+// Why the cause of some time is unknown.
+enum class MissingData : uint8_t {
+  kNothing,           // The cause is known.
+  kLaunchCall,        // The call that launched the next GPU slice was not recorded.
+  kContextSwitches,   // The recording does not show when the thread ran.
+  kKernelStack,       // The thread slept, and has no stack with named kernel functions.
+  kWakerStack,        // The thread slept in a poll, and its waker has no such stack.
+  kWaitRule,          // The thread slept, and no row of kWaitRules fits its stack.
+  kLostRecords,       // perf lost records at that time.
+  kPausedRecording,   // The user had paused the recording at that time.
+  kStatesInAnImport,  // Other profilers do not record whether a thread ran or slept.
 };
-const char* remedy_for(Lack lack);
 
-// Tells waits apart by the kernel's functions.
-class Waits {
- public:
-  explicit Waits(const symbols::Stacks& stacks) : stacks_(stacks) {}
-
-  // A poll says nothing itself, and goes by its waker's stack.
-  std::pair<Cause, Lack> classify(symbols::StackId sleeper, symbols::StackId waker);
-
-  // Whether a soft interrupt with this stack was a send on the loopback device, run by its sender.
-  bool is_loopback_send(symbols::StackId waker);
-
- private:
-  uint32_t traits_of(symbols::StackId stack);
-
-  const symbols::Stacks& stacks_;
-  std::unordered_map<symbols::StackId, uint32_t> of_stack_;
-  std::unordered_map<uint32_t, uint32_t> of_frame_;
-};
+// Tells the user what is missing, and how to record it.
+constexpr const char* remedy_for(MissingData missing) {
+  switch (missing) {
+    case MissingData::kNothing:
+      break;
+    case MissingData::kLaunchCall:
+      return "the launching calls are not in the recording; record the API events too";
+    case MissingData::kContextSwitches:
+      return "the recording has no context switches of the launching thread; use 'sudo perf weave "
+             "record', or add --switch-events -e sched:sched_switch --call-graph dwarf to perf "
+             "record";
+    case MissingData::kKernelStack:
+      return "the thread slept, but no named kernel stack says on what; use 'sudo perf weave "
+             "record' with its default --call-graph";
+    case MissingData::kWakerStack:
+      return "the thread was in a poll, and its waker was not recorded; record with -a, or as root "
+             "with --process.bpf";
+    case MissingData::kWaitRule:
+      return "the thread slept in a part of the kernel that we do not class; the idle flame graph "
+             "shows which";
+    case MissingData::kLostRecords:
+      return "records were lost there; record with a larger --tracing.ring-bytes, or perf's -m";
+    case MissingData::kPausedRecording:
+      return "the recording was paused there";
+    case MissingData::kStatesInAnImport:
+      return "an imported trace does not show whether a thread ran or waited; 'sudo perf weave "
+             "record' does";
+  }
+  return "";
+}
 
 }  // namespace weave::analysis

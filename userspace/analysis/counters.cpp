@@ -1,58 +1,139 @@
 #include "analysis/counters.h"
 
-#include "analysis/steps.h"
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "analysis/counter_intervals.h"
+#include "analysis/selection.h"
+#include "analysis/sort_rows.h"
 
 namespace weave::analysis {
 namespace {
 
-using Kind = timeline::CounterPoint::Kind;
+using timeline::CounterPoint;
 
-// Increases arrive in bursts, and the host counts in ticks, so a peak rate needs a window.
+constexpr double kNsPerSecond = 1e9;
+
+// A program reports its increases in bursts, and the host counts in ticks. The rate between two
+// such readings means little, so their peak rate is taken over windows of at least this length.
 constexpr uint64_t kPeakWindowNs = 100'000'000;
 
-Counter summarise(const timeline::Trace& trace, uint32_t id, const Selection& selection) {
-  Counter counter;
-  const timeline::Series& series = counter.series = trace.series[id];
-  bool bursts = series.device.has_value();
-  for (const timeline::Point& point : points_of(trace, id)) {
-    if (!counter.gaps.empty() && !counter.gaps.back().end && point.kind != Kind::kGap)
+// Fills in the counter's number of readings and its gaps. Returns whether it rises in bursts.
+bool count_readings(std::span<const CounterPoint> points, const Selection& selection,
+                    Counter& counter) {
+  bool is_bursty = counter.series.device.has_value();
+  for (const CounterPoint& point : points) {
+    const bool is_gap = point.kind == CounterPoint::Kind::kGap;
+    if (!is_gap && !counter.gaps.empty() && !counter.gaps.back().end)
       counter.gaps.back().end = point.time;
     if (!selection.has_time(point.time)) continue;
-    if (point.kind == Kind::kGap) counter.gaps.push_back({point.time, std::nullopt});
-    counter.readings += point.kind == Kind::kGap ? 0 : 1;
-    bursts = bursts || point.kind == Kind::kIncrease;
+    if (is_gap) {
+      counter.gaps.push_back({point.time, std::nullopt});
+    } else {
+      ++counter.readings;
+    }
+    if (point.kind == CounterPoint::Kind::kIncrease) is_bursty = true;
+  }
+  return is_bursty;
+}
+
+// Works out a counter's total, mean and peak from its intervals.
+class Statistics {
+ public:
+  Statistics(Counter& counter, uint64_t peak_window_ns)
+      : counter_(counter), peak_window_ns_(peak_window_ns) {}
+
+  // `selected_ns` is how much of the interval is selected.
+  void add(const CounterInterval& interval, uint64_t selected_ns) {
+    counter_.covered += selected_ns;
+    if (counter_.series.gauge) {
+      add_level(interval.amount, selected_ns);
+    } else {
+      add_increase(interval, selected_ns);
+    }
   }
 
-  const auto raise_max = [&](long double value) {
-    counter.max =
-        std::max(counter.max.value_or(static_cast<double>(value)), static_cast<double>(value));
-  };
-  long double sum = 0, window_sum = 0;
-  uint64_t covered = 0, window = 0;
-  for_each_step(trace, id, [&](const Step& step) {
-    const uint64_t length = step.end - step.start;
-    const uint64_t inside = selection.overlap(step.start, step.end);
-    if (length == 0 ? !selection.has_time(step.end) : inside == 0) return;
-    covered += inside;
-    if (series.gauge) {
-      sum += step.amount * inside;
-      counter.mean = static_cast<double>(step.amount);
-      return raise_max(step.amount);
+  void finish() {
+    if (counter_.covered == 0) return;
+    const long double mean = sum_ / counter_.covered;
+    if (counter_.series.gauge) {
+      counter_.mean = static_cast<double>(mean);
+    } else {
+      counter_.mean = static_cast<double>(mean * kNsPerSecond);
+      // A series that is shorter than one window has no other peak.
+      raise_max(mean * kNsPerSecond);
     }
-    const long double share = inside == length ? step.amount : step.amount * inside / length;
-    counter.total = counter.total.value_or(0) + share;
-    sum += step.follows ? share : 0;
-    // A long quiet stretch must not water down the burst that follows it.
-    const bool restarts = !step.follows || (step.held && length >= kPeakWindowNs);
-    window_sum = restarts ? 0 : window_sum + share;
-    window = restarts ? 0 : window + inside;
-    if (window >= (bursts ? kPeakWindowNs : 1))
-      raise_max(std::exchange(window_sum, 0) / std::exchange(window, 0) * 1e9);
+  }
+
+ private:
+  void add_level(long double level, uint64_t selected_ns) {
+    sum_ += level * selected_ns;
+    // If the readings turn out to cover no time, the last level stands in for the mean.
+    counter_.mean = static_cast<double>(level);
+    raise_max(level);
+  }
+
+  void add_increase(const CounterInterval& interval, uint64_t selected_ns) {
+    const uint64_t length = interval.end - interval.start;
+    const long double increase =
+        selected_ns == length ? interval.amount : interval.amount * selected_ns / length;
+    counter_.total = counter_.total.value_or(0) + increase;
+    // An increase with no reading before it took an unknown time, so it counts towards no rate.
+    if (interval.follows) sum_ += increase;
+
+    // A long quiet time starts a new window, or it would water down the burst that follows it.
+    const bool is_long_quiet = interval.held && length >= kPeakWindowNs;
+    if (!interval.follows || is_long_quiet) {
+      window_ = {};
+      return;
+    }
+    window_.increase += increase;
+    window_.ns += selected_ns;
+    if (window_.ns < peak_window_ns_) return;
+    raise_max(window_.increase / window_.ns * kNsPerSecond);
+    window_ = {};
+  }
+
+  void raise_max(long double candidate) {
+    const auto value = static_cast<double>(candidate);
+    counter_.max = std::max(counter_.max.value_or(value), value);
+  }
+
+  struct Window {
+    long double increase = 0;
+    uint64_t ns = 0;
+  };
+
+  Counter& counter_;
+  const uint64_t peak_window_ns_;
+  long double sum_ = 0;  // Divided by the covered time, this gives the mean.
+  Window window_;
+};
+
+Counter summarise(const timeline::Trace& trace, uint32_t series, const Selection& selection) {
+  Counter counter;
+  counter.series = trace.series[series];
+  const bool is_bursty = count_readings(points_of(trace, series), selection, counter);
+  Statistics statistics(counter, is_bursty ? kPeakWindowNs : 1);
+  for_each_counter_interval(trace, series, [&](const CounterInterval& interval) {
+    const uint64_t selected_ns = selection.overlap(interval.start, interval.end);
+    const bool is_instant = interval.start == interval.end;
+    if (is_instant ? selection.has_time(interval.end) : selected_ns > 0)
+      statistics.add(interval, selected_ns);
   });
-  counter.covered = covered;
-  if (covered > 0) counter.mean = static_cast<double>(sum / covered * (series.gauge ? 1 : 1e9));
-  if (covered > 0 && !series.gauge) raise_max(*counter.mean);
+  statistics.finish();
   return counter;
+}
+
+bool is_listed_before(const Counter& first, const Counter& second) {
+  const timeline::Series &a = first.series, &b = second.series;
+  if (a.pmu != b.pmu) return a.pmu < b.pmu;
+  if (a.name != b.name) return a.name < b.name;
+  // Shorter names come first, which puts gpu2 before gpu10.
+  if (a.instance.size() != b.instance.size()) return a.instance.size() < b.instance.size();
+  return a.instance < b.instance;
 }
 
 }  // namespace
@@ -60,25 +141,21 @@ Counter summarise(const timeline::Trace& trace, uint32_t id, const Selection& se
 std::vector<Counter> summarise_counters(const timeline::Trace& trace, const Selection& selection,
                                         Warnings& warnings) {
   std::vector<Counter> counters;
-  size_t gaps = 0;  // The recorder's are in the losses, and need no remedy.
-  for (uint32_t id = 0; id < trace.series.size(); ++id) {
-    if (!selection.has_series(trace.series[id])) continue;
-    Counter counter = summarise(trace, id, selection);
-    if (!counter.series.device) gaps += counter.gaps.size();
+  size_t provider_gaps = 0;
+  for (uint32_t series = 0; series < trace.series.size(); ++series) {
+    if (!selection.has_series(trace.series[series])) continue;
+    Counter counter = summarise(trace, series, selection);
+    // The gaps of the series that `record` samples are among the losses, and `serve` cannot help.
+    if (!counter.series.device) provider_gaps += counter.gaps.size();
     if (selection.is_all_time() || counter.mean || counter.total)
       counters.push_back(std::move(counter));
   }
-  // Shorter instance names first puts gpu2 before gpu10.
-  std::ranges::stable_sort(counters, {}, [](const Counter& counter) {
-    const timeline::Series& s = counter.series;
-    return std::make_tuple(std::cref(s.pmu), std::cref(s.name), s.instance.size(),
-                           std::cref(s.instance));
-  });
-  if (gaps > 0) {
+  sort_rows(counters, is_listed_before);
+  if (provider_gaps > 0) {
     warnings.push_back(fmt::format(
         "counters have {} gaps, whose counts are missing from the totals. Keep 'perf weave serve' "
         "running, and see its messages.",
-        gaps));
+        provider_gaps));
   }
   return counters;
 }

@@ -1,11 +1,31 @@
+// The flat CPU profile: how many samples fell in each function.
 #pragma once
 
-#include "analysis/report.h"
-#include "analysis/selection.h"
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "perfdata/census.h"
+#include "timeline/trace.h"
 
 namespace weave::analysis {
 
-// The functions in which CPU samples fell, for each event apart.
+class Selection;
+
+// The CPU samples that fell in one function.
+struct Function {
+  std::string name;  // It is empty if the function is not known.
+  std::string file;
+  uint64_t samples = 0;
+  uint64_t period = 0;  // The sum of the samples' periods.
+};
+
+struct CpuProfile {
+  perfdata::EventCount event;
+  std::vector<Function> functions;
+};
+
+// Returns one profile for each event that has selected samples.
 std::vector<CpuProfile> profile_cpus(const timeline::Trace& trace, const Selection& selection);
 
 }  // namespace weave::analysis

@@ -1,59 +1,79 @@
 #include "analysis/flames.h"
 
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "base/flat_map.h"
+
 namespace weave::analysis {
 namespace {
 
 using symbols::Frame;
 
-// Without our own frames, and in Python without the interpreter's between those of the program.
-Words frames_of(const timeline::Trace& trace, StackId stack) {
-  Words names;
-  bool in_python = false;
+// The names of a stack's frames, with the outermost first. It leaves out perf-weave's own frames,
+// and the interpreter's frames outside the innermost Python function. Nameless frames that follow
+// each other in the same file are shown once.
+std::vector<std::string> frame_names(const timeline::Trace& trace, StackId stack) {
+  std::vector<std::string> names;
+  bool has_seen_python = false;
   for (; stack != timeline::kNoStack; stack = trace.stacks.caller(stack)) {
     const Frame& frame = trace.stacks.top(stack);
     const std::string_view file = std::string_view(frame.file).substr(frame.file.rfind('/') + 1);
-    in_python = in_python || frame.kind == Frame::Kind::kPython;
+    if (frame.kind == Frame::Kind::kPython) has_seen_python = true;
     const bool is_interpreter = frame.kind == Frame::Kind::kNative &&
                                 (file.starts_with("python") || file.starts_with("libpython"));
-    if (file.starts_with("libweave") || (in_python && is_interpreter)) continue;
+    if (file.starts_with("libweave") || (has_seen_python && is_interpreter)) continue;
     std::string name = frame.label();
-    if (names.empty() || !frame.function.empty() || names.back() != name)
-      names.push_back(std::move(name));
+    const bool repeats_nameless = frame.function.empty() && !names.empty() && names.back() == name;
+    if (!repeats_nameless) names.push_back(std::move(name));
   }
-  std::ranges::reverse(names);
+  std::reverse(names.begin(), names.end());
   return names;
+}
+
+// A stack that was taken inside an API call may already end with that call.
+void add_call(std::vector<std::string>& names, std::string call) {
+  if (names.empty() || names.back() != call) names.push_back(std::move(call));
 }
 
 }  // namespace
 
 Flame gpu_flame(const timeline::Trace& trace, const Selection& selection, Gaps& gaps) {
-  FlatMap<uint64_t> sums;
-  for (const timeline::Work& work : trace.works) {
-    if (!selection.has(work)) continue;
-    const timeline::Span* launch = trace.launch_of(work);
-    sums[{uint64_t{gaps.stack_of(launch)} << 32 | (launch != nullptr ? launch->name : kNoCall),
-          trace.name_of(work)}] += work.end - work.start;
+  // Slices are summed by ids first, so that names are built only once for each distinct stack.
+  struct Sum {
+    StackId stack = timeline::kNoStack;
+    uint32_t call = kNoCall, kernel = 0;
+    uint64_t ns = 0;
+  };
+  FlatMap<Sum> sums;
+  for (const timeline::GpuSlice& slice : trace.gpu_slices) {
+    if (!selection.has(slice)) continue;
+    const timeline::ThreadSlice* launch = trace.launch_of(slice);
+    const StackId stack = gaps.stack_of(launch);
+    const uint32_t call = launch != nullptr ? launch->name : kNoCall;
+    const uint32_t kernel = trace.name_of(slice);
+    Sum& sum = sums[{uint64_t{stack} << 32 | call, kernel}];
+    sum = {.stack = stack, .call = call, .kernel = kernel, .ns = sum.ns + slice.end - slice.start};
   }
+
   Flame flame;
-  for (const auto& [key, ns] : sums.entries()) {
-    Words names = frames_of(trace, static_cast<StackId>(key.first >> 32));
-    const auto call = static_cast<uint32_t>(key.first);
-    const std::string name = call != kNoCall ? trace.names.text(call) : "[launch not recorded]";
-    if (names.empty() || names.back() != name) names.push_back(name);
-    names.push_back(trace.names.text(static_cast<uint32_t>(key.second)));
-    flame[names] += ns;
+  for (const auto& [key, sum] : sums.entries()) {
+    std::vector<std::string> names = frame_names(trace, sum.stack);
+    add_call(names, sum.call != kNoCall ? trace.names.text(sum.call) : "[launch not recorded]");
+    names.push_back(trace.names.text(sum.kernel));
+    flame[std::move(names)] += sum.ns;
   }
   return flame;
 }
 
 Flame idle_flame(const timeline::Trace& trace, const IdleTotals& totals) {
   Flame flame;
-  for (const IdleTotals::Entry& entry : totals.entries()) {
-    Words names = frames_of(trace, entry.stack);
-    if (entry.call != kNoCall && (names.empty() || names.back() != trace.names.text(entry.call)))
-      names.push_back(trace.names.text(entry.call));
-    names.push_back(fmt::format("[{}]", key_of(entry.cause)));
-    flame[names] += entry.ns;
+  for (const IdleTotal& total : totals.idle) {
+    std::vector<std::string> names = frame_names(trace, total.stack);
+    if (total.call != kNoCall) add_call(names, trace.names.text(total.call));
+    names.push_back(std::string("[") + key_of(total.cause) + "]");
+    flame[std::move(names)] += total.ns;
   }
   return flame;
 }

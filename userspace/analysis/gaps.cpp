@@ -1,104 +1,151 @@
 #include "analysis/gaps.h"
 
+#include <algorithm>
+#include <string>
+
+#include "analysis/name_filter.h"
+#include "analysis/threads.h"
+
 namespace weave::analysis {
 namespace {
 
-using timeline::Span;
-using timeline::Work;
+using timeline::GpuSlice;
+using timeline::ThreadSlice;
 
-// No runtime takes this long to start work on an idle device, so a wait needs no other proof.
-constexpr uint64_t kSurelyWaitedNs = 1'000'000;
+// We assume that no runtime takes this long to start work on an idle device, so a delay of this
+// length counts as a sign of a wait.
+constexpr uint64_t kLongestLaunchLatencyNs = 1'000'000;
+
+// Whether an API call with this name can make GPU work wait for other work.
+bool can_order_work(const std::string& call) {
+  for (const char* part :
+       {"StreamWait", "EnqueueBarrier", "EnqueueMarkerWith", "EnqueueWait", "GraphLaunch"}) {
+    if (call.find(part) != std::string::npos) return true;
+  }
+  return false;
+}
 
 }  // namespace
 
 Gaps::Gaps(const timeline::Trace& trace, const Selection& selection)
-    : trace_(trace), selection_(selection), threads_(trace) {
-  std::vector<Interval> blind = trace.lost_times;
-  for (const timeline::Pause& pause : trace.pauses)
-    blind.push_back({pause.start, pause.end.value_or(UINT64_MAX)});
-  unite(blind);
-  for (const Interval& time : blind) {
-    const bool paused = std::ranges::any_of(trace.pauses, [&](const auto& pause) {
-      return pause.start >= time.start && pause.start < time.end;
-    });
-    blind_.emplace_back(time, paused ? Lack::kPause : Lack::kRecords);
-  }
+    : trace_(trace), selection_(selection), threads_(std::make_unique<Threads>(trace)) {
+  find_outages();
+  if (trace.devices.size() > 1) find_processes_that_order_work();
+}
 
-  if (trace.devices.size() < 2) return;
-  std::map<uint32_t, bool> orders_work;
-  for (const Span& call : trace.calls) {
-    const auto [entry, is_new] = orders_work.try_emplace(call.name);
-    for (const char* word :
-         {"StreamWait", "EnqueueBarrier", "EnqueueMarkerWith", "EnqueueWait", "GraphLaunch"})
-      entry->second =
-          entry->second || (is_new && trace.names.text(call.name).find(word) != std::string::npos);
-    if (entry->second) waiting_processes_.insert(call.pid);
+Gaps::~Gaps() = default;
+
+// Losses and pauses that touch become one outage, which counts as a pause if it has one in it.
+void Gaps::find_outages() {
+  std::vector<Interval> times = trace_.lost_times;
+  for (const timeline::Pause& pause : trace_.pauses)
+    times.push_back({pause.start, pause.end.value_or(UINT64_MAX)});
+  unite(times);
+  for (const Interval& time : times) {
+    MissingData missing = MissingData::kLostRecords;
+    for (const timeline::Pause& pause : trace_.pauses) {
+      if (pause.start >= time.start && pause.start < time.end)
+        missing = MissingData::kPausedRecording;
+    }
+    outages_.push_back({time, missing});
   }
 }
 
-StackId Gaps::stack_of(const Span* launch) {
-  if (launch == nullptr) return timeline::kNoStack;
-  const StackId own = trace_.stack_of(*launch);
-  return own != timeline::kNoStack ? own : threads_.context_at(launch->tid, launch->start);
+void Gaps::find_processes_that_order_work() {
+  NameFilter orders_work(trace_.names, can_order_work);
+  for (const ThreadSlice& call : trace_.calls) {
+    if (orders_work.accepts(call.name)) processes_that_order_work_.insert(call.pid);
+  }
 }
 
-// Runtimes do not tell what work waited for. We take it to be the process's last work to end on
-// another device, if that ended nearer to this one's start than to its launch.
-uint64_t Gaps::dependency_end(const Work& work, const Span& launch, uint64_t from,
-                              std::span<const Work* const> latest) {
-  uint64_t end = from;
-  for (const Work* other : latest) {
-    if (other != nullptr && other->pid == work.pid && other->end <= work.start)
+StackId Gaps::stack_of(const ThreadSlice* launch) {
+  return launch != nullptr ? threads_->stack_of(*launch) : timeline::kNoStack;
+}
+
+// Returns the time until which `next` seems to have waited for another GPU. That is `submitted` if
+// it does not seem to have waited.
+//
+// Runtimes do not report what a slice waited for, so this is a guess. The candidate is the same
+// process's last slice to end on another GPU, between the submission and the start of `next`. It is
+// accepted if it ended in the second half of that time, and there is some sign of a wait.
+uint64_t Gaps::end_of_dependency(const GpuSlice& next, const ThreadSlice& launch,
+                                 uint64_t submitted,
+                                 std::span<const GpuSlice* const> latest) const {
+  uint64_t end = submitted;
+  for (const GpuSlice* other : latest) {
+    if (other != nullptr && other->pid == next.pid && other->end <= next.start)
       end = std::max(end, other->end);
   }
-  const bool may_wait =
-      launch.waits || end - from >= kSurelyWaitedNs || waiting_processes_.contains(work.pid);
-  return may_wait && work.start - end < end - from ? end : from;
+  const uint64_t waited_ns = end - submitted;
+  const bool ended_in_second_half = waited_ns > next.start - end;
+  if (!ended_in_second_half) return submitted;
+  const bool has_sign_of_wait = launch.waits || waited_ns >= kLongestLaunchLatencyNs ||
+                                processes_that_order_work_.contains(next.pid);
+  return has_sign_of_wait ? end : submitted;
 }
 
-Gaps::Blind::const_iterator Gaps::blind_after(uint64_t time) const {
-  return std::ranges::upper_bound(blind_, time, {},
-                                  [](const auto& entry) { return entry.first.end; });
+// The outages that end after `time`.
+std::span<const Gaps::Outage> Gaps::outages_from(uint64_t time) const {
+  const Outage* const end = outages_.data() + outages_.size();
+  return {std::partition_point(outages_.data(), end,
+                               [&](const Outage& outage) { return outage.time.end <= time; }),
+          end};
 }
 
-Lack Gaps::why_no_launch(Interval gap) const {
-  const auto blind = blind_after(gap.start);
-  return blind != blind_.end() && blind->first.start < gap.end ? blind->second : Lack::kLaunch;
+// If the gap overlaps an outage, that is the likely reason why its launching call is missing.
+MissingData Gaps::why_no_launch(Interval gap) const {
+  const std::span<const Outage> outages = outages_from(gap.start);
+  const bool overlaps = !outages.empty() && outages.front().time.start < gap.end;
+  return overlaps ? outages.front().missing : MissingData::kLaunchCall;
 }
 
-void Gaps::split_host_time(uint32_t tid, Interval time) {
-  for (auto blind = blind_after(time.start); blind != blind_.end() && blind->first.start < time.end;
-       ++blind) {
-    const Interval part = {std::max(time.start, blind->first.start),
-                           std::min(time.end, blind->first.end)};
-    if (time.start < part.start) threads_.split(tid, {time.start, part.start}, pieces_);
-    pieces_.push_back({part.start, part.end, Cause::kUnknown, timeline::kNoStack, blind->second});
-    time.start = part.end;
+// Adds slices for what the thread was doing. Time in an outage is unknown, whatever it seems to be.
+void Gaps::add_host_time(timeline::TaskId tid, Interval time) {
+  uint64_t done_until = time.start;
+  for (const Outage& outage : outages_from(time.start)) {
+    if (outage.time.start >= time.end) break;
+    const uint64_t start = std::max(done_until, outage.time.start);
+    const uint64_t end = std::min(time.end, outage.time.end);
+    if (done_until < start) threads_->split(tid, {done_until, start}, slices_);
+    slices_.push_back(
+        {.start = start, .end = end, .cause = Cause::kUnknown, .missing = outage.missing});
+    done_until = end;
   }
-  if (time.start < time.end) threads_.split(tid, time, pieces_);
+  if (done_until < time.end) threads_->split(tid, {done_until, time.end}, slices_);
 }
 
-IdleGap Gaps::explain(Interval gap, const Work& work, std::span<const Work* const> latest) {
-  pieces_.clear();
-  const Span* launch = trace_.launch_of(work);
-  const StackId stack = stack_of(launch);
-  const auto add = [&](uint64_t start, uint64_t end, Cause cause, Lack lack) {
-    selection_.clip(start, end, [&](Interval part) {
-      pieces_.push_back({part.start, part.end, cause, stack, lack});
+// A gap has up to three parts, of which any may be empty:
+//
+//   gap.start            submitted                 ready                gap.end
+//       |  the host's causes  |  device_dependency  |  launch_latency  |
+//
+// `next` is the slice that ends the gap, and `submitted` is when its launching call returned.
+IdleGap Gaps::explain(Interval gap, const GpuSlice& next, std::span<const GpuSlice* const> latest) {
+  slices_.clear();
+  const ThreadSlice* launch = trace_.launch_of(next);
+  const StackId launch_stack = stack_of(launch);
+  const auto add = [&](Interval time, Cause cause, MissingData missing = MissingData::kNothing) {
+    selection_.clip(time.start, time.end, [&](Interval part) {
+      slices_.push_back({.start = part.start,
+                         .end = part.end,
+                         .cause = cause,
+                         .stack = launch_stack,
+                         .missing = missing});
     });
   };
   if (launch == nullptr) {
-    add(gap.start, gap.end, Cause::kUnknown, why_no_launch(gap));
+    add(gap, Cause::kUnknown, why_no_launch(gap));
   } else {
     const uint64_t submitted = std::clamp(launch->end, gap.start, gap.end);
-    const uint64_t free =
-        latest.size() > 1 ? dependency_end(work, *launch, submitted, latest) : submitted;
-    selection_.clip(gap.start, submitted,
-                    [&](Interval part) { split_host_time(launch->tid, part); });
-    add(submitted, free, Cause::kDeviceDependency, Lack::kNothing);
-    add(free, gap.end, Cause::kLaunchLatency, Lack::kNothing);
+    const uint64_t ready = end_of_dependency(next, *launch, submitted, latest);
+    selection_.clip(gap.start, submitted, [&](Interval part) { add_host_time(launch->tid, part); });
+    add({submitted, ready}, Cause::kDeviceDependency);
+    add({ready, gap.end}, Cause::kLaunchLatency);
   }
-  return {trace_.device_of(work), launch, stack, pieces_};
+  return {.device = trace_.device_of(next),
+          .launch = launch,
+          .launch_stack = launch_stack,
+          .slices = slices_};
 }
 
 }  // namespace weave::analysis

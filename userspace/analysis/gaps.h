@@ -1,58 +1,83 @@
-// Finds each device's idle gaps, and splits them by cause. A gap belongs to the work that ends it.
+// Finds the gaps in which each GPU was idle, and splits them by cause.
+//
+// A gap is explained by the GPU slice that ends it, and by the call that launched that slice. Until
+// the call returns, the GPU is waiting for the host, and the cause is whatever the launching thread
+// was doing. After that, the slice is waiting for another GPU or for the runtime to start it.
 #pragma once
 
+#include <cstdint>
+#include <memory>
+#include <set>
+#include <span>
+#include <vector>
+
+#include "analysis/idle_slice.h"
 #include "analysis/selection.h"
-#include "analysis/threads.h"
+#include "timeline/trace.h"
 
 namespace weave::analysis {
 
+class Threads;
+
 struct IdleGap {
-  uint32_t device;
-  const timeline::Span* launch;  // Null if that is not known.
-  StackId launch_stack;
-  std::span<const Piece> pieces;  // In order; they fill the selected part of the gap.
+  uint32_t device = 0;                            // An index into Trace::devices.
+  const timeline::ThreadSlice* launch = nullptr;  // It is null if the call was not recorded.
+  StackId launch_stack = timeline::kNoStack;
+  // These are in order, and fill the selected part of the gap. They last until the next gap.
+  std::span<const IdleSlice> slices = {};
 };
 
 class Gaps {
  public:
   Gaps(const timeline::Trace& trace, const Selection& selection);
+  ~Gaps();
 
-  // Calls visit(gap) for each, in the order of their ends.
+  // Calls visit(gap) for each gap that has some selected time, in the order of their ends.
   template <class Visit>
   void for_each(Visit visit) {
-    std::vector<const timeline::Work*> latest(trace_.devices.size());  // By their end.
-    for (const timeline::Work& work : trace_.works) {
-      if (!selection_.has_owner(work)) continue;
-      const timeline::Work*& before = latest[trace_.device_of(work)];
-      if (before != nullptr && before->end < work.start) {
-        if (const IdleGap gap = explain({before->end, work.start}, work, latest);
-            !gap.pieces.empty())
-          visit(gap);
+    // For each device, the slice that ends last of those that have started.
+    std::vector<const timeline::GpuSlice*> latest(trace_.devices.size());
+    for (const timeline::GpuSlice& slice : trace_.gpu_slices) {
+      if (!selection_.has_owner(slice)) continue;
+      const timeline::GpuSlice*& previous = latest[trace_.device_of(slice)];
+      if (previous != nullptr && previous->end < slice.start) {
+        const IdleGap gap = explain({previous->end, slice.start}, slice, latest);
+        if (!gap.slices.empty()) visit(gap);
       }
-      if (before == nullptr || before->end < work.end) before = &work;
+      if (previous == nullptr || previous->end < slice.end) previous = &slice;
     }
   }
 
-  StackId stack_of(const timeline::Span* launch);
-  Threads& threads() { return threads_; }
+  // The stack from which the call was made. It is kNoStack if that is unknown or `launch` is null.
+  StackId stack_of(const timeline::ThreadSlice* launch);
+  Threads& threads() { return *threads_; }
 
  private:
-  using Blind = std::vector<std::pair<Interval, Lack>>;  // In order, and apart.
+  // A time in which records were lost or the recording was paused. A thread's state cannot be
+  // trusted there, because its switches may be missing.
+  struct Outage {
+    Interval time;
+    MissingData missing;
+  };
 
-  IdleGap explain(Interval gap, const timeline::Work& work,
-                  std::span<const timeline::Work* const> latest);
-  uint64_t dependency_end(const timeline::Work& work, const timeline::Span& launch, uint64_t from,
-                          std::span<const timeline::Work* const> latest);
-  Blind::const_iterator blind_after(uint64_t time) const;
-  Lack why_no_launch(Interval gap) const;
-  void split_host_time(uint32_t tid, Interval time);
+  void find_outages();
+  void find_processes_that_order_work();
+
+  IdleGap explain(Interval gap, const timeline::GpuSlice& next,
+                  std::span<const timeline::GpuSlice* const> latest);
+  void add_host_time(timeline::TaskId tid, Interval time);
+  uint64_t end_of_dependency(const timeline::GpuSlice& next, const timeline::ThreadSlice& launch,
+                             uint64_t submitted,
+                             std::span<const timeline::GpuSlice* const> latest) const;
+  std::span<const Outage> outages_from(uint64_t time) const;
+  MissingData why_no_launch(Interval gap) const;
 
   const timeline::Trace& trace_;
   const Selection& selection_;
-  Threads threads_;
-  Blind blind_;
-  std::set<uint32_t> waiting_processes_;
-  std::vector<Piece> pieces_;
+  std::unique_ptr<Threads> threads_;
+  std::vector<Outage> outages_;  // They are in order, and do not overlap.
+  std::set<timeline::TaskId> processes_that_order_work_;
+  std::vector<IdleSlice> slices_;  // The slices of the current gap.
 };
 
 }  // namespace weave::analysis

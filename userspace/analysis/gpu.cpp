@@ -1,105 +1,157 @@
 #include "analysis/gpu.h"
 
+#include <cctype>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "analysis/coverage.h"
+#include "analysis/name_filter.h"
+#include "analysis/selection.h"
+#include "analysis/sort_rows.h"
+#include "base/flat_map.h"
 #include "base/progress.h"
 
 namespace weave::analysis {
+namespace {
 
+using timeline::GpuSlice;
 using timeline::OperationKind;
-using timeline::Work;
 
-bool is_collective(std::string_view kernel) {
-  kernel = kernel.substr(0, kernel.find_first_of("<("));
-  return std::ranges::any_of(std::initializer_list<std::string_view>{"nccl", "rccl", "msccl"},
-                             [&](std::string_view library) {
-                               const size_t at = kernel.find(library);
-                               return at == 0 ||
-                                      (at != std::string_view::npos &&
-                                       isalnum(static_cast<unsigned char>(kernel[at - 1])) == 0);
-                             });
+// When one device was busy.
+struct BusyTime {
+  std::optional<uint64_t> first_start;
+  Coverage all;
+  Coverage useful;  // It leaves out collective kernels.
+};
+
+class GpuSummer {
+ public:
+  GpuSummer(const timeline::Trace& trace, const Selection& selection)
+      : trace_(trace),
+        selection_(selection),
+        collectives_(trace.names, is_collective),
+        busy_(trace.devices.size()) {
+    summary_.devices.reserve(trace.devices.size());
+    for (const timeline::TraceDevice& device : trace.devices)
+      summary_.devices.push_back({device, {}});
+  }
+
+  void add(const GpuSlice& slice) {
+    if (!selection_.has_owner(slice)) return;
+    const uint32_t device = trace_.device_of(slice);
+    const bool is_kernel = slice.kind == OperationKind::kKernel;
+
+    BusyTime& busy = busy_[device];
+    if (!busy.first_start) busy.first_start = slice.start;
+    busy.all.add(slice, selection_);
+    if (!is_kernel || !collectives_.accepts(trace_.name_of(slice)))
+      busy.useful.add(slice, selection_);
+
+    if (!selection_.has(slice)) return;
+    if (is_kernel) {
+      add_kernel(slice, device);
+    } else {
+      add_copy(slice, device);
+    }
+  }
+
+  GpuSummary finish();
+
+ private:
+  void add_kernel(const GpuSlice& slice, uint32_t device_index);
+  void add_copy(const GpuSlice& slice, uint32_t device_index);
+
+  const timeline::Trace& trace_;
+  const Selection& selection_;
+  NameFilter<bool (*)(std::string_view)> collectives_;
+  GpuSummary summary_;
+  std::vector<BusyTime> busy_;
+  // These locate rows of the summary, by a device and a kernel's name or a kind of copy.
+  FlatMap<uint32_t> kernel_row_plus_one_, copy_row_plus_one_;
+};
+
+void GpuSummer::add_kernel(const GpuSlice& slice, uint32_t device_index) {
+  Device& device = summary_.devices[device_index];
+  uint32_t& row_plus_one = kernel_row_plus_one_[{device_index, trace_.name_of(slice)}];
+  if (row_plus_one == 0) {
+    Kernel& row = summary_.kernels.emplace_back();
+    row.name = trace_.names.text(trace_.name_of(slice));
+    row.device = device.id;
+    row.host = device.host;
+    row_plus_one = static_cast<uint32_t>(summary_.kernels.size());
+  }
+  Kernel& kernel = summary_.kernels[row_plus_one - 1];
+  ++device.dispatches;
+  kernel.duration.add(slice.end - slice.start);
+
+  const timeline::ThreadSlice* launch = trace_.launch_of(slice);
+  if (launch == nullptr) {
+    ++summary_.uncorrelated;
+  } else if (slice.start < launch->start) {
+    ++summary_.before_launch;
+  } else {
+    kernel.launch_latency.add(slice.start - launch->start);
+  }
 }
 
-GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selection,
-                          Report& report) {
-  Progress::begin("summing kernels");
-  GpuSummary summary;
-  for (const timeline::TraceDevice& device : trace.devices) summary.devices.push_back({device});
-  struct Times {
-    std::optional<uint64_t> first;
-    Coverage all, useful;
-  };
-  struct Tally {
-    Kernel kernel;
-    bool collective = false;
-  };
-  std::vector<Times> times(trace.devices.size());
-  FlatMap<Tally> kernels;
-  std::map<std::pair<uint32_t, OperationKind>, Copies> copies;
-
-  for (const Work& work : trace.works) {
-    if (!selection.has_owner(work)) continue;
-    const uint32_t index = trace.device_of(work);
-    Device& device = summary.devices[index];
-    Times& own = times[index];
-    if (!own.first) own.first = work.start;
-    own.all.add(work.start, work.end, selection);
-    const bool counted = selection.has(work);
-    if (work.kind != OperationKind::kKernel) {
-      own.useful.add(work.start, work.end, selection);
-      if (!counted) continue;
-      Copies& kind =
-          copies.try_emplace({index, work.kind}, Copies{work.kind, device.id, device.host})
-              .first->second;
-      kind.bytes += work.bytes;
-      kind.duration.add(work.end - work.start);
-      continue;
-    }
-
-    auto& [kernel, collective] = kernels[{index, trace.name_of(work)}];
-    if (kernel.name.empty()) {
-      kernel = {trace.names.text(trace.name_of(work)), device.id, device.host};
-      collective = is_collective(kernel.name);
-    }
-    if (!collective) own.useful.add(work.start, work.end, selection);
-    if (!counted) continue;
-    ++device.dispatches;
-    kernel.duration.add(work.end - work.start);
-    if (const timeline::Span* launch = trace.launch_of(work); launch == nullptr) {
-      ++summary.uncorrelated;
-    } else if (work.start < launch->start) {
-      ++summary.before_launch;
-    } else {
-      kernel.launch_latency.add(work.start - launch->start);
-    }
+void GpuSummer::add_copy(const GpuSlice& slice, uint32_t device_index) {
+  uint32_t& row_plus_one = copy_row_plus_one_[{device_index, static_cast<uint64_t>(slice.kind)}];
+  if (row_plus_one == 0) {
+    const Device& device = summary_.devices[device_index];
+    Copies& row = summary_.copies.emplace_back();
+    row.kind = slice.kind;
+    row.device = device.id;
+    row.host = device.host;
+    row_plus_one = static_cast<uint32_t>(summary_.copies.size());
   }
+  Copies& copies = summary_.copies[row_plus_one - 1];
+  copies.bytes += slice.bytes;
+  copies.duration.add(slice.end - slice.start);
+}
 
-  for (size_t i = 0; i < times.size(); ++i) {
-    Device& device = summary.devices[i];
-    device.selected = times[i].first.has_value();
-    device.span = selection.overlap(times[i].first.value_or(0), times[i].all.until());
-    device.busy = times[i].all.covered;
-    device.collective = device.busy - times[i].useful.covered;
+GpuSummary GpuSummer::finish() {
+  for (size_t i = 0; i < busy_.size(); ++i) {
+    const BusyTime& busy = busy_[i];
+    Device& device = summary_.devices[i];
+    device.selected = busy.first_start.has_value();
+    device.span = selection_.overlap(busy.first_start.value_or(0), busy.all.end());
+    device.busy = busy.all.ns();
+    device.collective = busy.all.ns() - busy.useful.ns();
   }
-  for (const auto& [key, tally] : kernels.entries()) {
-    if (tally.kernel.duration.count() > 0) summary.kernels.push_back(tally.kernel);
-  }
-  for (auto& [key, kind] : copies) summary.copies.push_back(std::move(kind));
-  std::ranges::sort(summary.kernels, [](const Kernel& a, const Kernel& b) {
-    return std::forward_as_tuple(b.duration.total(), a.device, a.name) <
-           std::forward_as_tuple(a.duration.total(), b.device, b.name);
+  sort_rows(summary_.kernels, [](const Kernel& a, const Kernel& b) {
+    if (a.duration.total() != b.duration.total()) return a.duration.total() > b.duration.total();
+    return a.device != b.device ? a.device < b.device : a.name < b.name;
   });
-  std::ranges::stable_sort(summary.copies, std::greater(),
-                           [](const Copies& kind) { return kind.duration.total(); });
 
-  if (summary.uncorrelated > 0)
-    report.losses.push_back(
-        {"launch calls", "not recorded, so their kernels are uncorrelated", summary.uncorrelated});
-  if (summary.before_launch > 0) {
-    report.warnings.push_back(fmt::format(
-        "{} kernels seem to start before their launch call, so the emitter's clocks disagree. They "
-        "are left out of launch latencies.",
-        summary.before_launch));
+  // Copies that took equally long are listed in the order of the trace's devices, and then by kind.
+  std::vector<Copies>& copies = summary_.copies;
+  const auto& keys = copy_row_plus_one_.entries();  // These are in the order of the rows.
+  reorder(copies, sorted_indexes(copies.size(), [&](size_t a, size_t b) {
+            const uint64_t a_ns = copies[a].duration.total(), b_ns = copies[b].duration.total();
+            return a_ns != b_ns ? a_ns > b_ns : keys[a].first < keys[b].first;
+          }));
+  return std::move(summary_);
+}
+
+}  // namespace
+
+// The library's name must begin a word of the kernel's name, outside its arguments.
+bool is_collective(std::string_view kernel) {
+  kernel = kernel.substr(0, kernel.find_first_of("<("));
+  for (const std::string_view library : {"nccl", "rccl", "msccl"}) {
+    const size_t at = kernel.find(library);
+    if (at == std::string_view::npos) continue;
+    if (at == 0 || std::isalnum(static_cast<unsigned char>(kernel[at - 1])) == 0) return true;
   }
-  return summary;
+  return false;
+}
+
+GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selection) {
+  Progress::begin("summing kernels");
+  GpuSummer summer(trace, selection);
+  for (const GpuSlice& slice : trace.gpu_slices) summer.add(slice);
+  return summer.finish();
 }
 
 }  // namespace weave::analysis

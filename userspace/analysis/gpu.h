@@ -1,31 +1,61 @@
-// Sums device work by device and by kernel.
+// Sums the GPUs' slices by device, by kernel and by kind of copy.
 #pragma once
 
-#include "analysis/report.h"
-#include "analysis/selection.h"
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/idle_table.h"
+#include "analysis/usage.h"
+#include "base/distribution.h"
+#include "timeline/trace.h"
 
 namespace weave::analysis {
 
-// Its devices are in the trace's order, unselected ones too. Adds to the losses and warnings.
-GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selection, Report& report);
+class Selection;
 
-// NCCL's and RCCL's kernels, which spin while they wait for other ranks.
-bool is_collective(std::string_view kernel);
-
-// The time that a union of intervals covers; they come in the order of their starts.
-class Coverage {
- public:
-  void add(uint64_t start, uint64_t end, const Selection& selection) {
-    if (end <= until_) return;
-    covered += selection.overlap(std::max(start, until_), end);
-    until_ = end;
-  }
-  uint64_t until() const { return until_; }
-
-  uint64_t covered = 0;
-
- private:
-  uint64_t until_ = 0;
+struct Device : timeline::TraceDevice {
+  std::vector<IdleCause> idle;
+  bool selected = false;  // It is true for all the devices of a finished report.
+  uint64_t dispatches = 0;
+  uint64_t span = 0;        // The time from the start of its first slice to the end of its last.
+  uint64_t busy = 0;        // The time in which it ran at least one kernel, copy or fill.
+  uint64_t collective = 0;  // The part of the busy time in which only collective kernels ran.
 };
+
+// All the dispatches of one kernel on one GPU.
+struct Kernel {
+  std::string name;
+  uint32_t device = 0;  // The GPU's number on its host.
+  std::string host;
+  Distribution duration;
+  Distribution launch_latency;  // It is measured from the start of the launching call.
+  std::vector<Usage> usage;
+};
+
+// All the copies or fills of one kind on one GPU.
+struct Copies {
+  timeline::OperationKind kind = timeline::OperationKind::kOtherCopy;
+  uint32_t device = 0;
+  std::string host;
+  uint64_t bytes = 0;
+  Distribution duration;
+};
+
+struct GpuSummary {
+  std::vector<Device> devices;  // In a finished report, these are sorted by host and number.
+  std::vector<Kernel> kernels;
+  std::vector<Copies> copies;
+  uint64_t uncorrelated = 0;   // The kernels whose launching call was not recorded.
+  uint64_t before_launch = 0;  // The kernels that seem to start before their launching call.
+};
+
+// The summary's devices are those of the trace, in the same order. That includes devices with no
+// selected slices. Their idle causes are left empty.
+GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selection);
+
+// Whether the kernel belongs to NCCL or a relative. Those spin while they wait for other ranks.
+bool is_collective(std::string_view kernel);
 
 }  // namespace weave::analysis

@@ -1,6 +1,8 @@
 #include "analysis/host.h"
 
-#include <algorithm>
+#include <utility>
+
+#include "analysis/sort_rows.h"
 
 namespace weave::analysis {
 
@@ -20,28 +22,33 @@ std::optional<double> HostRow::max(std::string_view name) const {
 }
 
 bool HostRow::is_active() const {
-  return std::ranges::any_of(counters, [](const auto& entry) { return entry.second->total > 0; });
+  for (const auto& [name, counter] : counters) {
+    if (counter->total > 0) return true;
+  }
+  return false;
 }
 
 std::vector<HostRow> host_rows(const std::vector<Counter>& counters, std::string_view pmu,
-                               std::initializer_list<std::string_view> by) {
-  std::map<std::pair<std::string_view, uint32_t>, HostRow> devices;
+                               std::initializer_list<std::string_view> sort_by) {
+  std::map<std::pair<std::string_view, uint32_t>, HostRow> by_host_and_device;
   for (const Counter& counter : counters) {
     const timeline::Series& series = counter.series;
     if (series.pmu != pmu || !series.device) continue;
-    HostRow& row = devices[{series.host, *series.device}];
-    // A process's size is not read at its end, so that series may have an older name.
+    HostRow& row = by_host_and_device[{series.host, *series.device}];
+    // A counter is preferred to a gauge. A process's gauges are not read when it exits, so their
+    // series may still have the name that it had before an exec.
     if (row.series == nullptr || !series.gauge) row.series = &series;
     row.counters[series.name] = &counter;
   }
   std::vector<HostRow> rows;
-  rows.reserve(devices.size());
-  for (auto& [device, row] : devices) rows.push_back(std::move(row));
-  std::ranges::stable_sort(rows, std::greater(), [&](const HostRow& row) {
-    double sum = 0;
-    for (const std::string_view name : by) sum += row.total(name).value_or(0);
-    return sum;
-  });
+  rows.reserve(by_host_and_device.size());
+  for (auto& [key, row] : by_host_and_device) rows.push_back(std::move(row));
+
+  std::vector<double> sums(rows.size());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    for (const std::string_view name : sort_by) sums[i] += rows[i].total(name).value_or(0);
+  }
+  reorder(rows, sorted_indexes(rows.size(), [&](size_t a, size_t b) { return sums[a] > sums[b]; }));
   return rows;
 }
 

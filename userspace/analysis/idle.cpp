@@ -1,5 +1,12 @@
 #include "analysis/idle.h"
 
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "analysis/gaps.h"
+#include "analysis/threads.h"
+#include "base/flat_map.h"
 #include "base/progress.h"
 
 namespace weave::analysis {
@@ -7,146 +14,135 @@ namespace {
 
 using timeline::kNoStack;
 
-// How far beyond their expected share a few samples may be stretched.
-constexpr uint64_t kMostStretch = 3;
+// Samples may account for at most this many times the time that they stand for. It keeps one stray
+// sample from claiming all the short runs.
+constexpr uint64_t kMaxSampleStretch = 3;
 
-template <class Item, class Matches>
-Item& find_or_add(std::vector<Item>& items, Item fresh, Matches matches) {
-  const auto found = std::ranges::find_if(items, matches);
-  return found != items.end() ? *found : items.emplace_back(std::move(fresh));
+// A launch loop computes in runs that are much shorter than the sampling period, so most of them
+// get no sample. The runs before launches from the same stack probably do the same work. So they
+// form a pool, in which the few runs that got a sample speak for those that got none.
+struct ShortRuns {
+  uint64_t unsampled_ns = 0;
+  std::map<StackId, uint64_t> spare_sample_ns;  // By the stack that was sampled.
+};
+
+class IdleSummer {
+ public:
+  explicit IdleSummer(Threads& threads) : threads_(threads) {}
+
+  void add_slice(const IdleGap& gap, const IdleSlice& slice);
+  IdleTotals finish();
+
+ private:
+  uint32_t add_total(const IdleTotal& total);
+  void add_waker(uint32_t wait, const IdleSlice& slice);
+  void share_out(uint32_t device, StackId launch_stack, const ShortRuns& runs);
+
+  Threads& threads_;
+  IdleTotals totals_;
+  FlatMap<uint32_t> index_plus_one_;  // It locates each total in `totals_.idle`.
+  FlatMap<ShortRuns> short_runs_;     // The keys are a device and a launching stack.
+  std::map<WakerTotal::Key, uint64_t> waker_ns_;
+  std::vector<IdleSlice> waker_slices_;  // add_waker() reuses this.
+};
+
+void IdleSummer::add_slice(const IdleGap& gap, const IdleSlice& slice) {
+  const uint64_t ns = slice.end - slice.start;
+  const bool has_stack = slice.stack != kNoStack;
+  if (slice.spare_sample_ns != 0) {
+    ShortRuns& runs = short_runs_[{gap.device, gap.launch_stack}];
+    runs.spare_sample_ns[slice.stack] += slice.spare_sample_ns;
+  }
+  if (slice.cause == Cause::kHostCompute && !has_stack) {
+    short_runs_[{gap.device, gap.launch_stack}].unsampled_ns += ns;
+    return;
+  }
+  // A preemption records no stack. If no sample was near it either, the launch is the best guide.
+  const bool takes_launch_stack = slice.cause == Cause::kCpuStarved && !has_stack;
+  const uint32_t index = add_total({.device = gap.device,
+                                    .cause = slice.cause,
+                                    .missing = slice.missing,
+                                    .stack = takes_launch_stack ? gap.launch_stack : slice.stack,
+                                    .call = slice.call,
+                                    .ns = ns});
+  if (slice.waker_tid != 0) add_waker(index, slice);
 }
 
-void add_named(std::vector<NamedTime>& items, const std::string& name, uint64_t ns) {
-  find_or_add(items, {name, 0}, [&](const NamedTime& item) { return item.name == name; }).ns += ns;
+// Returns the index of the total that the time was added to.
+uint32_t IdleSummer::add_total(const IdleTotal& total) {
+  const uint64_t device_and_reason = uint64_t{total.device} << 16 |
+                                     static_cast<uint64_t>(total.cause) << 8 |
+                                     static_cast<uint64_t>(total.missing);
+  const uint64_t stack_and_call = uint64_t{total.stack} << 32 | total.call;
+  uint32_t& index_plus_one = index_plus_one_[{device_and_reason, stack_and_call}];
+  if (index_plus_one == 0) {
+    totals_.idle.push_back(total);
+    index_plus_one = static_cast<uint32_t>(totals_.idle.size());
+  } else {
+    totals_.idle[index_plus_one - 1].ns += total.ns;
+  }
+  return index_plus_one - 1;
 }
 
-void largest_first(auto& items) {
-  std::ranges::stable_sort(items, [](const auto& a, const auto& b) { return a.ns > b.ns; });
+// The waker's time is split by the same rules as the launching thread's. It has no launch to fall
+// back on, so a run without a sample takes the stack of the nearest sample outside the run.
+void IdleSummer::add_waker(uint32_t wait, const IdleSlice& slice) {
+  waker_slices_.clear();
+  threads_.split(slice.waker_tid, {slice.start, slice.end}, waker_slices_);
+  for (const IdleSlice& activity : waker_slices_) {
+    const bool is_awake =
+        activity.cause == Cause::kHostCompute || activity.cause == Cause::kCpuStarved;
+    const StackId stack = activity.stack == kNoStack && is_awake
+                              ? threads_.stack_near(slice.waker_tid, activity.start)
+                              : activity.stack;
+    const WakerTotal::Key key = {.wait = wait,
+                                 .pid = slice.waker_pid,
+                                 .tid = slice.waker_tid,
+                                 .cause = activity.cause,
+                                 .stack = stack};
+    waker_ns_[key] += activity.end - activity.start;
+  }
+}
+
+// Divides a pool's unsampled time among its sampled stacks, in proportion to their spare time. What
+// the samples cannot account for goes to the stack that made the launch.
+void IdleSummer::share_out(uint32_t device, StackId launch_stack, const ShortRuns& runs) {
+  uint64_t all_spare_ns = 0;
+  for (const auto& [stack, spare_ns] : runs.spare_sample_ns) all_spare_ns += spare_ns;
+  const long double shared_ns = std::min(runs.unsampled_ns, kMaxSampleStretch * all_spare_ns);
+
+  uint64_t left_ns = runs.unsampled_ns;
+  for (const auto& [stack, spare_ns] : runs.spare_sample_ns) {
+    // Shares are rounded up, so that rounding leaves no stray nanoseconds for the launching stack.
+    const auto share_ns = static_cast<uint64_t>(shared_ns * spare_ns / all_spare_ns + 1);
+    const uint64_t ns = std::min(left_ns, share_ns);
+    left_ns -= ns;
+    add_total({.device = device, .cause = Cause::kHostCompute, .stack = stack, .ns = ns});
+  }
+  if (left_ns > 0)
+    add_total(
+        {.device = device, .cause = Cause::kHostCompute, .stack = launch_stack, .ns = left_ns});
+}
+
+IdleTotals IdleSummer::finish() {
+  for (const auto& [key, runs] : short_runs_.entries()) {
+    const auto [device, launch_stack] = key;
+    share_out(static_cast<uint32_t>(device), static_cast<StackId>(launch_stack), runs);
+  }
+  totals_.wakers.reserve(waker_ns_.size());
+  for (const auto& [key, ns] : waker_ns_) totals_.wakers.push_back({key, ns});
+  return std::move(totals_);
 }
 
 }  // namespace
 
-IdleTotals::IdleTotals(Gaps& gaps) {
+IdleTotals sum_idle_time(Gaps& gaps) {
   Progress::begin("finding idle causes");
-  FlatMap<Pool> pools;
+  IdleSummer summer(gaps.threads());
   gaps.for_each([&](const IdleGap& gap) {
-    for (const Piece& piece : gap.pieces) {
-      const uint64_t ns = piece.end - piece.start;
-      if (piece.stands_for != 0)
-        pools[{gap.device, gap.launch_stack}].weights[piece.stack] += piece.stands_for;
-      if (piece.cause == Cause::kHostCompute && piece.stack == kNoStack) {
-        pools[{gap.device, gap.launch_stack}].unsampled += ns;
-        continue;
-      }
-      const bool was_preempted = piece.cause == Cause::kCpuStarved && piece.stack == kNoStack;
-      const uint32_t entry = add({gap.device, piece.cause, piece.lack,
-                                  was_preempted ? gap.launch_stack : piece.stack, piece.call, ns});
-      if (piece.waker_tid != 0) add_waker(entry, piece, gaps.threads());
-    }
+    for (const IdleSlice& slice : gap.slices) summer.add_slice(gap, slice);
   });
-  for (const auto& [key, pool] : pools.entries())
-    share_out(static_cast<uint32_t>(key.first), static_cast<StackId>(key.second), pool);
-}
-
-uint32_t IdleTotals::add(const Entry& entry) {
-  uint32_t& index = index_[{uint64_t{entry.device} << 16 | static_cast<uint64_t>(entry.cause) << 8 |
-                                static_cast<uint64_t>(entry.lack),
-                            uint64_t{entry.stack} << 32 | entry.call}];
-  if (index == 0) {
-    entries_.push_back(entry);
-    index = static_cast<uint32_t>(entries_.size());
-  } else {
-    entries_[index - 1].ns += entry.ns;
-  }
-  return index - 1;
-}
-
-void IdleTotals::add_waker(uint32_t entry, const Piece& wait, Threads& threads) {
-  waker_pieces_.clear();
-  threads.split(wait.waker_tid, {wait.start, wait.end}, waker_pieces_);
-  for (const Piece& piece : waker_pieces_) {
-    const bool ran = piece.cause == Cause::kHostCompute || piece.cause == Cause::kCpuStarved;
-    const StackId stack = piece.stack == kNoStack && ran
-                              ? threads.stack_near(wait.waker_tid, piece.start)
-                              : piece.stack;
-    wakers_[{entry, wait.waker_pid, wait.waker_tid, piece.cause, stack}] += piece.end - piece.start;
-  }
-}
-
-// What the samples cannot account for stays with the function that launched next.
-void IdleTotals::share_out(uint32_t device, StackId launch, const Pool& pool) {
-  uint64_t weights = 0;
-  for (const auto& [stack, weight] : pool.weights) weights += weight;
-  const long double shared = std::min(pool.unsampled, kMostStretch * weights);
-  uint64_t left = pool.unsampled;
-  for (const auto& [stack, weight] : pool.weights) {
-    const uint64_t ns = std::min(left, static_cast<uint64_t>(shared * weight / weights + 1));
-    left -= ns;
-    add({device, Cause::kHostCompute, Lack::kNothing, stack, kNoCall, ns});
-  }
-  if (left > 0) add({device, Cause::kHostCompute, Lack::kNothing, launch, kNoCall, left});
-}
-
-std::vector<IdleCause> IdleTotals::causes_of(uint32_t device, const timeline::Trace& trace,
-                                             OwnCode& code) const {
-  const auto frame_of = [&](StackId stack) -> const symbols::Frame* {
-    const uint32_t frame = code.where(stack);
-    return frame == 0 ? nullptr : &trace.stacks.frames()[frame];
-  };
-  std::map<Cause, IdleCause> causes;
-  std::map<Cause, std::map<std::string, Where>> places;
-  for (uint32_t i = 0; i < entries_.size(); ++i) {
-    const Entry& entry = entries_[i];
-    if (entry.device != device) continue;
-    IdleCause& cause = causes[entry.cause];
-    cause.cause = entry.cause;
-    cause.ns += entry.ns;
-    if (entry.lack != Lack::kNothing) add_named(cause.remedies, remedy_for(entry.lack), entry.ns);
-    const symbols::Frame* frame = frame_of(entry.stack);
-    const std::string call = entry.call != kNoCall ? trace.names.text(entry.call) : "";
-    const std::string function = frame != nullptr ? frame->label()
-                                 : call.empty()   ? kUnknownFunction
-                                                  : call;
-    Where& where = places[entry.cause][function];
-    where.function = function;
-    if (frame != nullptr) where.file = frame->file;
-    where.ns += entry.ns;
-    if (!call.empty()) {
-      add_named(cause.calls, call, entry.ns);
-      add_named(where.calls, call, entry.ns);
-    }
-    for (auto at = wakers_.lower_bound({i, 0, 0, {}, 0});
-         at != wakers_.end() && at->first.entry == i; ++at) {
-      const WakerKey& key = at->first;
-      const symbols::Frame* own = frame_of(key.stack);
-      const auto name = trace.thread_names.find(key.tid);
-      const BlockedOn fresh = {timeline::shown_id(key.pid),
-                               timeline::shown_id(key.tid),
-                               name != trace.thread_names.end() ? name->second : "",
-                               key.cause,
-                               own != nullptr ? own->label() : kUnknownFunction,
-                               0};
-      find_or_add(where.blocked_on, fresh, [&](const BlockedOn& known) {
-        return known.tid == fresh.tid && known.cause == fresh.cause &&
-               known.function == fresh.function;
-      }).ns += at->second;
-    }
-  }
-
-  std::vector<IdleCause> all;
-  for (auto& [key, cause] : causes) {
-    for (auto& [function, where] : places[key]) {
-      largest_first(where.calls);
-      largest_first(where.blocked_on);
-      cause.where.push_back(std::move(where));
-    }
-    largest_first(cause.where);
-    largest_first(cause.calls);
-    largest_first(cause.remedies);
-    all.push_back(std::move(cause));
-  }
-  largest_first(all);
-  return all;
+  return summer.finish();
 }
 
 }  // namespace weave::analysis

@@ -1,54 +1,46 @@
-// Sums the pieces of idle time by device, cause and stack.
+// Sums the slices of all idle gaps by device, cause and stack.
 #pragma once
 
-#include "analysis/gaps.h"
-#include "analysis/own_code.h"
-#include "analysis/report.h"
+#include <compare>
+#include <cstdint>
+#include <vector>
+
+#include "analysis/idle_slice.h"
 
 namespace weave::analysis {
 
-class IdleTotals {
- public:
-  struct Entry {
-    uint32_t device;
-    Cause cause;
-    Lack lack;
-    StackId stack;
-    uint32_t call;
-    uint64_t ns;
-  };
+class Gaps;
 
-  explicit IdleTotals(Gaps& gaps);
-
-  const std::vector<Entry>& entries() const { return entries_; }
-
-  // One device's, by cause and then by the user's function.
-  std::vector<IdleCause> causes_of(uint32_t device, const timeline::Trace& trace,
-                                   OwnCode& code) const;
-
- private:
-  // Runs too short to be sampled, before launches from one place, and the samples that such runs
-  // got.
-  struct Pool {
-    uint64_t unsampled = 0;
-    std::map<StackId, uint64_t> weights;
-  };
-  struct WakerKey {
-    uint32_t entry, pid, tid;
-    Cause cause;
-    StackId stack;
-
-    auto operator<=>(const WakerKey&) const = default;
-  };
-
-  uint32_t add(const Entry& entry);
-  void add_waker(uint32_t entry, const Piece& wait, Threads& threads);
-  void share_out(uint32_t device, StackId launch, const Pool& pool);
-
-  std::vector<Entry> entries_;
-  FlatMap<uint32_t> index_;  // One more than the entry's.
-  std::map<WakerKey, uint64_t> wakers_;
-  std::vector<Piece> waker_pieces_;
+// All the idle time that has the same values in the fields before `ns`.
+struct IdleTotal {
+  uint32_t device = 0;  // An index into Trace::devices.
+  Cause cause = Cause::kUnknown;
+  MissingData missing = MissingData::kNothing;
+  symbols::StackId stack = symbols::kNoStack;
+  uint32_t call = kNoCall;
+  uint64_t ns = 0;
 };
+
+// What a thread was doing during those waits of one IdleTotal that it ended.
+struct WakerTotal {
+  struct Key {
+    uint32_t wait = 0;  // An index into IdleTotals::idle.
+    timeline::TaskId pid = 0, tid = 0;
+    Cause cause = Cause::kUnknown;
+    symbols::StackId stack = symbols::kNoStack;
+
+    auto operator<=>(const Key&) const = default;
+  };
+
+  Key key;
+  uint64_t ns;
+};
+
+struct IdleTotals {
+  std::vector<IdleTotal> idle;
+  std::vector<WakerTotal> wakers;  // These are sorted by their keys.
+};
+
+IdleTotals sum_idle_time(Gaps& gaps);
 
 }  // namespace weave::analysis

@@ -1,47 +1,71 @@
 #include "analysis/info.h"
 
+#include <algorithm>
+#include <map>
+
+#include "import/import.h"
+#include "perfdata/reader.h"
+#include "perfdata/sample.h"
+#include "perfdata/side_file.h"
 #include "timeline/counters.h"
-#include "timeline/import.h"
+#include "timeline/recording.h"
 
 namespace weave::analysis {
-
 namespace {
 
 Info describe_import(const std::string& path) {
-  timeline::Sink nothing;
-  timeline::Imported imported = timeline::read_import(path, nothing);
+  timeline::Sink ignore_events;
+  const timeline::Recording imported = importers::read_import(path, ignore_events);
   Info info;
   info.file = path;
-  info.form = imported.format;
+  info.form = imported.import_format;
   info.host = imported.host;
-  info.losses = imported.recording.losses;
-  info.warnings = imported.recording.warnings;
+  info.losses = imported.losses;
+  info.warnings = imported.warnings;
   return info;
 }
 
-}  // namespace
+// Reads all the records, and fills in the number of samples and the duration.
+perfdata::Census count_records(perfdata::Reader& reader, Info& info) {
+  perfdata::Census census;
+  uint64_t first_time = UINT64_MAX;
+  uint64_t last_time = 0;
+  perfdata::Sample sample;
+  const auto on_sample = [&](const perfdata::Record& record, const perfdata::Event& event) {
+    if (!parse_sample(record.body, event.attr, sample)) return false;
+    census.add_sample(event, sample.period);
+    ++info.samples;
+    // The time is 0 if the event does not record it.
+    if (sample.time != 0) first_time = std::min(first_time, sample.time);
+    last_time = std::max(last_time, sample.time);
+    return true;
+  };
+  const perfdata::Metadata& meta = reader.meta();
+  reader.read(on_sample, [&](const perfdata::Record& record) { census.add_other(record, meta); });
+  if (first_time <= last_time) info.duration = last_time - first_time;
+  return census;
+}
 
-Info make_info(const std::string& path) {
-  if (timeline::is_import(path)) return describe_import(path);
+std::vector<perfdata::EventCount> count_side_records(const perfdata::SideFile& side) {
+  std::map<uint64_t, uint64_t> counts;
+  side.for_each_record([&](uint16_t id, const perfdata::Sample& /*record*/) { ++counts[id]; });
+  std::vector<perfdata::EventCount> events;
+  events.reserve(side.record_formats.size());
+  for (const auto& [id, format] : side.record_formats) {
+    events.push_back(
+        {.name = format.system + ":" + format.name, .samples = counts[id], .period = counts[id]});
+  }
+  return events;
+}
+
+Info describe_recording(const std::string& path) {
   Info info;
   perfdata::Reader reader(perfdata::locate_recording(path, info.warnings));
   const perfdata::SideFile side = take_side_file(reader, info.warnings);
-  const perfdata::Metadata& meta = reader.meta();
-  perfdata::Census census;
-  uint64_t first = UINT64_MAX;
-  uint64_t last = 0;
-  perfdata::Sample sample;
-  reader.read(
-      [&](const perfdata::Record& record, const perfdata::Event& event) {
-        if (!parse_sample(record.body, event.attr, sample)) return false;
-        census.add_sample(event, sample.period);
-        ++info.samples;
-        if (sample.time != 0) first = std::min(first, sample.time);
-        last = std::max(last, sample.time);
-        return true;
-      },
-      [&](const perfdata::Record& record) { census.add_other(record, meta); });
+  // In a pipe the metadata comes among the records, so it is complete only after this.
+  const perfdata::Census census = count_records(reader, info);
 
+  const perfdata::Metadata& meta = reader.meta();
   info.file = reader.name();
   info.form = reader.form();
   info.host = meta.hostname;
@@ -51,15 +75,16 @@ Info make_info(const std::string& path) {
   info.command_line = meta.command_line;
   info.simulated = timeline::samples_simulated_pmu(meta);
   info.lost = census.lost();
-  if (first <= last) info.duration = last - first;
   info.events = census.events(meta);
-  std::map<uint64_t, uint64_t> side_counts;
-  side.for_each_record([&](uint16_t id, const perfdata::Sample& /*record*/) { ++side_counts[id]; });
-  for (const auto& [id, format] : side.record_formats)
-    info.side_events.push_back(
-        {format.system + ":" + format.name, side_counts[id], side_counts[id]});
+  info.side_events = count_side_records(side);
   census.explain(reader, info.losses, info.warnings);
   return info;
+}
+
+}  // namespace
+
+Info make_info(const std::string& path) {
+  return importers::is_import(path) ? describe_import(path) : describe_recording(path);
 }
 
 }  // namespace weave::analysis

@@ -1,36 +1,42 @@
-// Finds the user's own function in a stack.
+// Finds the user's own function on a stack, below all the frames of the kernel and the runtimes.
 #pragma once
 
-#include "base/words.h"
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "analysis/options.h"
 #include "symbols/stacks.h"
 
 namespace weave::analysis {
 
-// Globs on a file's name or path, beside the built-in list of runtimes.
-struct Libraries {
-  Words skip, keep;
-};
+// The id of the empty frame, which no stack has.
+inline constexpr uint32_t kNoFrame = 0;
 
 class OwnCode {
  public:
-  OwnCode(const symbols::Stacks& stacks, Libraries libraries);
+  OwnCode(const symbols::Stacks& stacks, const Libraries& libraries);
+  ~OwnCode();
 
-  // The frame of the innermost function outside the kernel and the runtimes; 0 if there is none.
-  // Python's functions come before native ones, which are then the interpreter's or an extension's.
+  // The id of the frame that the report's "where" column names for this stack, or kNoFrame.
   uint32_t where(symbols::StackId stack);
 
-  // Whether the stack is in a library through which ranks wait for each other.
+  // Whether the stack is inside a library through which ranks wait for each other, such as MPI.
   bool is_communication(symbols::StackId stack);
 
  private:
-  enum class Role : uint8_t { kUnseen, kOwn, kRuntime, kCommunication };
-  Role role_of(uint32_t frame);
-  uint32_t find(symbols::StackId stack);
+  enum class Role : uint8_t { kNotYetKnown, kOwn, kRuntime, kCommunication };
+
+  Role role_of(uint32_t frame_id);
+  Role classify(const symbols::Frame& frame) const;
+  uint32_t find_own_frame(symbols::StackId stack);
 
   const symbols::Stacks& stacks_;
-  Libraries libraries_;
-  std::vector<Role> roles_;
-  std::vector<uint32_t> where_;
+  const Libraries libraries_;
+  const std::vector<std::string> runtime_globs_, communication_globs_;
+  // These remember the answers so far.
+  std::vector<Role> role_by_frame_;
+  std::vector<uint32_t> own_frame_by_stack_;
 };
 
 }  // namespace weave::analysis

@@ -1,68 +1,94 @@
 #include "analysis/ranks.h"
 
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "analysis/coverage.h"
 #include "analysis/gpu.h"
+#include "analysis/name_filter.h"
+#include "analysis/own_code.h"
+#include "analysis/selection.h"
+#include "analysis/sort_rows.h"
+#include "analysis/threads.h"
 
 namespace weave::analysis {
 namespace {
 
-// Less of a lead than this share of the run is noise.
-constexpr uint64_t kNoise = 20;
+using timeline::GpuSlice;
+using timeline::Input;
+using timeline::TaskId;
 
-// MPI spins or sleeps, and either way a stack shows it. Helper threads wait all the time, so only
-// those count that launch work, or else the main ones.
-uint64_t host_wait(const timeline::Trace& trace, const timeline::Input& input,
-                   const Selection& selection, Threads& threads, OwnCode& code) {
-  std::set<uint32_t> tids;
-  for (const timeline::Work& work : trace.works) {
-    const timeline::Span* launch = input.pids.contains(work.pid) ? trace.launch_of(work) : nullptr;
-    if (launch != nullptr) tids.insert(launch->tid);
+// The threads whose waits hold the rank up. Helper threads wait all the time, so only those count
+// that launch GPU work. If there are none, the main thread of each process counts.
+std::set<TaskId> leading_threads(const timeline::Trace& trace, const Input& input) {
+  std::set<TaskId> tids;
+  for (const GpuSlice& slice : trace.gpu_slices) {
+    if (!input.pids.contains(slice.pid)) continue;
+    if (const timeline::ThreadSlice* launch = trace.launch_of(slice)) tids.insert(launch->tid);
   }
-  uint64_t longest = 0;
-  std::vector<Piece> pieces;
-  for (const uint32_t tid : tids.empty() ? input.pids : tids) {
-    constexpr uint64_t kStrideNs = 1'000'000'000;  // Bounds the list.
-    uint64_t sum = 0;
-    const auto own = timeline::part_with(trace.switches, tid, &timeline::Moment::tid);
-    for (uint64_t at = own.empty() ? 0 : own.front().time; !own.empty() && at < own.back().time;
-         at += kStrideNs) {
-      pieces.clear();
-      selection.clip(at, std::min(at + kStrideNs, own.back().time),
-                     [&](Interval part) { threads.split(tid, part, pieces); });
-      for (const Piece& piece : pieces) {
-        if (piece.cause == Cause::kNetworkWait || code.is_communication(piece.stack))
-          sum += piece.end - piece.start + piece.stands_for;
-      }
+  return tids.empty() ? input.pids : tids;
+}
+
+// How long the thread waited for the network or was inside a communication library. MPI may spin
+// rather than sleep, so the thread's state alone does not show that it was waiting.
+uint64_t communication_time(const timeline::Trace& trace, TaskId tid, const Selection& selection,
+                            Threads& threads, OwnCode& own_code) {
+  const std::span<const timeline::SchedTransition> transitions =
+      timeline::equal_range_by(trace.transitions, tid, &timeline::SchedTransition::tid);
+  if (transitions.empty()) return 0;
+
+  // The thread's life is split a second at a time, so that the list of slices stays short.
+  constexpr uint64_t kStrideNs = 1'000'000'000;
+  const uint64_t end = transitions.back().time;
+  uint64_t ns = 0;
+  std::vector<IdleSlice> slices;
+  for (uint64_t start = transitions.front().time; start < end; start += kStrideNs) {
+    slices.clear();
+    selection.clip(start, std::min(start + kStrideNs, end),
+                   [&](Interval part) { threads.split(tid, part, slices); });
+    for (const IdleSlice& slice : slices) {
+      if (slice.cause == Cause::kNetworkWait || own_code.is_communication(slice.stack))
+        ns += slice.end - slice.start + slice.spare_sample_ns;
     }
-    longest = std::max(longest, sum);
   }
-  return longest;
+  return ns;
+}
+
+// The rank that waited least is a straggler only if its lead over the runner-up is clear of noise.
+// The runner-up must have waited for more than 5 % of the run. The lead must be more than 5 % of
+// the run, or more than a quarter of the runner-up's wait.
+bool is_clear_straggler(const Rank& least, const Rank& runner_up, Interval run) {
+  const uint64_t noise_ns = (run.end - run.start) / 20;
+  const uint64_t lead_ns = runner_up.waited() - least.waited();
+  return runner_up.waited() > noise_ns && lead_ns > std::min(noise_ns, runner_up.waited() / 4);
 }
 
 }  // namespace
 
 std::vector<Rank> compare_ranks(const timeline::Trace& trace, const Selection& selection,
-                                Threads& threads, OwnCode& code) {
+                                Threads& threads, OwnCode& own_code) {
   std::vector<Rank> ranks;
   if (trace.inputs.size() < 2) return ranks;
-  std::map<uint32_t, bool> collective;
-  for (const timeline::Input& input : trace.inputs) {
+  NameFilter collectives(trace.names, is_collective);
+  for (const Input& input : trace.inputs) {
     Coverage in_collectives;
-    for (const timeline::Work& work : trace.works) {
-      if (!input.pids.contains(work.pid)) continue;
-      const auto [entry, is_new] = collective.try_emplace(trace.name_of(work));
-      if (is_new) entry->second = is_collective(trace.names.text(entry->first));
-      if (entry->second) in_collectives.add(work.start, work.end, selection);
+    for (const GpuSlice& slice : trace.gpu_slices) {
+      if (input.pids.contains(slice.pid) && collectives.accepts(trace.name_of(slice)))
+        in_collectives.add(slice, selection);
     }
-    ranks.push_back({input.rank.value_or(static_cast<uint32_t>(ranks.size())), input.host,
-                     input.file, host_wait(trace, input, selection, threads, code),
-                     in_collectives.covered});
+    uint64_t host_wait = 0;
+    for (const TaskId tid : leading_threads(trace, input))
+      host_wait = std::max(host_wait, communication_time(trace, tid, selection, threads, own_code));
+    ranks.push_back({.rank = input.rank.value_or(static_cast<uint32_t>(ranks.size())),
+                     .host = input.host,
+                     .file = input.file,
+                     .host_wait = host_wait,
+                     .collective = in_collectives.ns()});
   }
-  std::ranges::stable_sort(ranks, {}, &Rank::waited);
-  const Interval run = selection.extent();
-  ranks[0].is_straggler = ranks[1].waited() - ranks[0].waited() >
-                              std::min((run.end - run.start) / kNoise, ranks[1].waited() / 4) &&
-                          ranks[1].waited() > (run.end - run.start) / kNoise;
-  std::ranges::stable_sort(ranks, {}, &Rank::rank);
+  sort_rows(ranks, [](const Rank& a, const Rank& b) { return a.waited() < b.waited(); });
+  ranks[0].is_straggler = is_clear_straggler(ranks[0], ranks[1], selection.extent());
+  sort_rows(ranks, [](const Rank& a, const Rank& b) { return a.rank < b.rank; });
   return ranks;
 }
 

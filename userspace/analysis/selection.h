@@ -1,74 +1,85 @@
-// The part of a trace that --time, --pid, --gpu and --range leave.
+// The part of a trace that --time, --pid, --gpu and --range select.
 #pragma once
 
-#include "analysis/time_window.h"
-#include "base/words.h"
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "analysis/options.h"
 #include "timeline/trace.h"
 
 namespace weave::analysis {
 
 using timeline::Interval;
+using timeline::StackId;
 
-struct Filters {
-  TimeWindow time;
-  std::vector<uint32_t> pids, gpus;
-  Words ranges;  // Globs.
-};
-
+// The tests below run once for each record, so their common case of no filter is inline.
 class Selection {
  public:
-  // Throws Error if a filter names something that the trace lacks.
+  // Throws Error if a filter names something that the trace does not have.
   Selection(const timeline::Trace& trace, const Filters& filters);
+  ~Selection();
 
+  // The selected times, in order. They do not overlap.
   const std::vector<Interval>& windows() const { return windows_; }
-  bool is_all_time() const { return all_time_; }
-
-  bool has_process(uint32_t pid) const {
-    return pids_.empty() || std::ranges::count(pids_, timeline::shown_id(pid)) != 0;
-  }
-  bool has_series(const timeline::Series& series) const;
-  // Whether it can make its device busy.
-  bool has_owner(const timeline::Work& work) const {
-    return devices_[trace_.device_of(work)] && has_process(work.pid);
-  }
-  // Whether it is counted: it starts in the time, and was launched in a range.
-  bool has(const timeline::Work& work) const;
-  bool has(const timeline::Span& span) const {
-    return has_process(span.pid) && has_time(span.start);
-  }
-  bool has_time(uint64_t time) const { return all_time_ || holds(windows_, time); }
-
-  // Calls visit(part) for each part of [start, end) that is selected.
-  template <class Visit>
-  void clip(uint64_t start, uint64_t end, Visit visit) const {
-    auto window = all_time_ ? windows_.begin()
-                            : std::ranges::upper_bound(windows_, start, {}, &Interval::end);
-    for (; window != windows_.end() && window->start < end && start < end; ++window)
-      visit(Interval{std::max(start, window->start), std::min(end, window->end)});
-  }
-  uint64_t overlap(uint64_t start, uint64_t end) const {
-    uint64_t sum = 0;
-    clip(start, end, [&](Interval part) { sum += part.end - part.start; });
-    return sum;
-  }
-
-  // The first selected instant and the last.
+  bool is_all_time() const { return is_all_time_; }
+  // From the first selected instant of the trace to the last.
   Interval extent() const;
 
+  bool has_time(uint64_t time) const { return is_all_time_ || is_in_window(time); }
+  bool has_process(timeline::TaskId pid) const { return pids_.empty() || is_listed_process(pid); }
+  bool has_series(const timeline::Series& series) const;
+
+  // Whether the slice's GPU and process are selected. Such a slice makes its GPU busy during any
+  // selected time that it overlaps, even if has() is false for it.
+  bool has_owner(const timeline::GpuSlice& slice) const {
+    return has_device_[trace_.device_of(slice)] && has_process(slice.pid);
+  }
+  // Whether the slice is counted and listed. Its owner must be selected, it must start within
+  // --time, and it must have been launched inside a selected range.
+  bool has(const timeline::GpuSlice& slice) const;
+  bool has(const timeline::ThreadSlice& slice) const {
+    return has_process(slice.pid) && has_time(slice.start);
+  }
+
+  // Calls visit(part) for each selected part of the time from `start` up to `end`.
+  template <class Visit>
+  void clip(uint64_t start, uint64_t end, Visit visit) const {
+    if (start >= end) return;
+    for (size_t i = is_all_time_ ? 0 : first_window_after(start);
+         i < windows_.size() && windows_[i].start < end; ++i)
+      visit(Interval{std::max(start, windows_[i].start), std::min(end, windows_[i].end)});
+  }
+  // How much of the time from `start` up to `end` is selected.
+  uint64_t overlap(uint64_t start, uint64_t end) const {
+    if (is_all_time_) return start < end ? end - start : 0;
+    return overlap_with_windows(start, end);
+  }
+
  private:
-  static bool holds(const std::vector<Interval>& intervals, uint64_t time);
-  void select_ranges(const Words& globs);
+  struct Ranges;
+
+  void select_gpus();
+  void select_time(const TimeWindow& window);
+  void select_ranges(const std::vector<std::string>& globs);
+
+  bool is_listed_process(timeline::TaskId pid) const;
+  bool is_in_window(uint64_t time) const;
+  size_t first_window_after(uint64_t time) const;
+  uint64_t overlap_with_windows(uint64_t start, uint64_t end) const;
 
   const timeline::Trace& trace_;
   std::vector<uint32_t> pids_, gpus_;
-  std::vector<bool> devices_;
-  Interval time_ = {0, UINT64_MAX};
-  std::vector<Interval> windows_ = {time_};
-  std::map<uint32_t, std::vector<Interval>> ranges_;  // By pid.
-  bool all_time_ = true;
+  std::vector<bool> has_device_;     // By the index into Trace::devices.
+  Interval time_ = {0, UINT64_MAX};  // What --time alone selects.
+  std::vector<Interval> windows_;    // What --time and --range select together.
+  bool is_all_time_ = true;
+  std::unique_ptr<Ranges> ranges_;  // It is null without --range.
 };
 
-// Sorts them, and joins those that touch.
+// Sorts the intervals, and joins those that overlap or touch.
 void unite(std::vector<Interval>& intervals);
 
 }  // namespace weave::analysis

@@ -1,218 +1,272 @@
 #include "analysis/threads.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "base/partition_near.h"
+
 namespace weave::analysis {
 namespace {
 
+using timeline::CpuSample;
+using timeline::Interval;
 using timeline::kNoStack;
-using timeline::Moment;
-using timeline::Span;
-using ThreadKind = timeline::ThreadEvent::Kind;
-using Context = timeline::ThreadEvent::Context;
+using timeline::StackChange;
+using timeline::StackId;
+using timeline::TaskId;
+using timeline::ThreadSlice;
 
-constexpr uint64_t kNearNs = 50'000'000;
+// A sample that is further from an instant than this says nothing about it.
+constexpr uint64_t kMaxSampleDistanceNs = 50'000'000;
+
+MissingData why_no_states(const timeline::Trace& trace) {
+  for (const timeline::Input& input : trace.inputs) {
+    if (!input.imported) return MissingData::kContextSwitches;
+  }
+  return MissingData::kStatesInAnImport;
+}
+
+// Calls visit(state, part) for each of a thread's states that overlaps `time`.
+template <class Visit>
+void for_each_state(std::span<const ThreadState> states, size_t& hint, Interval time, Visit visit) {
+  // The first state starts at 0, so there is always one before `next`.
+  size_t next = partition_near(states, hint,
+                               [&](const ThreadState& state) { return state.start <= time.start; });
+  for (uint64_t start = time.start; start < time.end; ++next) {
+    const uint64_t end = next < states.size() ? std::min(time.end, states[next].start) : time.end;
+    visit(states[next - 1], Interval{start, end});
+    start = end;
+  }
+  hint = next;
+}
+
+size_t first_change_after(std::span<const StackChange> changes, size_t hint, uint64_t time) {
+  return partition_near(changes, hint,
+                        [&](const StackChange& change) { return change.time <= time; });
+}
+
+StackId stack_before(std::span<const StackChange> changes, size_t index) {
+  return index == 0 ? kNoStack : changes[index - 1].stack;
+}
+
+// The instant from which the next sample is nearer than the one at `index`.
+uint64_t end_of_reach(const std::vector<const CpuSample*>& samples, size_t index) {
+  if (index + 1 == samples.size()) return UINT64_MAX;
+  return samples[index]->time / 2 + samples[index + 1]->time / 2;
+}
+
+// The part of one sampling period that the run did not spend computing.
+uint64_t spare_part_of(uint64_t period_ns, const std::vector<IdleSlice>& run) {
+  uint64_t computed_ns = 0;
+  for (const IdleSlice& slice : run) {
+    if (slice.cause == Cause::kHostCompute) computed_ns += slice.end - slice.start;
+  }
+  return period_ns - std::min(period_ns, computed_ns);
+}
 
 }  // namespace
 
-Threads::Threads(const timeline::Trace& trace) : trace_(trace) {
-  Waits waits(trace.stacks);
-  for (std::span<const Moment> rest = trace.switches; !rest.empty();) {
-    const auto own = timeline::part_with(rest, rest.front().tid, &Moment::tid);
-    add_states(own, waits);
-    rest = rest.subspan(own.size());
-  }
-  states_ = state_list_.sorted();
-
-  const Span* outer = nullptr;
-  for (const Span& call : trace.calls) {
+Threads::Threads(const timeline::Trace& trace)
+    : trace_(trace), why_no_states_(why_no_states(trace)), states_(trace) {
+  // A runtime's call may contain calls to the driver. The user knows only the outermost one.
+  const ThreadSlice* outer = nullptr;
+  for (const ThreadSlice& call : trace.calls) {
     if (outer != nullptr && outer->tid == call.tid && call.end <= outer->end) continue;
     outer = &call;
-    call_list_.add({static_cast<uint32_t>(outer - trace.calls.data())});
+    outermost_call_storage_.add(static_cast<uint32_t>(&call - trace.calls.data()));
   }
-  calls_ = call_list_.sorted();
+  outermost_calls_ = outermost_call_storage_.sorted();
 }
 
-void Threads::add_states(std::span<const Moment> switches, Waits& waits) {
-  // A thread that is only ever seen to leave its CPU, as with sched_switch and no -a, shows
-  // nothing.
-  const auto is_in = [](const Moment& moment) { return moment.kind == ThreadKind::kIn; };
-  if (std::ranges::none_of(switches, is_in)) return;
+Threads::~Threads() = default;
 
-  const uint32_t tid = switches.front().tid;
-  const bool ran_first =
-      switches.front().kind != ThreadKind::kIn && switches.front().kind != ThreadKind::kWakes;
-  State state = {0, tid, kNoStack, 0, 0, ran_first ? State::kRunning : State::kUnknown, {}, {}};
-  const auto enter = [&](State::Kind kind, const Moment& at, StackId stack) {
-    if (state.kind == State::kBlocked)
-      std::tie(state.cause, state.lack) =
-          waits.classify(state.stack, at.kind == ThreadKind::kWakes ? at.stack : kNoStack);
-    if (at.time > state.start) state_list_.add(state);
-    state = {at.time, tid, stack, 0, 0, kind, {}, {}};
-  };
-  for (const Moment& moment : switches) {
-    if (moment.kind == ThreadKind::kIn) {
-      enter(State::kRunning, moment, kNoStack);
-    } else if (moment.kind != ThreadKind::kWakes) {
-      // The record of a switch follows its tracepoint, which has the stack.
-      if (state.kind != State::kBlocked || moment.kind == ThreadKind::kBlocked)
-        enter(moment.kind == ThreadKind::kPreempted ? State::kRunnable : State::kBlocked, moment,
-              moment.stack);
-    } else if (state.kind == State::kBlocked) {
-      // An interrupt names whichever task it came upon.
-      if (moment.context == Context::kTask ||
-          (moment.context == Context::kSoftInterrupt && waits.is_loopback_send(moment.stack))) {
-        state.waker_pid = static_cast<uint32_t>(moment.value >> 32);
-        state.waker_tid = static_cast<uint32_t>(moment.value);
-      }
-      enter(State::kRunnable, moment, state.stack);
-    }
-  }
-  enter(State::kUnknown, {UINT64_MAX, 0, 0, 0, kNoStack, ThreadKind::kIn, {}, 0}, kNoStack);
-}
-
-Threads::Thread& Threads::thread(uint32_t tid) {
+Threads::Thread& Threads::find_thread(TaskId tid) {
   Thread& thread = threads_[{tid, 0}];
-  if (thread.lack != Lack::kNothing) return thread;
-  thread.states = timeline::part_with(states_, tid, &State::tid);
-  thread.calls = timeline::part_with(calls_, tid,
-                                     [&](Outermost call) { return trace_.calls[call.index].tid; });
-  thread.samples = timeline::part_with(trace_.samples, tid, &Moment::tid);
-  thread.contexts = timeline::part_with(trace_.contexts, tid, &Moment::tid);
-  const bool imported = std::ranges::all_of(trace_.inputs, &timeline::Input::imported);
-  thread.lack = imported ? Lack::kImport : Lack::kSwitches;
+  if (thread.is_looked_up) return thread;
+  thread.is_looked_up = true;
+  thread.states = states_.of(tid);
+  thread.outermost_calls = timeline::equal_range_by(
+      outermost_calls_, tid, [&](uint32_t index) { return trace_.calls[index].tid; });
+  thread.samples = timeline::equal_range_by(trace_.samples, tid, &CpuSample::tid);
+  thread.stack_changes = timeline::equal_range_by(trace_.stack_changes, tid, &StackChange::tid);
   return thread;
 }
 
-std::span<const Moment> Threads::samples_in(Thread& thread, Interval time) {
-  const size_t first =
-      partition_near(thread.samples, thread.sample_hint,
-                     [&](const Moment& sample) { return sample.time < time.start; });
-  thread.sample_hint = partition_near(thread.samples, first,
-                                      [&](const Moment& sample) { return sample.time < time.end; });
-  return thread.samples.subspan(first, thread.sample_hint - first);
-}
-
-StackId Threads::stack_near(uint32_t tid, uint64_t time) {
-  const auto near = samples_in(thread(tid), {time - std::min(time, kNearNs), time + kNearNs});
-  const auto distance = [&](const Moment& sample) {
-    return std::max(sample.time, time) - std::min(sample.time, time);
+std::span<const CpuSample> Threads::samples_in(Thread& thread, Interval time) {
+  const auto first_from = [&](uint64_t instant) {
+    thread.sample_hint =
+        partition_near(thread.samples, thread.sample_hint,
+                       [&](const CpuSample& sample) { return sample.time < instant; });
+    return thread.sample_hint;
   };
-  return near.empty() ? kNoStack : std::ranges::min(near, {}, distance).stack;
+  const size_t begin = first_from(time.start);
+  const size_t end = first_from(time.end);
+  return thread.samples.subspan(begin, end - begin);
 }
 
-StackId Threads::context_at(uint32_t tid, uint64_t time) {
-  if (trace_.contexts.empty()) return kNoStack;
-  Thread& own = thread(tid);
-  own.context_hint = partition_near(own.contexts, own.context_hint,
-                                    [&](const Moment& context) { return context.time <= time; });
-  return own.context_hint == 0 ? kNoStack : own.contexts[own.context_hint - 1].stack;
-}
-
-void Threads::add_unknown(Thread& thread, Interval time, std::vector<Piece>& pieces) {
-  size_t& next = thread.context_hint;
-  next = partition_near(thread.contexts, next,
-                        [&](const Moment& context) { return context.time <= time.start; });
-  for (uint64_t at = time.start; at < time.end; ++next) {
-    const uint64_t end =
-        next < thread.contexts.size() ? std::min(time.end, thread.contexts[next].time) : time.end;
-    pieces.push_back({at, end, Cause::kUnknown,
-                      next == 0 ? kNoStack : thread.contexts[next - 1].stack, thread.lack});
-    at = end;
+StackId Threads::stack_near(TaskId tid, uint64_t time) {
+  const Interval near = {time - std::min(time, kMaxSampleDistanceNs), time + kMaxSampleDistanceNs};
+  StackId stack = kNoStack;
+  uint64_t least_distance = UINT64_MAX;
+  for (const CpuSample& sample : samples_in(find_thread(tid), near)) {
+    const uint64_t distance = std::max(sample.time, time) - std::min(sample.time, time);
+    if (distance >= least_distance) continue;
+    least_distance = distance;
+    stack = sample.stack;
   }
+  return stack;
 }
 
-// The pieces from `first` on are one run, broken only by preemption. Each instant of it goes to its
-// nearest sample.
-void Threads::name_run(Thread& thread, size_t first, std::vector<Piece>& pieces) {
-  if (first == pieces.size()) return;
-  std::vector<const Moment*>& samples = clock_samples_;
-  samples.clear();
-  for (const Moment& sample : samples_in(thread, {pieces[first].start, pieces.back().end})) {
-    if (trace_.events[sample.event].sample_ns != 0) samples.push_back(&sample);
-  }
-  if (samples.empty()) return;
+StackId Threads::stack_of(const ThreadSlice& call) {
+  const StackId recorded = trace_.stack_of(call);
+  if (recorded != kNoStack || trace_.stack_changes.empty()) return recorded;
+  // An import records no stack with a call, but it may show which function the thread was in.
+  Thread& thread = find_thread(call.tid);
+  thread.stack_change_hint =
+      first_change_after(thread.stack_changes, thread.stack_change_hint, call.start);
+  return stack_before(thread.stack_changes, thread.stack_change_hint);
+}
 
-  run_.assign(pieces.begin() + static_cast<ptrdiff_t>(first), pieces.end());
-  pieces.resize(first);
-  uint64_t spare = trace_.events[samples[0]->event].sample_ns;
-  for (const Piece& piece : run_)
-    spare -= piece.cause == Cause::kHostCompute ? std::min(spare, piece.end - piece.start) : 0;
+// A run is a stretch of slices during which the thread stayed at one task, so that its samples are
+// a fair guide to all of it. The run here is the slices from `run_begin` to the end.
+//
+// Each instant of the run that has no stack yet gets the stack of the run's nearest sample, so
+// slices are cut halfway between samples. A run without samples is left as it is. Only samples of a
+// clock count, because those of other events, such as page faults, are not spread evenly in time.
+void Threads::fill_stacks_from_samples(Thread& thread, size_t run_begin,
+                                       std::vector<IdleSlice>& slices) {
+  if (run_begin == slices.size()) return;
+  clock_samples_.clear();
+  for (const CpuSample& sample : samples_in(thread, {slices[run_begin].start, slices.back().end})) {
+    if (trace_.events[sample.event].sample_ns != 0) clock_samples_.push_back(&sample);
+  }
+  if (clock_samples_.empty()) return;
+
+  // The run is taken off the list, and then put back in smaller slices.
+  const auto run_in_list = slices.begin() + static_cast<ptrdiff_t>(run_begin);
+  run_.assign(run_in_list, slices.end());
+  slices.erase(run_in_list, slices.end());
+
+  // The run's first slice of computing carries the spare time for all of it.
+  uint64_t spare_ns = spare_part_of(trace_.events[clock_samples_[0]->event].sample_ns, run_);
   size_t nearest = 0;
-  for (Piece piece : run_) {
-    if (piece.stack != kNoStack) {
-      pieces.push_back(piece);
+  for (const IdleSlice& whole : run_) {
+    if (whole.stack != kNoStack) {
+      slices.push_back(whole);
       continue;
     }
-    for (const uint64_t end = piece.end; piece.start < end; piece.start = piece.end) {
-      const auto border = [&] {
-        return nearest + 1 < samples.size()
-                   ? samples[nearest]->time / 2 + samples[nearest + 1]->time / 2
-                   : UINT64_MAX;
-      };
-      while (border() <= piece.start) ++nearest;
-      piece.end = std::min(end, border());
-      piece.stack = samples[nearest]->stack;
-      piece.stands_for = piece.cause == Cause::kHostCompute ? std::exchange(spare, 0) : 0;
-      pieces.push_back(piece);
+    for (IdleSlice part = whole; part.start < whole.end; part.start = part.end) {
+      while (end_of_reach(clock_samples_, nearest) <= part.start) ++nearest;
+      part.end = std::min(whole.end, end_of_reach(clock_samples_, nearest));
+      part.stack = clock_samples_[nearest]->stack;
+      if (part.cause == Cause::kHostCompute) part.spare_sample_ns = std::exchange(spare_ns, 0);
+      slices.push_back(part);
     }
   }
 }
 
-// Inside `call`, if that is not null.
-void Threads::split_by_state(Thread& thread, Interval time, const Span* call,
-                             std::vector<Piece>& pieces) {
+// Inside an API call, a thread that is waiting for a CPU is cpu_starved. All other time is
+// api_call, whether the thread ran or slept. The stack is the call's own if it has one, or else the
+// one with which the thread left its CPU, or else that of a sample. The whole call is one run.
+void Threads::split_inside_call(Thread& thread, Interval time, const ThreadSlice& call,
+                                std::vector<IdleSlice>& slices) {
   if (time.start >= time.end) return;
-  Piece in_call = {time.start, time.end, Cause::kApiCall};
-  if (call != nullptr) {
-    in_call.call = call->name;
-    in_call.stack = trace_.stack_of(*call);
-    if (in_call.stack == kNoStack) in_call.stack = context_at(call->tid, call->start);
+  const StackId call_stack = stack_of(call);
+  if (thread.states.empty()) {
+    slices.push_back({.start = time.start,
+                      .end = time.end,
+                      .cause = Cause::kApiCall,
+                      .stack = call_stack,
+                      .call = call.name});
+    return;
   }
-  if (thread.states.empty())
-    return call != nullptr ? pieces.push_back(in_call) : add_unknown(thread, time, pieces);
-
-  size_t& next = thread.state_hint;
-  next = partition_near(thread.states, next,
-                        [&](const State& state) { return state.start <= time.start; });
-  size_t run = pieces.size();
-  for (uint64_t at = time.start; at < time.end; ++next) {
-    const State& state = thread.states[std::max<size_t>(next, 1) - 1];
-    const uint64_t end =
-        next < thread.states.size() ? std::min(time.end, thread.states[next].start) : time.end;
-    Piece piece = in_call;
-    if (state.kind == State::kRunnable) {
-      piece = {0, 0, Cause::kCpuStarved, in_call.stack != kNoStack ? in_call.stack : state.stack};
-    } else if (call != nullptr) {
-      if (piece.stack == kNoStack) piece.stack = state.stack;
-    } else if (state.kind == State::kRunning) {
-      piece = {0, 0, Cause::kHostCompute};
-    } else {
-      name_run(thread, run, pieces);
-      piece = state.kind == State::kBlocked
-                  ? Piece{0,          0,       state.cause,     state.stack,
-                          state.lack, kNoCall, state.waker_pid, state.waker_tid}
-                  : Piece{0, 0, Cause::kUnknown, kNoStack, thread.lack};
-      run = pieces.size() + 1;
-    }
-    piece.start = std::exchange(at, end);
-    piece.end = end;
-    pieces.push_back(piece);
-  }
-  name_run(thread, run, pieces);
+  const size_t run_begin = slices.size();
+  const auto add_slice = [&](const ThreadState& state, Interval part) {
+    const bool is_starved = state.kind == ThreadState::Kind::kRunnable;
+    slices.push_back({.start = part.start,
+                      .end = part.end,
+                      .cause = is_starved ? Cause::kCpuStarved : Cause::kApiCall,
+                      .stack = call_stack != kNoStack ? call_stack : state.stack,
+                      .call = is_starved ? kNoCall : call.name});
+  };
+  for_each_state(thread.states, thread.state_hint, time, add_slice);
+  fill_stacks_from_samples(thread, run_begin, slices);
 }
 
-void Threads::split(uint32_t tid, Interval time, std::vector<Piece>& pieces) {
-  Thread& own = thread(tid);
-  size_t& next = own.call_hint;
-  next = partition_near(own.calls, next,
-                        [&](Outermost call) { return trace_.calls[call.index].end <= time.start; });
-  uint64_t at = time.start;
-  for (; next < own.calls.size() && trace_.calls[own.calls[next].index].start < time.end; ++next) {
-    const Span& call = trace_.calls[own.calls[next].index];
-    split_by_state(own, {at, call.start}, nullptr, pieces);
-    split_by_state(own, {std::max(at, call.start), std::min(call.end, time.end)}, &call, pieces);
-    at = call.end;
+// Outside API calls, the thread's state alone gives the cause. Preemption does not end a run,
+// because the thread carries on where it was stopped. A sleep or an unknown state does end it.
+void Threads::split_between_calls(Thread& thread, Interval time, std::vector<IdleSlice>& slices) {
+  if (time.start >= time.end) return;
+  if (thread.states.empty()) return split_without_states(thread, time, slices);
+
+  size_t run_begin = slices.size();
+  const auto add_slice = [&](const ThreadState& state, Interval part) {
+    IdleSlice slice = {.start = part.start, .end = part.end, .stack = state.stack};
+    bool ends_run = false;
+    switch (state.kind) {
+      case ThreadState::Kind::kRunning:
+        slice.cause = Cause::kHostCompute;
+        break;
+      case ThreadState::Kind::kRunnable:
+        slice.cause = Cause::kCpuStarved;
+        break;
+      case ThreadState::Kind::kBlocked:
+        slice.cause = state.cause;
+        slice.missing = state.missing;
+        slice.waker_pid = state.waker_pid;
+        slice.waker_tid = state.waker_tid;
+        ends_run = true;
+        break;
+      case ThreadState::Kind::kUnknown:
+        slice.missing = why_no_states_;
+        ends_run = true;
+        break;
+    }
+    if (ends_run) fill_stacks_from_samples(thread, run_begin, slices);
+    slices.push_back(slice);
+    if (ends_run) run_begin = slices.size();
+  };
+  for_each_state(thread.states, thread.state_hint, time, add_slice);
+  fill_stacks_from_samples(thread, run_begin, slices);
+}
+
+// Without states the cause is unknown. An import may still show which function the thread was in,
+// so the time is cut wherever that changes.
+void Threads::split_without_states(Thread& thread, Interval time,
+                                   std::vector<IdleSlice>& slices) const {
+  const std::span<const StackChange> changes = thread.stack_changes;
+  size_t next = first_change_after(changes, thread.stack_change_hint, time.start);
+  for (uint64_t start = time.start; start < time.end; ++next) {
+    const uint64_t end = next < changes.size() ? std::min(time.end, changes[next].time) : time.end;
+    slices.push_back({.start = start,
+                      .end = end,
+                      .cause = Cause::kUnknown,
+                      .stack = stack_before(changes, next),
+                      .missing = why_no_states_});
+    start = end;
   }
-  split_by_state(own, {at, time.end}, nullptr, pieces);
+  thread.stack_change_hint = next;
+}
+
+// The time is first cut where the thread enters and leaves its outermost API calls. Each part is
+// then cut where the thread's state changes, and last where its stack changes.
+void Threads::split(TaskId tid, Interval time, std::vector<IdleSlice>& slices) {
+  Thread& thread = find_thread(tid);
+  const std::span<const uint32_t> calls = thread.outermost_calls;
+  size_t next = partition_near(calls, thread.call_hint, [&](uint32_t index) {
+    return trace_.calls[index].end <= time.start;
+  });
+  uint64_t done_until = time.start;
+  for (; next < calls.size(); ++next) {
+    const ThreadSlice& call = trace_.calls[calls[next]];
+    if (call.start >= time.end) break;
+    split_between_calls(thread, {done_until, call.start}, slices);
+    split_inside_call(thread, {std::max(done_until, call.start), std::min(call.end, time.end)},
+                      call, slices);
+    done_until = call.end;
+  }
+  split_between_calls(thread, {done_until, time.end}, slices);
+  thread.call_hint = next;
 }
 
 }  // namespace weave::analysis

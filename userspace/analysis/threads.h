@@ -1,85 +1,66 @@
-// What each thread was doing at any instant.
+// Answers what a thread was doing during some time, from its API calls, states and CPU samples.
 #pragma once
 
-#include "analysis/cause.h"
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "analysis/idle_slice.h"
+#include "analysis/thread_states.h"
+#include "base/flat_map.h"
+#include "base/spill_sorter.h"
 #include "timeline/trace.h"
 
 namespace weave::analysis {
 
-using timeline::Interval;
-using timeline::StackId;
-
-inline constexpr uint32_t kNoCall = UINT32_MAX;
-
-// A stretch of one thread's time with one cause.
-struct Piece {
-  uint64_t start, end;
-  Cause cause;
-  StackId stack = timeline::kNoStack;
-  Lack lack = Lack::kNothing;
-  uint32_t call = kNoCall;  // The API call's name.
-  // The thread that ended this wait; 0 if that was an interrupt or is not known.
-  uint32_t waker_pid = 0, waker_tid = 0;
-  // A sample in a run shorter than its period also stands for this much of the runs that got none.
-  uint64_t stands_for = 0;
-};
-
+// Questions may come in any order, but they are quickest when each is near the last one about the
+// same thread.
 class Threads {
  public:
   explicit Threads(const timeline::Trace& trace);
+  ~Threads();
 
-  // Appends the pieces of [time.start, time.end), in order.
-  void split(uint32_t tid, Interval time, std::vector<Piece>& pieces);
+  // Appends slices that cover `time` exactly, in order.
+  void split(timeline::TaskId tid, timeline::Interval time, std::vector<IdleSlice>& slices);
 
-  // Of the thread's sample nearest to that time, if that is near at all.
-  StackId stack_near(uint32_t tid, uint64_t time);
-  // From an import's spans of functions.
-  StackId context_at(uint32_t tid, uint64_t time);
+  // The stack from which the call was made, or kNoStack.
+  timeline::StackId stack_of(const timeline::ThreadSlice& call);
+
+  // The stack of the thread's sample that is nearest to `time`, or kNoStack if none is near.
+  timeline::StackId stack_near(timeline::TaskId tid, uint64_t time);
 
  private:
-  struct State {
-    enum Kind : uint8_t { kUnknown, kRunning, kRunnable, kBlocked };
-
-    uint64_t start;  // It lasts until the thread's next.
-    uint32_t tid;
-    StackId stack;
-    uint32_t waker_pid, waker_tid;
-    Kind kind;
-    Cause cause;
-    Lack lack;
-
-    bool operator<(const State& other) const {
-      return std::tie(tid, start) < std::tie(other.tid, other.start);
-    }
-  };
-  struct Outermost {
-    uint32_t index;
-    bool operator<(const Outermost& other) const { return index < other.index; }
-  };
+  // One thread's part of each list. A hint is where the last search in that list ended.
   struct Thread {
-    std::span<const State> states;
-    std::span<const Outermost> calls;
-    std::span<const timeline::Moment> samples, contexts;
-    size_t state_hint = 0, call_hint = 0, sample_hint = 0, context_hint = 0;
-    Lack lack = Lack::kNothing;  // Until it is looked up.
+    bool is_looked_up = false;
+    std::span<const ThreadState> states;
+    std::span<const uint32_t> outermost_calls;
+    std::span<const timeline::CpuSample> samples;
+    std::span<const timeline::StackChange> stack_changes;
+    size_t state_hint = 0, call_hint = 0, sample_hint = 0, stack_change_hint = 0;
   };
 
-  void add_states(std::span<const timeline::Moment> switches, Waits& waits);
-  Thread& thread(uint32_t tid);
-  void split_by_state(Thread& thread, Interval time, const timeline::Span* call,
-                      std::vector<Piece>& pieces);
-  void add_unknown(Thread& thread, Interval time, std::vector<Piece>& pieces);
-  void name_run(Thread& thread, size_t first, std::vector<Piece>& pieces);
-  std::span<const timeline::Moment> samples_in(Thread& thread, Interval time);
+  Thread& find_thread(timeline::TaskId tid);
+  static std::span<const timeline::CpuSample> samples_in(Thread& thread, timeline::Interval time);
+
+  void split_inside_call(Thread& thread, timeline::Interval time, const timeline::ThreadSlice& call,
+                         std::vector<IdleSlice>& slices);
+  void split_between_calls(Thread& thread, timeline::Interval time, std::vector<IdleSlice>& slices);
+  void split_without_states(Thread& thread, timeline::Interval time,
+                            std::vector<IdleSlice>& slices) const;
+  void fill_stacks_from_samples(Thread& thread, size_t run_begin, std::vector<IdleSlice>& slices);
 
   const timeline::Trace& trace_;
-  SpillSorter<State> state_list_;
-  SpillSorter<Outermost> call_list_;
-  std::span<const State> states_;
-  std::span<const Outermost> calls_;
+  const MissingData why_no_states_;
+  const ThreadStates states_;
+  SpillSorter<uint32_t> outermost_call_storage_;
+  std::span<const uint32_t> outermost_calls_;  // Indexes into Trace::calls.
   FlatMap<Thread> threads_;
-  std::vector<Piece> run_;
-  std::vector<const timeline::Moment*> clock_samples_;
+
+  // fill_stacks_from_samples() reuses these, so that it need not allocate for each gap.
+  std::vector<IdleSlice> run_;
+  std::vector<const timeline::CpuSample*> clock_samples_;
 };
 
 }  // namespace weave::analysis

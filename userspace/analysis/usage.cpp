@@ -1,144 +1,205 @@
 #include "analysis/usage.h"
 
-#include "analysis/steps.h"
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/counter_intervals.h"
+#include "analysis/gpu.h"
+#include "analysis/selection.h"
+#include "analysis/thread_slices.h"
+#include "base/flat_map.h"
+#include "base/partition_near.h"
 
 namespace weave::analysis {
 namespace {
 
-// With fewer readings than this to a span, its figure is mostly its neighbours'.
-constexpr uint64_t kReadingsPerSpan = 2;
+using timeline::Series;
 
-// How much of one series had built up by any time. It takes each step as even.
-class Integral {
- public:
-  Integral(const timeline::Trace& trace, uint32_t id) {
-    Distribution lengths;
-    long double sum = 0;
-    uint64_t covered = 0;
-    for_each_step(trace, id, [&](const Step& step) {
-      const uint64_t length = step.end - step.start;
-      if (length == 0) return;
-      if (!step.held) lengths.add(length);
-      const long double amount = trace.series[id].gauge ? step.amount * length / 1e9 : step.amount;
-      knots_.push_back(
-          {step.start, step.end, covered, static_cast<double>(sum), static_cast<double>(amount)});
-      sum += amount;
-      covered += length;
-    });
-    if (lengths.count() > 0) interval = lengths.percentile(50);
-  }
+constexpr double kNsPerSecond = 1e9;
 
-  // The amount, and how many ns of the time had readings.
-  std::pair<double, uint64_t> within(uint64_t start, uint64_t end) {
-    const auto from = up_to(start);
-    const auto to = up_to(end);
-    return {to.first - from.first, to.second - from.second};
-  }
+// If a slice lasts for fewer intervals between readings than this, its figure is mostly that of the
+// time around it.
+constexpr uint64_t kMinReadingsPerSlice = 2;
 
-  uint64_t interval = 0;
-
- private:
-  struct Knot {
-    uint64_t start, end, covered_before;
-    double before, amount;
-  };
-
-  std::pair<double, uint64_t> up_to(uint64_t time) {
-    hint_ = partition_near(std::span<const Knot>(knots_), hint_,
-                           [&](const Knot& knot) { return knot.start <= time; });
-    if (hint_ == 0) return {0, 0};
-    const Knot& knot = knots_[hint_ - 1];
-    const uint64_t part = std::min(time, knot.end) - knot.start;
-    return {knot.before + knot.amount * static_cast<double>(part) /
-                              static_cast<double>(knot.end - knot.start),
-            knot.covered_before + part};
-  }
-
-  std::vector<Knot> knots_;
-  size_t hint_ = 0;
+// What a series built up during some slices.
+struct Sum {
+  double amount = 0;
+  uint64_t covered_ns = 0;  // The part of their time that has readings.
+  uint64_t whole_ns = 0;
 };
 
-// What a series adds to, if it measures energy or traffic.
-std::optional<Usage> usage_of(const timeline::Series& series) {
-  if (series.pmu == "weave_uncore" && !series.gauge &&
-      (series.unit == "J" || series.unit == "bytes"))
+// Tells how much of a series built up between any two times. A gauge is integrated, so that watts
+// give joules. The amount of each interval between readings is taken to be spread evenly over it.
+class Integral {
+ public:
+  Integral(const timeline::Trace& trace, uint32_t series) {
+    const bool is_gauge = trace.series[series].gauge;
+    Distribution lengths;
+    long double amount_before = 0;
+    uint64_t covered_before = 0;
+    for_each_counter_interval(trace, series, [&](const CounterInterval& interval) {
+      const uint64_t length = interval.end - interval.start;
+      if (length == 0) return;
+      if (!interval.held) lengths.add(length);
+      const long double amount =
+          is_gauge ? interval.amount * length / kNsPerSecond : interval.amount;
+      segments_.push_back({.start = interval.start,
+                           .end = interval.end,
+                           .amount = static_cast<double>(amount),
+                           .before = {static_cast<double>(amount_before), covered_before}});
+      amount_before += amount;
+      covered_before += length;
+    });
+    if (lengths.count() > 0) median_interval_ = lengths.percentile(50);
+  }
+
+  // Adds what built up from `start` to `end`. It is quickest when the times come in order.
+  void add_to(Sum& sum, uint64_t start, uint64_t end) {
+    const RunningTotal at_start = total_at(start);
+    const RunningTotal at_end = total_at(end);
+    sum.amount += at_end.amount - at_start.amount;
+    sum.covered_ns += at_end.covered_ns - at_start.covered_ns;
+    sum.whole_ns += end - start;
+  }
+
+  // The usual time between readings.
+  uint64_t median_interval() const { return median_interval_; }
+
+ private:
+  struct RunningTotal {
+    double amount = 0;
+    uint64_t covered_ns = 0;
+  };
+  struct Segment {
+    uint64_t start, end;
+    double amount;
+    RunningTotal before;
+  };
+
+  RunningTotal total_at(uint64_t time) {
+    hint_ = partition_near(std::span<const Segment>(segments_), hint_,
+                           [&](const Segment& segment) { return segment.start <= time; });
+    if (hint_ == 0) return {};
+    const Segment& segment = segments_[hint_ - 1];
+    const uint64_t elapsed = std::min(time, segment.end) - segment.start;
+    const double amount = segment.amount * static_cast<double>(elapsed) /
+                          static_cast<double>(segment.end - segment.start);
+    return {segment.before.amount + amount, segment.before.covered_ns + elapsed};
+  }
+
+  std::vector<Segment> segments_;
+  size_t hint_ = 0;  // Where the last search ended.
+  uint64_t median_interval_ = 0;
+};
+
+// The name and unit of the usage that the series adds to. Series that measure neither energy nor
+// traffic have none.
+std::optional<Usage> usage_measured_by(const Series& series) {
+  const bool counts_bytes = !series.gauge && series.unit == "bytes";
+  const bool counts_joules = !series.gauge && series.unit == "J";
+  if (series.pmu == "weave_uncore" && (counts_bytes || counts_joules))
     return Usage{series.name, series.unit};
   if (series.pmu == "weave_hsmp" && series.name == "socket_power")
     return Usage{"socket_energy", "J"};
-  if (!series.instance.starts_with("gpu") || series.instance.find(',') != std::string::npos)
-    return std::nullopt;
+
+  const bool is_of_one_gpu =
+      series.instance.starts_with("gpu") && series.instance.find(',') == std::string::npos;
+  if (!is_of_one_gpu) return std::nullopt;
   if (series.name == "power" && series.unit == "W") return Usage{"gpu_energy", "J"};
-  if (series.unit == "bytes" && !series.gauge) return Usage{"gpu_" + series.name, "bytes"};
+  if (counts_bytes) return Usage{"gpu_" + series.name, "bytes"};
   return std::nullopt;
 }
 
-struct Sum {
-  double amount = 0;
-  uint64_t covered = 0, whole = 0;
-};
+// Shares one series out among the kernels and ranges that ran on its host.
+class SeriesUsage {
+ public:
+  SeriesUsage(const timeline::Trace& trace, const Selection& selection, uint32_t series,
+              const Usage& kind)
+      : trace_(trace),
+        selection_(selection),
+        series_(trace.series[series]),
+        kind_(kind),
+        integral_(trace, series) {}
 
-void add_to(std::vector<Usage>& all, const Usage& kind, const Sum& sum,
-            const Distribution& durations, uint64_t interval) {
-  if (sum.covered == 0) return;
-  auto usage = std::ranges::find(all, kind.name, &Usage::name);
-  if (usage == all.end()) usage = all.insert(usage, kind);
-  usage->total += sum.amount;
-  usage->per_second += sum.amount / static_cast<double>(sum.covered) * 1e9;
-  usage->interval = std::max(usage->interval, interval);
-  usage->too_coarse = usage->too_coarse || durations.mean() < kReadingsPerSpan * interval;
-  usage->partial = usage->partial || sum.covered < sum.whole;
-}
+  void add_to_kernels(std::vector<Kernel>& kernels) {
+    std::vector<char> is_measured(trace_.devices.size());
+    for (size_t i = 0; i < is_measured.size(); ++i) is_measured[i] = measures(trace_.devices[i]);
+
+    FlatMap<Sum> sums;  // The keys are a GPU's number and a kernel's name.
+    for (const timeline::GpuSlice& slice : trace_.gpu_slices) {
+      const uint32_t device = trace_.device_of(slice);
+      if (slice.kind != timeline::OperationKind::kKernel || !is_measured[device] ||
+          !selection_.has(slice))
+        continue;
+      Sum& sum = sums[{trace_.devices[device].id, trace_.name_of(slice)}];
+      integral_.add_to(sum, slice.start, slice.end);
+    }
+    for (Kernel& kernel : kernels) {
+      if (kernel.host != series_.host) continue;
+      add(sums[{kernel.device, trace_.names.find(kernel.name)}], kernel.duration, kernel.usage);
+    }
+  }
+
+  void add_to_ranges(std::vector<Spans>& ranges) {
+    FlatMap<Sum> sums;  // The key is a range's name.
+    for (const timeline::ThreadSlice& range : trace_.ranges) {
+      if (selection_.has(range) && is_on_same_host(range.pid))
+        integral_.add_to(sums[{range.name, 0}], range.start, range.end);
+    }
+    for (Spans& range : ranges)
+      add(sums[{trace_.names.find(range.name), 0}], range.duration, range.usage);
+  }
+
+ private:
+  // A GPU's series applies to that GPU's kernels alone, and a socket's to all kernels on the host.
+  bool measures(const timeline::TraceDevice& device) const {
+    if (device.host != series_.host) return false;
+    return !kind_.name.starts_with("gpu_") || series_.instance == "gpu" + std::to_string(device.id);
+  }
+
+  bool is_on_same_host(timeline::TaskId pid) const {
+    for (const timeline::Input& input : trace_.inputs) {
+      if (input.host == series_.host && input.pids.contains(pid)) return true;
+    }
+    return false;
+  }
+
+  // Series of the same kind, such as the energy of each socket, add up in one entry of `usages`.
+  void add(const Sum& sum, const Distribution& durations, std::vector<Usage>& usages) const {
+    if (sum.covered_ns == 0) return;
+    size_t index = 0;
+    while (index < usages.size() && usages[index].name != kind_.name) ++index;
+    if (index == usages.size()) usages.push_back(kind_);
+
+    Usage& usage = usages[index];
+    const uint64_t interval = integral_.median_interval();
+    usage.total += sum.amount;
+    usage.per_second += sum.amount / static_cast<double>(sum.covered_ns) * kNsPerSecond;
+    usage.interval = std::max(usage.interval, interval);
+    if (durations.mean() < kMinReadingsPerSlice * interval) usage.too_coarse = true;
+    if (sum.covered_ns < sum.whole_ns) usage.partial = true;
+  }
+
+  const timeline::Trace& trace_;
+  const Selection& selection_;
+  const Series& series_;
+  const Usage& kind_;
+  Integral integral_;
+};
 
 }  // namespace
 
-void add_usage(const timeline::Trace& trace, const Selection& selection, Report& report) {
-  std::vector<sources::Total> totals;
-  for (const Counter& counter : report.counters) {
-    const timeline::Series& s = counter.series;
-    if (counter.mean)
-      totals.push_back({s.pmu, s.name, report.one_host ? s.instance : s.host + " " + s.instance,
-                        s.unit, s.gauge, static_cast<double>(counter.total.value_or(0)),
-                        *counter.mean, static_cast<double>(counter.covered) / 1e9});
-  }
-  report.metrics = sources::derive_metrics(totals, {"l3", "memory", "xgmi", "pcie", "power"});
-
-  for (uint32_t id = 0; id < trace.series.size(); ++id) {
-    const timeline::Series& series = trace.series[id];
-    const std::optional<Usage> kind = usage_of(series);
+void add_usage(const timeline::Trace& trace, const Selection& selection,
+               std::vector<Kernel>& kernels, std::vector<Spans>& ranges) {
+  for (uint32_t series = 0; series < trace.series.size(); ++series) {
+    const std::optional<Usage> kind = usage_measured_by(trace.series[series]);
     if (!kind) continue;
-    Integral integral(trace, id);
-    const auto add = [&](Sum& sum, uint64_t start, uint64_t end) {
-      const auto [amount, covered] = integral.within(start, end);
-      sum = {sum.amount + amount, sum.covered + covered, sum.whole + end - start};
-    };
-    const auto is_its_device = [&](const timeline::TraceDevice& device) {
-      return device.host == series.host && (!kind->name.starts_with("gpu_") ||
-                                            series.instance == fmt::format("gpu{}", device.id));
-    };
-    std::vector<bool> devices;
-    std::ranges::transform(trace.devices, std::back_inserter(devices), is_its_device);
-    FlatMap<Sum> by_kernel, by_range;
-    for (const timeline::Work& work : trace.works) {
-      if (work.kind == timeline::OperationKind::kKernel && devices[trace.device_of(work)] &&
-          selection.has(work))
-        add(by_kernel[{trace.devices[trace.device_of(work)].id, trace.name_of(work)}], work.start,
-            work.end);
-    }
-    for (const timeline::Span& range : trace.ranges) {
-      const auto is_here = [&](const timeline::Input& input) {
-        return input.host == series.host && input.pids.contains(range.pid);
-      };
-      if (selection.has(range) && std::ranges::any_of(trace.inputs, is_here))
-        add(by_range[{0, range.name}], range.start, range.end);
-    }
-    for (Kernel& kernel : report.gpu.kernels) {
-      if (kernel.host == series.host)
-        add_to(kernel.usage, *kind, by_kernel[{kernel.device, trace.names.find(kernel.name)}],
-               kernel.duration, integral.interval);
-    }
-    for (Spans& range : report.ranges)
-      add_to(range.usage, *kind, by_range[{0, trace.names.find(range.name)}], range.duration,
-             integral.interval);
+    SeriesUsage usage(trace, selection, series, *kind);
+    usage.add_to_kernels(kernels);
+    usage.add_to_ranges(ranges);
   }
 }
 

@@ -20,18 +20,18 @@ void Distribution::add(uint64_t value) {
     exact_.push_back(value);
     return;
   }
-  if (!exact_.empty()) give_up_exact_values();
+  if (!exact_.empty()) move_exact_values_to_buckets();
   add_to_bucket(value);
 }
 
-void Distribution::give_up_exact_values() {
+void Distribution::move_exact_values_to_buckets() {
   for (const uint64_t value : std::exchange(exact_, {})) add_to_bucket(value);
 }
 
 void Distribution::merge(const Distribution& other) {
   for (const uint64_t value : other.exact_) add(value);
   if (other.buckets_.empty()) return;
-  give_up_exact_values();
+  move_exact_values_to_buckets();
   count_ += other.count_;
   total_ += other.total_;
   min_ = std::min(min_, other.min_);

@@ -1,3 +1,4 @@
+// Summarises durations or latencies: their count, sum and percentiles.
 #pragma once
 
 #include <cstddef>
@@ -6,8 +7,8 @@
 
 namespace weave {
 
-// Count, sum and percentiles of any number of values, in bounded memory. Percentiles are exact up
-// to kExactValues values, and within 0.4 % after that.
+// Takes any number of values in bounded memory. Up to kExactValues of them are kept, so their
+// percentiles are exact. Beyond that they go into a histogram, which is right to within 0.4 %.
 class Distribution {
  public:
   static constexpr size_t kExactValues = 1024;
@@ -21,19 +22,20 @@ class Distribution {
 
   // These need at least one value.
   uint64_t mean() const { return (total_ + count_ / 2) / count_; }
-  // The least value that `percent` % of the values do not exceed.
+  // Returns the least value that `percent` % of the values do not exceed.
   uint64_t percentile(unsigned percent) const;
 
  private:
   void add_to_bucket(uint64_t value, uint64_t times = 1);
-  void give_up_exact_values();
+  void move_exact_values_to_buckets();
 
   uint64_t count_ = 0;
   uint64_t total_ = 0;
   uint64_t min_ = UINT64_MAX;
   uint64_t max_ = 0;
   std::vector<uint64_t> exact_;
-  // By the low bits that a value drops, then by the bits that it keeps.
+  // The histogram keeps a value's 8 most significant bits and drops the rest, as a floating-point
+  // number does. The first index is the number of bits dropped, and the second is the bits kept.
   std::vector<std::vector<uint64_t>> buckets_;
 };
 

@@ -22,6 +22,9 @@ void for_each_section(Elf* elf, uint32_t type, Visit visit) {
 }  // namespace
 
 ElfFile::ElfFile(Fd fd, Elf* elf) : fd_(std::move(fd)), elf_(elf, elf_end) {}
+ElfFile::ElfFile(ElfFile&& other) noexcept = default;
+ElfFile& ElfFile::operator=(ElfFile&& other) noexcept = default;
+ElfFile::~ElfFile() = default;
 
 std::optional<ElfFile> ElfFile::open(const std::string& path) {
   Fd fd = open_regular_file(path);
@@ -29,7 +32,8 @@ std::optional<ElfFile> ElfFile::open(const std::string& path) {
   Elf* elf = elf_begin(fd.get(), ELF_C_READ_MMAP, nullptr);
   ElfFile file(std::move(fd), elf);
   if (elf_kind(elf) != ELF_K_ELF) return std::nullopt;
-  // It is mapped, and a job may have more libraries than we may have descriptors.
+  // Once the file is mapped we close it, because a job may have more libraries than we are allowed
+  // open descriptors.
   if (elf_cntl(elf, ELF_C_FDREAD) == 0) file.fd_ = Fd();
   return file;
 }
@@ -77,7 +81,8 @@ std::vector<ElfFile::Segment> ElfFile::segments() const {
   GElf_Phdr header;
   for (int i = 0; gelf_getphdr(elf_.get(), i, &header) != nullptr; ++i) {
     if (header.p_type == PT_LOAD)
-      loaded.push_back({header.p_offset, header.p_filesz, header.p_vaddr});
+      loaded.push_back(
+          {.offset = header.p_offset, .size = header.p_filesz, .address = header.p_vaddr});
   }
   return loaded;
 }
@@ -90,8 +95,10 @@ std::vector<ElfFile::Function> ElfFile::functions() const {
       const unsigned type = GELF_ST_TYPE(symbol.st_info);
       if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF) continue;
       if (const char* name = elf_strptr(elf_.get(), header.sh_link, symbol.st_name)) {
-        found.push_back(
-            {symbol.st_value, symbol.st_size, name, GELF_ST_BIND(symbol.st_info) == STB_GLOBAL});
+        found.push_back({.address = symbol.st_value,
+                         .size = symbol.st_size,
+                         .name = name,
+                         .global = GELF_ST_BIND(symbol.st_info) == STB_GLOBAL});
       }
     }
   };

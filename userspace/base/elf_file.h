@@ -1,8 +1,11 @@
+// Reads the few things that we need from an ELF file, through libelf.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/file.h"
@@ -11,7 +14,6 @@ struct Elf;
 
 namespace weave {
 
-// The few things that we ask of an ELF file, through libelf.
 class ElfFile {
  public:
   struct Function {
@@ -26,18 +28,25 @@ class ElfFile {
     uint64_t address;
   };
 
-  // Nothing unless `path` is a readable ELF file.
+  // Returns nothing unless `path` is a readable ELF file.
   static std::optional<ElfFile> open(const std::string& path);
 
+  // Copies the image. Returns nothing unless it is an ELF file.
   static std::optional<ElfFile> from_memory(std::string_view image);
 
+  ElfFile(ElfFile&& other) noexcept;
+  ElfFile& operator=(ElfFile&& other) noexcept;
+  ~ElfFile();
+
   Elf* handle() const { return elf_.get(); }
-  // The name of its separate debug file; empty if it gives none.
+  // Returns the name of the separate debug file, or "" if there is no .gnu_debuglink.
   std::string debug_link() const;
-  // In hex; empty if it has none.
+  // Returns the build id in hex, or "" if there is none.
   std::string build_id() const;
   std::vector<std::string> needed_libraries() const;
+  // Returns the loadable segments.
   std::vector<Segment> segments() const;
+  // Returns the functions of .symtab, or those of .dynsym if the file is stripped.
   std::vector<Function> functions() const;
 
  private:
@@ -48,7 +57,7 @@ class ElfFile {
   std::unique_ptr<Elf, int (*)(Elf*)> elf_;
 };
 
-// The build id, in hex, among these ELF notes; empty if there is none.
+// Returns the build id among these ELF notes in hex, or "" if there is none.
 std::string build_id_in_notes(Bytes notes);
 
 }  // namespace weave

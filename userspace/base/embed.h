@@ -1,3 +1,4 @@
+// Builds the content of a file, such as a script or a BPF object, into the program.
 #pragma once
 
 #include <string_view>

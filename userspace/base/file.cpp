@@ -5,12 +5,13 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <memory>
 
 #include "base/error.h"
-#include "base/words.h"
+#include "base/strings.h"
 
 namespace weave {
 

@@ -1,3 +1,5 @@
+// Descriptors, mapped files, and reading and writing in full. Where a function takes a `name`, a
+// failure throws an Error whose message starts with it.
 #pragma once
 
 #include <unistd.h>
@@ -14,6 +16,7 @@ namespace weave {
 
 using Bytes = std::span<const std::byte>;
 
+// Owns a file descriptor, or none if it is negative.
 class Fd {
  public:
   explicit Fd(int fd = -1) : fd_(fd) {}
@@ -33,7 +36,7 @@ class Fd {
   int fd_;
 };
 
-// A whole file, read-only.
+// Maps a whole file into memory, read-only.
 class Mapping {
  public:
   Mapping() = default;
@@ -51,25 +54,27 @@ class Mapping {
   Bytes bytes_;
 };
 
-// For paths that a recording names: a FIFO or a device there is not opened.
+// Opens the path for reading only if it is a regular file. A recording can name any path, and
+// opening a FIFO or a device could block or have side effects.
 Fd open_regular_file(const std::string& path);
 
-// A file in $TMPDIR that has no name, and so is gone once closed.
+// Makes a file in $TMPDIR that has no name, and so disappears when it is closed.
 Fd open_scratch_file();
 
-// Reads until `buffer` is full or the file ends, and returns the bytes read.
+// Reads until `buffer` is full or the file ends, and returns the number of bytes read.
 size_t read_fully(const Fd& fd, std::span<std::byte> buffer, const std::string& name);
 void write_fully(const Fd& fd, Bytes bytes, const std::string& name);
 
 std::string read_all(const Fd& fd, const std::string& name);
 
-// Nothing if it cannot be opened. Works on /proc, whose files have no size.
+// Returns nothing if the file cannot be opened. It also works in /proc, whose files have no size.
 std::optional<std::string> read_file(const std::string& path);
 
-// The one value in a file of sysfs or /proc/sys, without its newline; empty if it cannot be read.
+// Returns the one value in a file of sysfs or /proc/sys without its newline, or "" on failure.
 std::string read_value(const std::string& path);
 
-// Sorted, with card2 before card10; empty if the folder cannot be read.
+// Returns the names that do not start with a dot, in natural order: card2 comes before card10.
+// A folder that cannot be read gives none.
 std::vector<std::string> list_folder(const std::string& path);
 
 }  // namespace weave

@@ -1,3 +1,4 @@
+// A hash map for the look-ups that happen once for each record.
 #pragma once
 
 #include <cstddef>
@@ -7,46 +8,61 @@
 
 namespace weave {
 
-// A map from two words, for look-ups that happen once per record: std::unordered_map's division
-// and pointer chase would be a fifth of a report. References last until the next new key.
+// Maps a pair of 64-bit numbers to a value, and remembers the order in which keys were first used.
+// A reference to a value is valid until the next new key is added.
+//
+// The libraries' tables are too slow for this. A look-up here takes a third of the time that an
+// absl::flat_hash_map from key to position takes, and std::unordered_map's division and pointer
+// chasing would be a fifth of the time of `report`.
+//
+// The entries lie in a vector, and a table of slots with linear probing finds them by key.
 template <class Value>
 class FlatMap {
  public:
   using Key = std::pair<uint64_t, uint64_t>;
 
   [[gnu::always_inline]] Value& operator[](Key key) {
-    for (size_t at = place_of(key);; at = (at + 1) & (slots_.size() - 1)) {
-      if (slots_[at] == 0) return add(key, at);
-      auto& entry = entries_[slots_[at] - 1];
+    for (size_t slot = first_slot(key);; slot = next_slot(slot)) {
+      if (slots_[slot] == kFree) return add(key, slot);
+      auto& entry = entries_[slots_[slot] - 1];
       if (entry.first == key) return entry.second;
     }
   }
 
-  // In the order of their first use.
+  // The entries are in the order of their keys' first use.
   const std::vector<std::pair<Key, Value>>& entries() const { return entries_; }
 
  private:
-  size_t place_of(Key key) const {
-    constexpr uint64_t kOdd = 0x9e3779b97f4a7c15;
-    const uint64_t mixed = key.first * kOdd ^ key.second;
-    return (mixed ^ mixed >> 32) * kOdd >> 32 & (slots_.size() - 1);
-  }
+  static constexpr uint32_t kFree = 0;
+  static constexpr size_t kInitialSlots = 16;
+  // With a table this sparse, nearly every key is found in its first slot.
+  static constexpr size_t kMinSlotsPerEntry = 8;
 
-  [[gnu::noinline]] Value& add(Key key, size_t at) {
+  size_t first_slot(Key key) const {
+    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    const uint64_t mixed = key.first * kGoldenRatio ^ key.second;
+    return (mixed ^ mixed >> 32) * kGoldenRatio >> 32 & (slots_.size() - 1);
+  }
+  size_t next_slot(size_t slot) const { return (slot + 1) & (slots_.size() - 1); }
+
+  [[gnu::noinline]] Value& add(Key key, size_t slot) {
     entries_.emplace_back(key, Value());
-    slots_[at] = static_cast<uint32_t>(entries_.size());
-    if (8 * entries_.size() > slots_.size()) {
-      slots_.assign(2 * slots_.size(), 0);
-      for (uint32_t i = 0; i < entries_.size(); ++i) {
-        for (at = place_of(entries_[i].first); slots_[at] != 0;)
-          at = (at + 1) & (slots_.size() - 1);
-        slots_[at] = i + 1;
-      }
-    }
+    slots_[slot] = static_cast<uint32_t>(entries_.size());
+    if (kMinSlotsPerEntry * entries_.size() > slots_.size()) grow();
     return entries_.back().second;
   }
 
-  std::vector<uint32_t> slots_ = std::vector<uint32_t>(16);
+  void grow() {
+    slots_ = std::vector<uint32_t>(2 * slots_.size());
+    for (uint32_t i = 0; i < entries_.size(); ++i) {
+      size_t slot = first_slot(entries_[i].first);
+      while (slots_[slot] != kFree) slot = next_slot(slot);
+      slots_[slot] = i + 1;
+    }
+  }
+
+  // Each slot holds kFree, or an entry's index plus one. Their number is a power of two.
+  std::vector<uint32_t> slots_ = std::vector<uint32_t>(kInitialSlots);
   std::vector<std::pair<Key, Value>> entries_;
 };
 

@@ -1,35 +1,34 @@
+// Gives each distinct string a small number, so that records can hold the number instead.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
-#include <deque>
+#include <memory>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 
 namespace weave {
 
-// Numbers distinct strings from 0. Looking up a known one allocates nothing.
+// Ids count up from 0. The strings stay at the same address for as long as the interner lives.
 class Interner {
  public:
-  Interner() = default;
+  Interner();
+  ~Interner();
   Interner(const Interner&) = delete;
   Interner& operator=(const Interner&) = delete;
 
-  uint32_t id(std::string_view text) {
-    if (const auto found = ids_.find(text); found != ids_.end()) return found->second;
-    const auto next = static_cast<uint32_t>(texts_.size());
-    ids_.emplace(texts_.emplace_back(text), next);
-    return next;
-  }
+  // Adds the string if it is new. For one that is already there, it allocates nothing.
+  uint32_t id(std::string_view text);
 
-  // Of one that is known.
-  uint32_t find(std::string_view text) const { return ids_.at(text); }
-  size_t size() const { return texts_.size(); }
-  const std::string& text(uint32_t id) const { return texts_[id]; }
+  // Returns the id of a string that must already have been added.
+  uint32_t find(std::string_view text) const;
+  size_t size() const;
+  const std::string& text(uint32_t id) const;
 
  private:
-  std::deque<std::string> texts_;
-  std::unordered_map<std::string_view, uint32_t> ids_;
+  // The containers are hidden, so that the files that include this do not instantiate them.
+  struct Tables;
+  std::unique_ptr<Tables> tables_;
 };
 
 }  // namespace weave

@@ -1,12 +1,17 @@
+// Writes an output file so that a failure leaves the old one in place.
 #pragma once
 
+#include <sys/types.h>
+
+#include <string>
 #include <string_view>
 
 #include "base/file.h"
 
 namespace weave {
 
-// A file that is written beside its path and renamed, so that a failure keeps the old one.
+// The text goes to a temporary file beside the path, and commit() renames that file to the path.
+// Without a commit(), the destructor removes it.
 class NewFile {
  public:
   explicit NewFile(std::string path, mode_t mode = 0666);
@@ -20,7 +25,7 @@ class NewFile {
  private:
   void flush();
 
-  std::string path_, draft_, buffer_;
+  std::string path_, temporary_path_, buffer_;
   Fd fd_;
 };
 

@@ -1,6 +1,8 @@
 #include "base/saved_text.h"
 
+#include <absl/strings/str_replace.h>
 #include <fcntl.h>
+#include <iconv.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -9,27 +11,30 @@ namespace weave {
 namespace {
 
 constexpr size_t kMaxBytes = size_t{4} << 20;
+constexpr size_t kBytesPerRead = 16384;
 
-void append_utf8(std::string& out, char32_t code) {
-  const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  out += static_cast<char>((more == 0 ? 0 : 0xff80 >> more) | code >> 6 * more);
-  for (int left = more - 1; left >= 0; --left)
-    out += static_cast<char>(0x80 | (code >> 6 * left & 0x3f));
+// Returns iconv's name for the text's byte order, or null if the text is not UTF-16. Where the
+// byte order mark is missing, the zero byte of the first character, which is ASCII, stands in.
+const char* utf16_encoding_of(std::string_view text) {
+  if (text.size() < 2) return nullptr;
+  if (text.starts_with("\xff\xfe") || text[1] == 0) return "UTF-16LE";
+  if (text.starts_with("\xfe\xff") || text[0] == 0) return "UTF-16BE";
+  return nullptr;
 }
 
-std::string from_utf16(std::string_view text, size_t low_byte) {
-  const auto unit = [&](size_t at) -> char32_t {
-    return static_cast<uint8_t>(text[at + low_byte]) | static_cast<uint8_t>(text[at + 1 - low_byte])
-                                                           << 8;
-  };
-  std::string out;
-  for (size_t at = 0; at + 1 < text.size(); at += 2) {
-    char32_t code = unit(at);
-    if ((code & 0xfc00) == 0xd800 && at + 3 < text.size())
-      code = 0x10000 + ((code & 0x3ff) << 10) + (unit(at += 2) & 0x3ff);
-    append_utf8(out, code);
-  }
-  return out;
+// What cannot be decoded, such as a character that was cut in half, is left out.
+std::string utf16_to_utf8(std::string_view text, const char* encoding) {
+  iconv_t converter = iconv_open("UTF-8//IGNORE", encoding);
+  if (reinterpret_cast<intptr_t>(converter) == -1) throw system_error("cannot decode UTF-16");
+  std::string utf8(text.size() / 2 * 3, '\0');  // Two bytes become at most three.
+  char* in = const_cast<char*>(text.data());
+  char* out = utf8.data();
+  size_t in_left = text.size();
+  size_t out_left = utf8.size();
+  iconv(converter, &in, &in_left, &out, &out_left);
+  iconv_close(converter);
+  utf8.resize(utf8.size() - out_left);
+  return utf8;
 }
 
 }  // namespace
@@ -38,36 +43,32 @@ std::string read_saved_text(const std::string& path, std::string_view what) {
   const Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!fd) throw system_error("cannot open " + path);
   std::string text;
-  for (size_t had = 0; text.size() == had; had += 16384) {
-    if (had >= kMaxBytes) throw Error("{} is too large to be {}", path, what);
-    text.resize(had + 16384);
-    text.resize(had + read_fully(fd, std::as_writable_bytes(std::span(text).subspan(had)), path));
+  for (size_t got = kBytesPerRead; got == kBytesPerRead;) {
+    const size_t size = text.size();
+    if (size >= kMaxBytes) throw Error("{} is too large to be {}", path, what);
+    text.resize(size + kBytesPerRead);
+    got = read_fully(fd, std::as_writable_bytes(std::span(text).subspan(size)), path);
+    text.resize(size + got);
   }
   return text;
 }
 
 std::string to_plain_text(std::string_view text) {
   std::string decoded;
-  if (text.size() >= 2 && (text.starts_with("\xff\xfe") || text[1] == 0)) {
-    text = decoded = from_utf16(text, 0);
-  } else if (text.size() >= 2 && (text.starts_with("\xfe\xff") || text[0] == 0)) {
-    text = decoded = from_utf16(text, 1);
+  if (const char* encoding = utf16_encoding_of(text)) {
+    decoded = utf16_to_utf8(text, encoding);
+    text = decoded;
   }
-  constexpr std::pair<std::string_view, std::string_view> kChanges[] = {
-      {"\xef\xbb\xbf", ""}, {"\xc2\xa0", " "}, {"\r\r\n", "\n"},
-      {"\r\n", "\n"},       {"\r", "\n"},      {"\x1a", ""}};
-  std::string out;
-  while (!text.empty()) {
-    std::pair change(text.substr(0, 1), text.substr(0, 1));
-    for (const auto& known : kChanges) {
-      if (!text.starts_with(known.first)) continue;
-      change = known;
-      break;
-    }
-    out += change.second;
-    text.remove_prefix(change.first.size());
-  }
-  return out;
+  constexpr const char* kByteOrderMark = "\xef\xbb\xbf";
+  constexpr const char* kNoBreakSpace = "\xc2\xa0";
+  constexpr const char* kCtrlZ = "\x1a";
+  // Where several match at one place, the longest wins.
+  return absl::StrReplaceAll({text.data(), text.size()}, {{kByteOrderMark, ""},
+                                                          {kNoBreakSpace, " "},
+                                                          {"\r\r\n", "\n"},
+                                                          {"\r\n", "\n"},
+                                                          {"\r", "\n"},
+                                                          {kCtrlZ, ""}});
 }
 
 }  // namespace weave

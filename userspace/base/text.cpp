@@ -1,9 +1,11 @@
 #include "base/text.h"
 
+#include <absl/strings/escaping.h>
 #include <sys/random.h>
 
 #include <algorithm>
 #include <cstdio>
+#include <vector>
 
 #include "base/error.h"
 
@@ -12,7 +14,8 @@ namespace {
 
 bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
 
-// The length of the harmless character that starts `text`, or 0.
+// Returns the length in bytes of the first character if it is valid UTF-8 and safe to print, and
+// otherwise 0.
 size_t harmless_length(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0x80) return lead >= ' ' && lead != 0x7f ? 1 : 0;
@@ -25,8 +28,10 @@ size_t harmless_length(std::string_view text) {
     if (!is_continuation(text[i])) return 0;
     code = code << 6 | (static_cast<unsigned char>(text[i]) & 0x3fU);
   }
-  constexpr char32_t kLeast[] = {0, 0, 0xa0, 0x800, 0x10000};  // Also leaves out C1 controls.
+  // A code below the least for its length is an overlong encoding or a C1 control character.
+  constexpr char32_t kLeast[] = {0, 0, 0xa0, 0x800, 0x10000};
   const bool valid = code >= kLeast[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+  // These are the line and paragraph separators, and the controls of the writing direction.
   const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
   return valid && !reorders ? length : 0;
 }
@@ -67,9 +72,7 @@ std::string elide(std::string_view text, size_t width) {
 }
 
 std::string hex(Bytes bytes) {
-  std::string out;
-  for (const std::byte byte : bytes) out += fmt::format("{:02x}", static_cast<unsigned>(byte));
-  return out;
+  return absl::BytesToHexString({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
 
 std::string random_hex(size_t bytes) {
@@ -79,7 +82,7 @@ std::string random_hex(size_t bytes) {
   return hex(random);
 }
 
-void tell(std::string_view message) {
+void print_message(std::string_view message) {
   fputs(fmt::format("perf-weave: {}\n", printable(message)).c_str(), stderr);
 }
 

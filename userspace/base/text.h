@@ -1,4 +1,4 @@
-// Text from a recording, made safe for a terminal.
+// Prepares text for a terminal. Names come from recordings, which may hold any bytes.
 #pragma once
 
 #include <string>
@@ -11,16 +11,17 @@ namespace weave {
 // Control characters, direction overrides and bytes that are not UTF-8 become \xNN.
 std::string printable(std::string_view text);
 
-// These take valid UTF-8, and count one column for each character.
+// These two take valid UTF-8, and count one column for each character.
 size_t columns(std::string_view text);
-// Cuts out the middle, since names often differ only at their ends.
+// Shortens the text to `width` by cutting out its middle, since names often differ only at their
+// ends.
 std::string elide(std::string_view text, size_t width);
 
 std::string hex(Bytes bytes);
-// Twice as many digits as bytes, that nobody can guess.
+// Returns that many random bytes in hex, for a name that nobody can guess.
 std::string random_hex(size_t bytes);
 
 // Prints "perf-weave: MESSAGE" on stderr.
-void tell(std::string_view message);
+void print_message(std::string_view message);
 
 }  // namespace weave

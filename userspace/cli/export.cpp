@@ -1,58 +1,68 @@
+// `perf weave export` writes a recording in another format. export/formats.cpp lists the formats.
 #include <filesystem>
+#include <system_error>
 
-#include "base/progress.h"
+#include "analysis/report.h"
+#include "base/strings.h"
 #include "base/text.h"
+#include "cli/common_options.h"
+#include "cli/perf_signals.h"
+#include "cli/print.h"
 #include "cli/verbs.h"
-#include "export/files.h"
+#include "export/formats.h"
 
 namespace weave::cli {
 namespace {
 
-constexpr uint64_t kSpreadsheetRows = 1'048'575;
-constexpr uint64_t kBrowserBytes = 1'000'000'000;
-
-Warnings write(const ExportOptions& options) {
-  const std::string ending = std::filesystem::path(options.output).extension();
-  NewFile file(options.output);
-  const Progress progress;
-  const timeline::Trace trace(options.of.inputs);
-  analysis::Analyses analyses(trace, options.of);
-  Warnings warnings = trace.warnings;
-  if (ending == ".pftrace") output::write_perfetto(analyses, file);
-  if (ending == ".html") output::write_html(analyses, file);
-  if (ending == ".svg") output::write_svg(analyses, file);
-  if (ending == ".png") output::write_png(analyses, file);
-  if (ending == ".csv" && output::write_csv(analyses, file) > kSpreadsheetRows)
-    warnings.emplace_back(
-        "this has more rows than a spreadsheet takes. Narrow it with --time or --range.");
-  if (ending == ".folded") {
-    const bool idle = options.idle || options.output.ends_with(".idle.folded");
-    const analysis::Flame flame = idle ? idle_flame(trace, analyses.idle())
-                                       : gpu_flame(trace, analyses.selection, analyses.gaps);
-    if (flame.empty())
-      warnings.push_back(fmt::format("there is no GPU {} to show", idle ? "idle time" : "work"));
-    output::write_folded(flame, file);
-  }
-  file.commit();
-  return warnings;
+std::string output_help() {
+  std::vector<std::string> endings = exporters::format_endings();
+  const std::string last = endings.back();
+  endings.pop_back();
+  return fmt::format("Ends in {} or {}", join(endings, ", "), last);
 }
+
+class ExportVerb final : public Verb {
+ public:
+  void declare_options(OptionList& options) override {
+    const auto set_output = [this](const std::string& path) {
+      exporters::check_ending(path);
+      output_ = path;
+    };
+    add_trace_options(options, trace_);
+    options.add_parsed("-o,--output", set_output, output_help().c_str())
+        .value_name("FILE")
+        .required();
+    options.add_flag("--idle", idle_,
+                     "For .folded: idle time in place of GPU time, as .idle.folded gives");
+  }
+
+  int run() override {
+    if (trace_.inputs.files.size() == 1) ignore_first_interrupt_if_piped(trace_.inputs.files[0]);
+    refuse_to_replace_an_input();
+    const Warnings warnings = exporters::export_file(trace_, output_, idle_);
+    const double megabytes = static_cast<double>(std::filesystem::file_size(output_)) / 1e6;
+    print("", warnings);
+    print_message(fmt::format("wrote {} ({:.1f} MB)", output_, megabytes));
+    return 0;
+  }
+
+ private:
+  // rocprofv3's traces can be .csv files, so an input may well have the ending of an output.
+  void refuse_to_replace_an_input() const {
+    for (const std::string& input : trace_.inputs.files) {
+      std::error_code ignored;
+      if (std::filesystem::equivalent(input, output_, ignored))
+        throw Error("{} is the input, and is not replaced", input);
+    }
+  }
+
+  analysis::ReportOptions trace_;
+  std::string output_;
+  bool idle_ = false;
+};
 
 }  // namespace
 
-int export_to(const ExportOptions& options) {
-  for (const std::string& input : options.of.inputs.files) {
-    std::error_code none;
-    if (std::filesystem::equivalent(input, options.output, none))
-      throw Error("{} is the input, and is not replaced", input);
-  }
-  Warnings warnings = write(options);
-  const uint64_t size = std::filesystem::file_size(options.output);
-  if (size > kBrowserBytes && options.output.ends_with(".pftrace"))
-    warnings.emplace_back(
-        "a browser may not open a trace this large. Narrow it with --time, --pid or --gpu.");
-  print("", warnings);
-  tell(fmt::format("wrote {} ({:.1f} MB)", options.output, static_cast<double>(size) / 1e6));
-  return 0;
-}
+std::unique_ptr<Verb> make_export_verb() { return std::make_unique<ExportVerb>(); }
 
 }  // namespace weave::cli

@@ -1,73 +1,92 @@
-#include "session/mem_record.h"
+// `perf weave mem record` has stock perf sample physical addresses, and then saves the machine's
+// memory map beside the recording, so that `perf weave mem` can tell what each address was.
+#include "record/mem_record.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <filesystem>
+#include <system_error>
 
 #include "base/text.h"
 #include "cli/verbs.h"
 #include "memory/map_source.h"
-#include "session/child.h"
+#include "perfdata/reader.h"
+#include "perfdata/side_file.h"
+#include "perfdata/side_paths.h"
+#include "perfdata/side_writer.h"
+#include "record/child.h"
 
 namespace weave::cli {
 namespace {
 
-bool perf_accepts(const Words& events) {
-  const Words trial =
-      session::mem_record_command(events, {"-m", "8", "-N", "-B", "-o", "-", "true"});
-  return session::run_child(trial, {.silent = true}).status == 0;
+// Whether an event works depends on the CPU, the kernel and perf's version, so we simply try it.
+// The trial uses small buffers and skips the build ids, which keeps it quick.
+bool perf_accepts(const std::vector<std::string>& events) {
+  const std::vector<std::string> trial =
+      record::mem_record_command(events, {"-m", "8", "-N", "-B", "-o", "-", "true"});
+  return record::run_child(trial, {.silent = true}).status == 0;
 }
 
-// As perf decides it.
+// Without -o, perf writes to standard output if that is a pipe, and otherwise to perf.data.
 std::string default_output() {
   struct stat status {};
   return fstat(STDOUT_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
 }
 
-// perf renames an earlier recording to FILE.old, and its side file has to follow it.
-void follow_rotation(const std::string& output) {
+// perf renames an earlier recording to FILE.old. If the side file belongs to that recording, it has
+// to be renamed with it.
+void rename_old_side_file(const std::string& output) {
   try {
     const std::string old = output + ".old";
     Warnings unused;
-    if (perfdata::read_side_file(perfdata::Reader(old), side::path_for(output), unused)) {
-      std::filesystem::rename(side::path_for(output), side::path_for(old));
+    if (perfdata::read_side_file(perfdata::Reader(old), perfdata::side_file_path(output), unused)) {
+      std::filesystem::rename(perfdata::side_file_path(output), perfdata::side_file_path(old));
     }
   } catch (const Error&) {
     return;  // There was no earlier recording.
   }
 }
 
+// If perf failed early, the file is missing or empty, or is an older recording that the present
+// memory map may not describe.
+bool is_new_recording(const std::string& output, std::filesystem::file_time_type written_before) {
+  std::error_code error;
+  if (std::filesystem::last_write_time(output, error) == written_before || error) return false;
+  return !std::filesystem::is_empty(output, error) && !error;
+}
+
+void save_memory_map(const std::string& output) {
+  try {
+    perfdata::write_side_file(output, memory::capture_map());
+    print_message(
+        fmt::format("saved the memory map in {}. Next: perf script report mem-phys-addr -i {}",
+                    perfdata::side_file_path(output), output));
+  } catch (const Error& error) {
+    print_message(fmt::format("warning: the memory map was not saved: {}", error.what()));
+  }
+}
+
 }  // namespace
 
-int mem_record(const Words& arguments) {
-  const session::RecordArguments given = session::scan_record_arguments(arguments);
+int run_mem_record(const std::vector<std::string>& arguments) {
+  const record::PerfArguments given = record::scan_record_arguments(arguments);
   const std::string output = given.output.empty() ? default_output() : given.output;
-  session::MemoryEvents events = {{}, "the events that you chose"};
+  record::MemoryEvents events = {.arguments = {}, .description = "the events that you chose"};
   if (!given.has_events) {
-    events = session::choose_memory_events("/sys/bus/event_source/devices", given.has_rate,
-                                           perf_accepts);
+    events =
+        record::choose_memory_events("/sys/bus/event_source/devices", given.has_rate, perf_accepts);
   }
-  tell(fmt::format("recording the physical addresses of {}.", events.meaning));
+  print_message(fmt::format("recording the physical addresses of {}.", events.description));
 
   std::error_code missing;
   const auto written_before = std::filesystem::last_write_time(output, missing);
   const int status =
-      session::run_child(session::mem_record_command(events.arguments, arguments)).status;
+      record::run_child(record::mem_record_command(events.arguments, arguments)).status;
   if (output == "-") return status;
 
-  follow_rotation(output);
-  // A perf that failed early left an older recording, which this map may not describe.
-  if (std::filesystem::last_write_time(output, missing) == written_before || missing ||
-      std::filesystem::is_empty(output, missing) || missing) {
-    return status;
-  }
-  try {
-    perfdata::write_side_file(output, memory::capture_map());
-    tell(fmt::format("saved the memory map in {}. Next: perf script report mem-phys-addr -i {}",
-                     side::path_for(output), output));
-  } catch (const Error& error) {
-    tell(fmt::format("warning: the memory map was not saved: {}", error.what()));
-  }
+  rename_old_side_file(output);
+  if (is_new_recording(output, written_before)) save_memory_map(output);
   return status;
 }
 

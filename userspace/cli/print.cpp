@@ -1,3 +1,5 @@
+#include "cli/print.h"
+
 #include <cstdio>
 
 #include "base/text.h"
@@ -9,7 +11,12 @@ void print(const std::string& result, const Warnings& warnings) {
   if (fwrite(result.data(), 1, result.size(), stdout) != result.size() || fflush(stdout) != 0) {
     throw system_error("cannot write to standard output");
   }
-  for (const std::string& warning : warnings) tell("warning: " + warning);
+  for (const std::string& warning : warnings) print_message("warning: " + warning);
+}
+
+int wrong_usage(std::string_view problem) {
+  print_message(fmt::format("{}. See --help.", problem));
+  return kWrongUsage;
 }
 
 }  // namespace weave::cli

@@ -1,67 +1,83 @@
-#include "session/record.h"
+// `perf weave record` records a job and its host. record_flags.cpp has its options.
+#include "record/record.h"
 
+#include <unistd.h>
+
+#include <cstdlib>
+#include <optional>
+#include <string_view>
+
+#include "base/strings.h"
 #include "base/text.h"
+#include "cli/print.h"
 #include "cli/record_flags.h"
 #include "cli/record_summary.h"
 #include "cli/verbs.h"
+#include "counters/source_set.h"
 #include "memory/map_source.h"
-#include "session/ranks.h"
-#include "symbols/keepsakes.h"
+#include "record/ranks.h"
+#include "record/recorder.h"
 
 namespace weave::cli {
 namespace {
 
-std::string machine_chunks() {
+std::optional<perfdata::SavedMemoryMap> memory_map_if_readable() {
   try {
-    return perfdata::memory_chunks(memory::capture_map());
+    return memory::capture_map();
   } catch (const Error&) {
-    return "";  // Only root sees the map, and only physical addresses need it.
+    return std::nullopt;  // Only root sees the map, and only physical addresses need it.
   }
 }
 
-session::RecordJob make_job(const RecordFlags& flags) {
-  std::string file = flags.config;
+// Returns an empty name if there is no configuration file.
+std::string choose_config_file(const RecordFlags& flags) {
+  std::string file = flags.config_file;
+  // Users of rocprofiler-systems name their file in this variable.
   if (const char* named = getenv("ROCPROFSYS_CONFIG_FILE"); file.empty() && named != nullptr)
     file = named;
+  // For perf itself, -c takes the sampling period, so a number here is most likely meant as that.
   if (to_number(file) && access(file.c_str(), F_OK) != 0)
     throw config::UsageError("-c names a configuration file; perf's period is --count {}", file);
+  return file;
+}
 
-  session::RecordJob job;
+record::RecordJob make_job(const RecordFlags& flags) {
+  record::RecordJob job;
   Warnings notes;
-  job.settings = config::load(file, flags.settings, notes);
-  for (const std::string& note : notes) tell("note: " + note);
+  job.settings = config::load(choose_config_file(flags), flags.settings, notes);
+  for (const std::string& note : notes) print_message("note: " + note);
   if (job.settings.output == "-") throw config::UsageError("-o -: the recording must be a file");
-  session::adapt_to_rank(job.settings);
-  session::check_counters(job.settings);
+  record::adapt_to_rank(job.settings);
+  counters::check_counters(job.settings);
   job.command = flags.command;
   job.pids = flags.pids;
-  job.closing_chunks = symbols::keepsake_chunks;
-  job.machine_chunks = machine_chunks();
-  job.fingerprint = [](const std::string& path) {
-    return perfdata::Reader(path).fingerprint().value_or(0);
-  };
+  job.memory_map = memory_map_if_readable();
   return job;
 }
 
 }  // namespace
 
-int record(const Words& arguments) {
+int run_record(const std::vector<std::string>& arguments) {
   try {
-    const RecordFlags flags(arguments);
+    const RecordFlags flags = parse_record_flags(arguments);
     if (flags.help) {
-      print(record_help(), {});
+      print(record_help());
       return 0;
     }
-    session::RecordJob job = make_job(flags);
+    const record::RecordJob job = make_job(flags);
     if (flags.dry_run) {
-      print(session::dry_run(job), {});
+      print(record::dry_run(job));
       return 0;
     }
-    job.on_finished = [&](const session::Recorded& recorded) { print_summary(job, recorded); };
-    return session::record(job);
+    record::Recorder recorder(job);
+    if (const std::optional<record::RecordResult> result = recorder.record())
+      print_summary(job, *result);
+    return recorder.wait_for_command();
   } catch (const config::UsageError& error) {
-    tell(fmt::format("{}{} See --help.", error.what(),
-                     std::string_view(error.what()).ends_with('?') ? "" : "."));
+    // A problem that ends in a question, such as "Did you mean ...?", gets no full stop.
+    const std::string_view problem = error.what();
+    if (!problem.ends_with('?')) return wrong_usage(problem);
+    print_message(fmt::format("{} See --help.", problem));
     return kWrongUsage;
   }
 }

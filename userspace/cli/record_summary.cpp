@@ -1,122 +1,187 @@
 #include "cli/record_summary.h"
 
+#include <algorithm>
+#include <cstdio>
 #include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <vector>
 
 #include "base/text.h"
-#include "export/table.h"
-#include "session/diagnose.h"
+#include "import/import.h"
+#include "perfdata/census.h"
+#include "perfdata/side_paths.h"
+#include "record/diagnose.h"
+#include "report/text_table.h"
+#include "timeline/events.h"
 #include "timeline/recording.h"
 
 namespace weave::cli {
 namespace {
 
-using session::PerfAccess;
+using record::PerfAccess;
+using report::format_count;
 
-struct Tally final : timeline::Sink {
-  void operation(const timeline::Operation& operation) override {
-    ++(operation.kind == timeline::OperationKind::kKernel ? kernels : copies);
+// Losses that belong to none of the summary's streams are listed one by one, up to this many.
+constexpr size_t kMaxOtherLosses = 8;
+
+struct EventCounter final : timeline::Sink {
+  void gpu_event(const timeline::GpuEvent& event) override {
+    ++(event.kind == timeline::OperationKind::kKernel ? kernels : copies);
   }
-  void api_call(const timeline::ApiCall& /*call*/) override { ++calls; }
-  void range(const timeline::Range& /*range*/) override { ++own; }
-  void mark(const timeline::Range& /*mark*/) override { ++own; }
+  void api_call(const timeline::ApiCall& /*call*/) override { ++api_calls; }
+  void range(const timeline::Range& /*range*/) override { ++ranges_and_marks; }
+  void mark(const timeline::Range& /*mark*/) override { ++ranges_and_marks; }
   void counter_point(const timeline::CounterPoint& point) override {
-    if (point.series >= points.size()) points.resize(point.series + 1);
-    ++points[point.series];
+    if (point.series >= points_by_series.size()) points_by_series.resize(point.series + 1);
+    ++points_by_series[point.series];
   }
-  void thread_event(const timeline::ThreadEvent& event) override {
-    if (event.kind == timeline::ThreadEvent::Kind::kSample) ++samples;
-  }
+  void cpu_sample(const timeline::SampleEvent& /*event*/) override { ++cpu_samples; }
 
-  uint64_t kernels = 0, copies = 0, calls = 0, own = 0, samples = 0;
-  std::vector<uint64_t> points;
+  uint64_t kernels = 0, copies = 0, api_calls = 0, ranges_and_marks = 0, cpu_samples = 0;
+  std::vector<uint64_t> points_by_series;
 };
 
-void line(std::string_view stream, std::string_view text) {
-  fputs(fmt::format("  {:<13}{}\n", stream, printable(text)).c_str(), stderr);
+uint64_t count_sched_events(const timeline::Recording& recording) {
+  uint64_t count = 0;
+  for (const perfdata::EventCount& event : recording.events) {
+    if (event.name.starts_with("sched:")) count += event.samples;
+  }
+  return count;
 }
 
-std::string why_no_gpu_work(const session::RecordJob& job, const session::Recorded& recorded) {
+// Counts what came through weave.h. The program's own counters are the series that have no PMU.
+uint64_t count_user_events(const EventCounter& counts, const timeline::Recording& recording) {
+  uint64_t count = counts.ranges_and_marks;
+  for (size_t series = 0; series < counts.points_by_series.size(); ++series) {
+    if (recording.series[series].pmu.empty()) count += counts.points_by_series[series];
+  }
+  return count;
+}
+
+// One line of the summary.
+struct Stream {
+  const char* name;
+  uint64_t recorded;
+  // A loss belongs to this stream if the name of what was lost contains one of these.
+  std::vector<std::string_view> loss_names;
+  std::string why_absent;  // This is printed only if nothing was either recorded or lost.
+};
+
+// Removes the stream's losses from the list, and returns their sum.
+uint64_t take_losses(const Stream& stream, std::vector<perfdata::Loss>& losses) {
+  uint64_t lost = 0;
+  std::erase_if(losses, [&](const perfdata::Loss& loss) {
+    for (const std::string_view name : stream.loss_names) {
+      if (loss.stream.find(name) == std::string::npos) continue;
+      lost += loss.count;
+      return true;
+    }
+    return false;
+  });
+  return lost;
+}
+
+std::string why_no_perf_events(bool enabled, PerfAccess needed,
+                               const record::Permission& permission, const char* otherwise) {
+  if (!enabled) return "turned off";
+  return permission.access < needed ? permission.remedy : otherwise;
+}
+
+std::string why_no_gpu_calls(const record::RecordJob& job, const record::RecordResult& result) {
   if (!job.settings.gpu_tracing) return "turned off";
-  if (recorded.adapter_seen)
+  if (result.adapter_seen)
     return "an adapter was loaded, but the job did none while it was recorded";
   if (job.command.empty() || !job.pids.empty())
     return "no process with an adapter did any; see 'perf weave run'";
-  return "no adapter checked in. Most likely " + session::why_no_adapter(job.command[0]);
+  return "no adapter checked in. Most likely " + record::why_no_adapter(job.command[0]);
 }
 
-void print_streams(const session::RecordJob& job, const session::Recorded& recorded) {
-  Tally tally;
-  timeline::Recording recording = timeline::read_any(recorded.path, tally);
-  uint64_t switches = 0;
-  for (const perfdata::EventCount& event : recording.events) {
-    if (event.name.starts_with("sched:")) switches += event.samples;
-  }
-  for (size_t series = 0; series < tally.points.size(); ++series) {
-    if (recording.series[series].pmu.empty()) tally.own += tally.points[series];
-  }
+void print_line(std::string_view stream, std::string_view text) {
+  fputs(fmt::format("  {:<13}{}\n", stream, printable(text)).c_str(), stderr);
+}
 
-  const auto stream = [&](std::string_view name, uint64_t count, const Words& events,
-                          const std::string& why_none) {
-    uint64_t lost = 0;
-    std::erase_if(recording.losses, [&](const perfdata::Loss& loss) {
-      const bool own = std::ranges::any_of(events, [&](const std::string& event) {
-        return loss.stream.find(event) != std::string::npos;
-      });
-      lost += own ? loss.count : 0;
-      return own;
-    });
-    line(name, count + lost == 0 ? "absent: " + why_none
-                                 : fmt::format("{} recorded, {} lost", output::format_count(count),
-                                               output::format_count(lost)));
-  };
+void print_stream(const Stream& stream, std::vector<perfdata::Loss>& losses) {
+  const uint64_t lost = take_losses(stream, losses);
+  if (stream.recorded + lost == 0) {
+    print_line(stream.name, "absent: " + stream.why_absent);
+  } else {
+    print_line(stream.name, fmt::format("{} recorded, {} lost", format_count(stream.recorded),
+                                        format_count(lost)));
+  }
+}
+
+void print_streams(const record::RecordJob& job, const record::RecordResult& result) {
+  EventCounter counts;
+  timeline::Recording recording = importers::read_any(result.path, counts);
   const config::Settings& settings = job.settings;
-  const auto why = [&](bool wanted, PerfAccess needed, const char* otherwise) {
-    return !wanted                               ? "turned off"
-           : recorded.permission.access < needed ? recorded.permission.remedy
-                                                 : otherwise;
+  const char* why_no_gpu_work = settings.gpu_tracing ? "none was seen" : "turned off";
+  const Stream streams[] = {
+      {.name = "CPU samples",
+       .recorded = counts.cpu_samples,
+       .loss_names = {"cpu-clock"},
+       .why_absent = why_no_perf_events(settings.cpu_frequency != 0, PerfAccess::kUserSamples,
+                                        result.permission, "the job hardly ran")},
+      {.name = "scheduling",
+       .recorded = count_sched_events(recording),
+       .loss_names = {"sched:"},
+       .why_absent = why_no_perf_events(settings.scheduling, PerfAccess::kTracepoints,
+                                        result.permission, "the job never waited")},
+      {.name = "GPU calls",
+       .recorded = counts.api_calls,
+       .loss_names = {"api_call", "_api", "API calls"},
+       .why_absent = why_no_gpu_calls(job, result)},
+      {.name = "kernels",
+       .recorded = counts.kernels,
+       .loss_names = {"_dispatch", "kernels"},
+       .why_absent = why_no_gpu_work},
+      {.name = "copies",
+       .recorded = counts.copies,
+       .loss_names = {"_copy", "copies"},
+       .why_absent = why_no_gpu_work},
+      {.name = "weave.h",
+       .recorded = count_user_events(counts, recording),
+       .loss_names = {"range", "user_mark", "user_counter"},
+       .why_absent =
+           settings.user_events ? "the job made no range, mark or counter" : "turned off"},
   };
-  stream("CPU samples", tally.samples, {"cpu-clock"},
-         why(settings.cpu_frequency != 0, PerfAccess::kUserSamples, "the job hardly ran"));
-  stream("scheduling", switches, {"sched:"},
-         why(settings.scheduling, PerfAccess::kTracepoints, "the job never waited"));
-  stream("GPU calls", tally.calls, {"api_call", "_api", "API calls"},
-         why_no_gpu_work(job, recorded));
-  const char* none = settings.gpu_tracing ? "none was seen" : "turned off";
-  stream("kernels", tally.kernels, {"_dispatch", "kernels"}, none);
-  stream("copies", tally.copies, {"_copy", "copies"}, none);
-  stream("weave.h", tally.own, {"range", "user_mark", "user_counter"},
-         settings.user_events ? "the job made no range, mark or counter" : "turned off");
-  for (const session::Sampler::Outcome& source : recorded.sources)
-    line(source.name, (source.present ? "recorded: " : "absent: ") + source.text);
-  for (const perfdata::Loss& loss :
-       std::span(recording.losses).first(std::min<size_t>(recording.losses.size(), 8)))
-    line("lost",
-         fmt::format("{} of {}: {}", output::format_count(loss.count), loss.stream, loss.cause));
-  for (const std::string& warning : recording.warnings) tell("warning: " + warning);
+  for (const Stream& stream : streams) print_stream(stream, recording.losses);
+
+  for (const record::SourceOutcome& source : result.sources)
+    print_line(source.name, (source.present ? "recorded: " : "absent: ") + source.text);
+  for (size_t i = 0; i < std::min(recording.losses.size(), kMaxOtherLosses); ++i) {
+    const perfdata::Loss& loss = recording.losses[i];
+    print_line("lost",
+               fmt::format("{} of {}: {}", format_count(loss.count), loss.stream, loss.cause));
+  }
+  for (const std::string& warning : recording.warnings) print_message("warning: " + warning);
 }
 
 }  // namespace
 
-void print_summary(const session::RecordJob& job, const session::Recorded& recorded) {
-  std::error_code unknown;
-  const auto size = std::filesystem::file_size(recorded.path, unknown);
-  if (!recorded.ended_by.empty() && recorded.failure.empty())
-    tell(fmt::format("{} ended the recording", recorded.ended_by));
+void print_summary(const record::RecordJob& job, const record::RecordResult& result) {
+  if (!result.ended_by.empty() && result.failure.empty())
+    print_message(fmt::format("{} ended the recording", result.ended_by));
+
+  std::error_code size_error;
+  const auto size = std::filesystem::file_size(result.path, size_error);
   try {
-    if (!unknown && size > 0) print_streams(job, recorded);
+    if (!size_error && size > 0) print_streams(job, result);
   } catch (const Error& error) {
-    tell(fmt::format("warning: {}", error.what()));
+    print_message(fmt::format("warning: {}", error.what()));
   }
-  if (recorded.failure.empty()) {
-    const auto side_size = std::filesystem::file_size(side::path_for(recorded.path), unknown);
-    tell(fmt::format("wrote {0} and {1} ({2:.1f} MB). Next: perf weave report -i {0}",
-                     recorded.path, side::path_for(recorded.path),
-                     static_cast<double>(size + side_size) / 1e6));
-  } else {
-    tell(
+
+  if (!result.failure.empty()) {
+    print_message(
         fmt::format("the recording failed: {}. What was recorded is in {}, and {} was not touched.",
-                    recorded.failure, recorded.path, job.settings.output));
+                    result.failure, result.path, job.settings.output));
+    return;
   }
+  const std::string side_file = perfdata::side_file_path(result.path);
+  const auto side_size = std::filesystem::file_size(side_file, size_error);
+  print_message(fmt::format("wrote {0} and {1} ({2:.1f} MB). Next: perf weave report -i {0}",
+                            result.path, side_file, static_cast<double>(size + side_size) / 1e6));
 }
 
 }  // namespace weave::cli

@@ -1,46 +1,46 @@
-#include "session/serve.h"
+// `perf weave serve` feeds the module's PMUs, so that stock perf can count their events.
+#include "counters/serve.h"
 
-#include "base/text.h"
+#include <chrono>
+
+#include "cli/common_options.h"
+#include "cli/perf_signals.h"
 #include "cli/verbs.h"
-#include "session/source_set.h"
-#include "sources/gpus.h"
-#include "sources/simulated_gpus.h"
-#include "sources/summed.h"
-#include "sources/uncore.h"
+#include "uapi/weave_provide.h"
 
 namespace weave::cli {
+namespace {
 
-int serve(const ServeOptions& options) {
-  // First, so that the threads of vendors' libraries have them blocked too.
-  const session::Signals stop({SIGINT, SIGTERM, SIGHUP});
-  std::vector<std::unique_ptr<sources::Source>> all;
-  Words absent;
-  const auto add = [&](const char* pmu, const session::MakeSource& make) {
-    try {
-      all.push_back(make());
-    } catch (const Error& error) {
-      absent.push_back(fmt::format("no {}: {}", pmu, error.what()));
-    }
-  };
-  const auto add_plugin = [&](const char* pmu, const char* name) {
-    if (sources::has_device_for(name))
-      add(pmu, [&] { return sources::plugin(name, {options.gpu_metrics}); });
-  };
-  if (options.simulate) {
-    all.push_back(sources::simulated_gpus(options.gpus));
-  } else {
-    add_plugin("amdgpu_pmu", "rocm");
+constexpr int kLongestIntervalMs = 10'000;
+
+class ServeVerb final : public Verb {
+ public:
+  void declare_options(OptionList& options) override {
+    const Option simulate = options.add_flag("--simulate", request_.simulate,
+                                             "Also serve simulated GPUs as amdgpu_pmu");
+    options.add("--gpus", request_.simulated_gpus, "How many GPUs to simulate")
+        .in_range(1, WEAVE_MAX_DEVICES)
+        .show_default()
+        .needs(simulate);
+    options.add("--interval", interval_ms_, "Milliseconds between readings")
+        .in_range(1, kLongestIntervalMs)
+        .show_default();
+    add_counter_options(options, request_.uncore_events, request_.gpu_metrics);
   }
-  if (access("/sys/module/amdgpu", F_OK) == 0)
-    add("weave_amdgpu", [] { return sources::amdgpu_sysfs(); });
-  add_plugin("nvgpu_pmu", "cuda");
-  add_plugin("weave_nvml", "nvml");
-  add("weave_net", sources::network_pmu);
-  add("weave_disk", sources::disk_pmu);
-  add("weave_uncore", [&] { return sources::uncore(options.events); });
-  add("weave_hsmp", [] { return sources::hsmp(); });
-  session::serve(all, std::chrono::milliseconds(options.interval_ms), stop, absent);
-  return 0;
-}
+
+  int run() override {
+    exit_when_perf_does();
+    counters::serve(request_, std::chrono::milliseconds(interval_ms_));
+    return 0;
+  }
+
+ private:
+  counters::ServeRequest request_ = {.simulated_gpus = 2};
+  unsigned interval_ms_ = 10;
+};
+
+}  // namespace
+
+std::unique_ptr<Verb> make_serve_verb() { return std::make_unique<ServeVerb>(); }
 
 }  // namespace weave::cli

@@ -1,60 +1,43 @@
-// Each verb is a function in a file of its own that returns the exit status. main.cpp alone
-// parses the command line, because CLI11 is slow to compile.
+// The verbs of `perf weave`. Each has a file of its own, with its options, and main.cpp lists them.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "analysis/memory.h"
-#include "analysis/report.h"
-
 namespace weave::cli {
 
-struct ReadOptions {
-  std::string input = "perf.data";
-  bool json = false;
-  size_t top = 15;
-};
+class OptionList;
 
-struct ServeOptions {
-  bool simulate = false;
-  unsigned gpus = 2;
-  unsigned interval_ms = 10;
-  Words events, gpu_metrics;
-};
-
-struct StatOptions {
-  Words groups, events, gpu_metrics;
-  unsigned interval_ms = 1000;
-  bool csv = false, json = false;
-};
-
-struct ExportOptions {
-  analysis::ReportOptions of;
-  std::string output;
-  bool idle = false;
-};
-
-struct ListOptions {
-  std::vector<std::string> patterns;
-  bool json = false;
-};
-
+// The exit statuses other than 0. A verb that runs a command returns the command's status instead.
 inline constexpr int kFailure = 1;
 inline constexpr int kWrongUsage = 2;
 
-int doctor(const std::string& root, bool json);
-int export_to(const ExportOptions& options);
-int info(const ReadOptions& options);
-int mem(const ReadOptions& options, const analysis::MemoryOptions& memory);
-int mem_record(const std::vector<std::string>& perf_arguments);
-int list(const ListOptions& options);
-int record(const std::vector<std::string>& arguments);
-int report(const ReadOptions& options, const analysis::ReportOptions& of, const Words& diff);
-int serve(const ServeOptions& options);
-int stat(const StatOptions& options, const Words& command);
+class Verb {
+ public:
+  virtual ~Verb() = default;
 
-// The result goes to stdout, and then the warnings to stderr, where they are the last thing seen.
-void print(const std::string& result, const Warnings& warnings);
+  // Binds each option to a member of the verb. This is called for every verb, chosen or not.
+  virtual void declare_options(OptionList& options) = 0;
+
+  // Runs once the options have been stored, and returns the exit status. If it throws, main()
+  // prints the message and exits with kFailure.
+  virtual int run() = 0;
+};
+
+std::unique_ptr<Verb> make_doctor_verb();
+std::unique_ptr<Verb> make_export_verb();
+std::unique_ptr<Verb> make_info_verb();
+std::unique_ptr<Verb> make_list_verb();
+std::unique_ptr<Verb> make_mem_verb();
+std::unique_ptr<Verb> make_report_verb();
+std::unique_ptr<Verb> make_run_verb();
+std::unique_ptr<Verb> make_serve_verb();
+std::unique_ptr<Verb> make_stat_verb();
+
+// These two pass options on to `perf record`. A general parser cannot tell where perf's options end
+// and the command begins, so each reads its own arguments. Both return the exit status.
+int run_record(const std::vector<std::string>& arguments);
+int run_mem_record(const std::vector<std::string>& arguments);
 
 }  // namespace weave::cli

@@ -1,72 +1,81 @@
-// What `perf weave record` is to do, from its configuration file and its flags.
+// The settings of `perf weave record`, which come from a configuration file and from flags.
+// settings.proto lists what a user can write, and example.pbtxt explains it.
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <map>
+#include <string>
+#include <vector>
 
 #include "base/error.h"
-#include "base/words.h"
+#include "base/strings.h"
 
 namespace weave::config {
 
 using std::chrono::nanoseconds;
 
+// The settings of one source of counters.
 struct SourceSettings {
   bool enabled = true;
   nanoseconds interval = std::chrono::milliseconds(10);
-  bool own_rate = false;  // The user chose it.
-  const char* why_off = "turned off";
-  Words devices;  // Globs; empty for all.
+  // Whether the user chose the interval. If not, a source may pick one that suits it better.
+  bool own_rate = false;
+  const char* why_off = "turned off";  // What the user is told if the source is not enabled.
+  std::vector<std::string> devices;    // Globs that select devices. An empty list selects all.
 };
 
 struct Settings {
   std::string output = "perf.data";
-  std::string output_dir;  // Already part of `output`.
+  std::string output_dir;  // The folder to create. `output` already starts with it.
   std::string user;
   nanoseconds delay{}, duration{};
   uint64_t max_size = 0;
   bool paused = false;
-  Words perf_arguments;
+  std::vector<std::string> perf_arguments;
 
   std::string transport = "auto";
   std::string call_graph = "dwarf";
   uint64_t stack_bytes = 4096;
   uint64_t ring_bytes = 0;
-  unsigned cpu_frequency = 249;  // 0 for no samples.
+  unsigned cpu_frequency = 249;  // In Hz. With 0, no CPU samples are taken.
   bool scheduling = true;
   bool python = true;
   bool gpu_tracing = true;
   bool hsa = false;
-  bool user_events = true;
+  bool user_events = true;  // Whether to record weave.h's events. This is not the transport.
 
   SourceSettings network, ethtool, rdma, disk, system, process, gpu, uncore;
-  Words counters, gpu_metrics, uncore_events;
+  std::vector<std::string> counters, gpu_metrics, uncore_events;
   std::vector<uint32_t> sampler_cpus;
-  std::map<uint32_t, std::string> processes;  // With their aliases; 0 is the command.
-  uint32_t process_depth = UINT32_MAX;
+  // The alias of each process that the user has listed, by pid. Pid 0 stands for the command.
+  std::map<uint32_t, std::string> processes;
+  uint32_t process_depth = UINT32_MAX;  // How many generations of descendants are followed.
   bool bpf = true;
 };
 
-// A setting by its path, such as "disk.devices", and its value as a person writes it.
+// Gives one setting a value.
 struct Assignment {
-  std::string path;
-  std::string value;
-  std::string origin;  // For errors: a flag, or a file and a line.
+  std::string path;    // The setting's full name, such as "disk.devices".
+  std::string value;   // As a person writes it, such as "500ms".
+  std::string origin;  // The flag, or the file and the line, to name in an error.
 };
 
-// Whether the path names a setting, and if so whether it is true or false.
-enum class Shape { kUnknown, kSwitch, kValue };
-Shape shape_of(const std::string& path);
-Words all_paths();
+enum class SettingType { kUnknown, kBoolean, kOther };
 
+// Returns kUnknown if the path names no setting.
+SettingType type_of(const std::string& path);
+
+// Returns the path of every setting, in the order of settings.proto.
+std::vector<std::string> all_paths();
+
+// A mistake on the command line, which has an exit status of its own.
 class UsageError : public Error {
   using Error::Error;
 };
 
-// `file` may be empty. Throws UsageError for a bad flag and Error for a bad file.
+// Reads the file, unless its name is empty, and then applies the flags over it. Throws UsageError
+// for a bad flag and Error for a bad file.
 Settings load(const std::string& file, const std::vector<Assignment>& flags, Warnings& notes);
-
-// The candidate with the fewest edits from `word`, and their number.
-std::pair<std::string, size_t> nearest(std::string_view word, const Words& candidates);
 
 }  // namespace weave::config

@@ -1,28 +1,32 @@
-// What libweave offers the adapters: the schema's records, on whichever transport has a listener.
+// The private functions that libweave exports to the adapters. They send the schema's records on
+// whichever transport has a listener.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <ctime>
 
+#include "base/clock.h"
 #include "uapi/weave_schema.h"
 
 extern "C" {
 
-// A bit for each weave_stream that someone listens to. Reads memory only.
+// Returns a bit for each weave_stream that has a listener. It makes no system call.
 uint32_t weave_listening();
 
-// Changes when a listener arrives, who has missed the names sent so far.
+// Returns a number that changes whenever a listener arrives. The new listener has missed the names
+// that were sent so far, so the caller should send them again.
 uint32_t weave_arrivals();
 
-// Sends `count` records of the stream's type. Returns 0 or an errno, and keeps errno itself.
+// Sends `count` records of the stream's type. Returns 0 or an errno, and does not change errno.
 int weave_emit(weave_stream stream, const void* records, uint32_t count);
 
-// 0 if a transport is ready, else the errno that kept the module's device from opening.
+// Returns 0 if a transport is ready. Otherwise it returns the errno from opening the module's
+// device, or from opening the transport that the recorder named.
 int weave_transport_error();
 
-// `flush` is called before weave_start() and weave_stop() take effect, to send what is waiting.
+// Registers a function that is called before weave_start() or weave_stop() takes effect. It should
+// send the records that the adapter has buffered, as they belong before the pause or the resume.
 void weave_on_flush(void (*flush)());
 }
 
@@ -32,28 +36,24 @@ constexpr uint32_t stream_bit(weave_stream stream) { return 1U << stream; }
 
 inline bool listening(weave_stream stream) { return (weave_listening() & stream_bit(stream)) != 0; }
 
-inline uint64_t clock_ns(clockid_t clock) {
-  timespec now{};
-  clock_gettime(clock, &now);
-  return static_cast<uint64_t>(now.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(now.tv_nsec);
-}
-
-// The clock of every payload.
-inline uint64_t now_ns() { return clock_ns(CLOCK_BOOTTIME); }
-
-// Stock perf prints a record's strings on root's terminal.
-constexpr char harmless(char c) {
+// Stock perf prints a record's strings as they are, often on root's terminal, so they must not hold
+// control characters.
+constexpr char mask_control_character(char c) {
   return static_cast<unsigned char>(c) < ' ' || c == 0x7f ? '?' : c;
 }
 
-// Fills a record's string with as many whole UTF-8 characters as fit.
+constexpr bool is_utf8_continuation(char c) {
+  return (static_cast<unsigned char>(c) & 0xc0) == 0x80;
+}
+
+// Fills a record's string with as many whole UTF-8 characters as fit. `text` may be null.
 template <size_t Size>
 void set_text(char (&field)[Size], const char* text) {
   size_t length = 0;
   if (text != nullptr) {
     length = strnlen(text, Size - 1);
-    while (length > 0 && (static_cast<unsigned char>(text[length]) & 0xc0) == 0x80) --length;
-    for (size_t i = 0; i < length; ++i) field[i] = harmless(text[i]);
+    while (length > 0 && is_utf8_continuation(text[length])) --length;
+    for (size_t i = 0; i < length; ++i) field[i] = mask_control_character(text[i]);
   }
   field[length] = '\0';
 }

@@ -1,13 +1,13 @@
-// Emits through weave_pmu.ko's device, and learns of listeners from its mapped page.
+// Emits through an ioctl on the device of weave_pmu.ko, which fires a tracepoint for each record.
+// The module says who listens in a page that we map.
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cerrno>
 
-#include "emit/session.h"
+#include "emit/recorder_socket.h"
 #include "emit/transport.h"
 #include "uapi/weave_emit.h"
 
@@ -16,7 +16,7 @@ namespace {
 
 constexpr weave_listeners kNoListeners{};
 const volatile weave_listeners* listeners = &kNoListeners;
-std::atomic<int> device{-1};
+std::atomic<int> device_fd{-1};
 
 int open_device() { return open_or_borrow("/dev/" WEAVE_EMIT_DEVICE); }
 
@@ -30,35 +30,44 @@ int open_module() {
     close(fd);
     return error;
   }
-  device = fd;
+  device_fd = fd;
   listeners = static_cast<const weave_listeners*>(page);
   gate.mapped = &listeners->mask;
   return 0;
 }
 
-int send(const weave_batch& batch) {
-  int fd = device;
+bool is_our_device(int fd) {
+  uint32_t version = 0;
+  return ioctl(fd, WEAVE_IOC_V1_VERSION, &version) == 0 && version == WEAVE_V1_VERSION;
+}
+
+// Replaces a descriptor that is no longer ours. If several threads do so at once, all of them get
+// the descriptor of the first. Returns -1 and sets errno on failure.
+int reopen_device(int stale_fd) {
+  const int new_fd = open_device();
+  if (new_fd < 0) return -1;
+  int current_fd = stale_fd;
+  if (device_fd.compare_exchange_strong(current_fd, new_fd)) return new_fd;
+  if (current_fd != new_fd) close(new_fd);
+  return current_fd;
+}
+
+int send_batch(const weave_batch& batch) {
+  int fd = device_fd;
   if (ioctl(fd, WEAVE_IOC_EMIT, &batch) == 0) return 0;
 
   // The program may have closed our descriptor, and reused its number.
   const int error = errno;
-  uint32_t version = 0;
-  if (ioctl(fd, WEAVE_IOC_V1_VERSION, &version) == 0 && version == WEAVE_V1_VERSION) return error;
-  const int fresh = open_device();
-  if (fresh < 0) return errno;
-  if (device.compare_exchange_strong(fd, fresh)) {
-    fd = fresh;
-  } else if (fd != fresh) {
-    close(fresh);
-  }
-  return ioctl(fd, WEAVE_IOC_EMIT, &batch) == 0 ? 0 : errno;
+  if (is_our_device(fd)) return error;
+  fd = reopen_device(fd);
+  return fd >= 0 && ioctl(fd, WEAVE_IOC_EMIT, &batch) == 0 ? 0 : errno;
 }
 
 int emit_by_module(weave_stream stream, const void* records, uint32_t count) {
   weave_batch batch{.stream = stream, .count = 0, .records = reinterpret_cast<uintptr_t>(records)};
   for (; count > 0; count -= batch.count) {
-    batch.count = std::min<uint32_t>(count, WEAVE_BATCH_MAX);
-    if (const int error = send(batch)) return error;
+    batch.count = count < WEAVE_BATCH_MAX ? count : WEAVE_BATCH_MAX;
+    if (const int error = send_batch(batch)) return error;
     batch.records += batch.count * kSchema[stream].record_size;
   }
   return 0;
@@ -72,7 +81,7 @@ const Transport kModuleTransport = {
     .listening = []() -> uint32_t { return listeners->mask; },
     .arrivals = []() -> uint32_t { return listeners->arrivals; },
     .emit = emit_by_module,
-    .descriptor = []() -> int { return device; },
+    .descriptor = []() -> int { return device_fd; },
 };
 
 }  // namespace weave::emit

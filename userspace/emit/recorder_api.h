@@ -1,19 +1,23 @@
-// What libweave and `perf weave record` agree on.
+// The private interface between libweave and `perf weave record`: the functions that the recorder
+// calls, the requests that a program sends to it, and the ring of the side transport.
 #pragma once
 
 #include <atomic>
+#include <cstddef>
+#include <cstdint>
 
-#include "emit/schema.h"
+#include "base/schema.h"
+#include "emit/adapter_api.h"
 
 extern "C" {
 
-// From now on, emits on this transport alone. Returns 0, or the errno that keeps it from opening.
+// Makes this process emit on the named transport alone. Returns 0, or the errno from opening it.
 int weave_use_transport(const char* name);
-// That transport's descriptor, or -1.
+// Returns that transport's descriptor, or -1 if it has none.
 int weave_transport_descriptor();
 
-// A uprobe on a site sees a stream's record and emit_ts, as a call's arguments. All share one
-// semaphore.
+// Where the recorder puts its uprobes. Each stream has a site, at which the registers of a call's
+// first two arguments hold the record's address and emit_ts. All sites share one semaphore.
 struct weave_probes {
   const void* site[WEAVE_NR_STREAMS];
   const volatile uint16_t* semaphore;
@@ -23,34 +27,45 @@ const weave_probes* weave_probe_sites();
 
 namespace weave::emit {
 
+// This environment variable names the only transport that the program is to use.
 inline constexpr const char* kTransportVariable = "WEAVE_TRANSPORT";
 
-// The path of the recorder's datagram socket. A path works from any network or pid namespace, and
-// after a program has closed its descriptors.
+// This one holds the path of the recorder's datagram socket. Unlike an abstract name, a path works
+// from any network namespace. Unlike an inherited descriptor, the program cannot close it.
 inline constexpr const char* kSessionVariable = "WEAVE_SESSION";
 
-// A datagram holds one of these and one descriptor: a ring, or else a socket for the answer. The
-// answer is an int32 errno and, to kDescriptor, the transport's descriptor.
-enum class Request : uint32_t { kRing = 1, kDescriptor, kStart, kStop };
+// What a program can ask of the recorder. Each request carries one descriptor. For all but kRing,
+// that is a socket on which the recorder answers with 0 or an errno.
+enum class Request : uint32_t {
+  kRing = 1,    // Read this process's records from the Ring in the memfd.
+  kDescriptor,  // Attach the transport's descriptor to the answer.
+  kStart,       // Resume the recording.
+  kStop,        // Pause the recording.
+};
 
-// Where one process leaves its records for the side file. The recorder maps it too, so they
-// outlive a killed process.
+// The shared memory in which one process leaves its records for the side file. The recorder maps it
+// too, so the records survive if the process is killed.
 //
-// A writer claims space by moving `head`, stores its entry's word, fills the entry, and stores the
-// word again with kDone. The recorder zeroes what it has read before it moves `tail`.
+// Any number of threads write, and only the recorder reads. A writer claims space by advancing
+// `head`, stores the entry's first word, fills the entry, and then stores the word again with kDone
+// set. If the writer dies halfway, the word tells the recorder how many bytes to skip. The recorder
+// zeroes what it has read before it advances `tail`, so an old kDone is never taken for a new one.
 struct Ring {
   static constexpr size_t kBytes = size_t{16} << 20;
 
-  // An entry is this word, a u32 thread id, and the packed record, padded to 8 bytes.
+  // An entry is a 32-bit word, a 32-bit thread id and the packed record, padded to a multiple of 8
+  // bytes. The word holds the entry's size, its stream and kDone.
   static constexpr size_t kHeader = 8;
   static constexpr uint32_t kSizeMask = 0xffff;
   static constexpr uint32_t kStreamShift = 16;
-  static constexpr uint32_t kPadding = 0xff;  // As a stream: skip to the ring's start.
+  // An entry never wraps around. An entry with this stream fills the unused end of the ring.
+  static constexpr uint32_t kPadding = 0xff;
   static constexpr uint32_t kDone = 1U << 24;
 
+  // `head` and `tail` count bytes from the first entry ever written, and only grow.
   alignas(64) std::atomic<uint64_t> head;
   alignas(64) std::atomic<uint64_t> tail;
-  alignas(64) std::atomic<uint64_t> dropped[WEAVE_NR_STREAMS];
+  alignas(64) std::atomic<uint64_t> dropped[WEAVE_NR_STREAMS];  // Records that found the ring full.
   alignas(4096) char data[kBytes];
 
   char* at(uint64_t position) { return data + position % kBytes; }

@@ -3,89 +3,106 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
+#include <cstring>
 
 #include "emit/pack.h"
-#include "emit/session.h"
+#include "emit/recorder_socket.h"
+#include "emit/time_namespace.h"
 #include "emit/transport.h"
 
 namespace weave::emit {
 namespace {
 
-std::atomic<uint32_t> streams{0};
+std::atomic<uint32_t> listened_streams{0};
 
-// On a page that a child finds zeroed however it was forked, and so makes a ring of its own.
+// A forked child needs a ring of its own. This pointer is kept on a page that the kernel zeroes in
+// the child, which also covers a fork that bypasses the handlers of pthread_atfork().
 std::atomic<Ring*>* own_ring = nullptr;
 
-struct Thread {
+// gettid() is a system call, so each thread caches its id. After a fork the id is stale, which
+// shows in that the ring has changed.
+struct CachedTid {
   const Ring* ring;
-  uint32_t id;
+  uint32_t tid;
 };
-thread_local Thread thread{};
+thread_local CachedTid cached_tid{};
 
 int open_side() {
-  if (!has_session()) return ENOTCONN;
+  if (!has_recorder()) return ENOTCONN;
   if (own_ring == nullptr) {
     void* page = mmap(nullptr, sizeof(*own_ring), PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED || madvise(page, sizeof(*own_ring), MADV_WIPEONFORK) != 0) return errno;
     own_ring = static_cast<std::atomic<Ring*>*>(page);
   }
-  streams = kAllStreams;
-  gate.mapped = reinterpret_cast<const volatile uint32_t*>(&streams);
+  listened_streams = kAllStreams;
+  gate.mapped = reinterpret_cast<const volatile uint32_t*>(&listened_streams);
   return 0;
 }
 
-// Sealed, so that the recorder can map it without fear of SIGBUS.
+// The memfd is sealed against shrinking, so that the recorder can read it without fear of SIGBUS.
+Ring* map_ring(int memfd) {
+  if (ftruncate(memfd, sizeof(Ring)) != 0 || fcntl(memfd, F_ADD_SEALS, F_SEAL_SHRINK) != 0)
+    return nullptr;
+  void* memory = mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
+  return memory != MAP_FAILED ? static_cast<Ring*>(memory) : nullptr;
+}
+
+// Makes this process's ring and passes it to the recorder. If several threads do so at once, all of
+// them get the ring of the first. Returns null on failure.
 Ring* make_ring() {
-  const int fd = memfd_create("weave-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-  if (fd < 0) return nullptr;
-  void* memory = ftruncate(fd, sizeof(Ring)) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0
-                     ? mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
-                     : MAP_FAILED;
-  Ring* ring = nullptr;
-  if (memory != MAP_FAILED) {
-    if (own_ring->compare_exchange_strong(ring, static_cast<Ring*>(memory))) {
-      ring = static_cast<Ring*>(memory);
-      if (tell_session(Request::kRing, fd) != 0) streams = 0;  // The recording is over.
-    } else {
-      munmap(memory, sizeof(Ring));
+  const int memfd = memfd_create("weave-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+  if (memfd < 0) return nullptr;
+  Ring* ring = map_ring(memfd);
+  if (ring != nullptr) {
+    Ring* existing = nullptr;
+    if (!own_ring->compare_exchange_strong(existing, ring)) {
+      munmap(ring, sizeof(Ring));
+      ring = existing;
+    } else if (send_to_recorder(Request::kRing, memfd) != 0) {
+      listened_streams = 0;  // The recorder has gone, so there is no point in emitting more.
     }
   }
-  close(fd);
+  close(memfd);
   return ring;
 }
 
-void put(Ring& ring, weave_stream stream, const char* packed, size_t size) {
-  const auto needed = static_cast<uint32_t>((Ring::kHeader + size + 7) / 8 * 8);
+// Appends an entry by the protocol that is described at Ring. It never waits: if the ring is full,
+// the record is counted as dropped.
+void append(Ring& ring, weave_stream stream, const char* packed, size_t packed_bytes) {
+  const auto entry_bytes = static_cast<uint32_t>((Ring::kHeader + packed_bytes + 7) / 8 * 8);
   uint64_t head = ring.head.load(std::memory_order_relaxed);
   uint32_t padding = 0;
   do {
-    const auto left = static_cast<uint32_t>(Ring::kBytes - head % Ring::kBytes);
-    padding = left < needed ? left : 0;
-    if (head + padding + needed > ring.tail.load(std::memory_order_acquire) + Ring::kBytes) {
+    const auto bytes_to_end = static_cast<uint32_t>(Ring::kBytes - head % Ring::kBytes);
+    padding = bytes_to_end < entry_bytes ? bytes_to_end : 0;
+    if (head + padding + entry_bytes > ring.tail.load(std::memory_order_acquire) + Ring::kBytes) {
       ++ring.dropped[stream];
       return;
     }
-  } while (!ring.head.compare_exchange_weak(head, head + padding + needed));
+  } while (!ring.head.compare_exchange_weak(head, head + padding + entry_bytes));
 
   if (padding != 0) ring.word(head) = padding | Ring::kPadding << Ring::kStreamShift | Ring::kDone;
   head += padding;
-  const uint32_t word = needed | stream << Ring::kStreamShift;
+  const uint32_t word = entry_bytes | stream << Ring::kStreamShift;
   ring.word(head).store(word, std::memory_order_relaxed);
+  // The process may be killed at any instruction, so the word must be stored before the contents.
   std::atomic_signal_fence(std::memory_order_release);
-  memcpy(ring.at(head) + sizeof word, &thread.id, sizeof thread.id);
-  memcpy(ring.at(head) + Ring::kHeader, packed, size);
+  memcpy(ring.at(head) + sizeof word, &cached_tid.tid, sizeof cached_tid.tid);
+  memcpy(ring.at(head) + Ring::kHeader, packed, packed_bytes);
   ring.word(head).store(word | Ring::kDone, std::memory_order_release);
 }
 
 int emit_by_side(weave_stream stream, const void* records, uint32_t count) {
   Ring* ring = own_ring->load(std::memory_order_acquire);
-  if (ring == nullptr && (ring = make_ring()) == nullptr) return ENOMEM;
-  if (thread.ring != ring) thread = {ring, static_cast<uint32_t>(gettid())};
-  return for_each_record(stream, records, count, [&](const void* record, uint64_t emit_ts) {
+  if (ring == nullptr) ring = make_ring();
+  if (ring == nullptr) return ENOMEM;
+  if (cached_tid.ring != ring) cached_tid = {.ring = ring, .tid = static_cast<uint32_t>(gettid())};
+  return send_in_host_time(stream, records, count, [&](const void* record, uint64_t emit_ts) {
     char packed[kLargestPacked];
-    put(*ring, stream, packed, pack(stream, record, emit_ts, packed));
+    append(*ring, stream, packed, pack(stream, record, emit_ts, packed));
     return 0;
   });
 }
@@ -95,7 +112,7 @@ int emit_by_side(weave_stream stream, const void* records, uint32_t count) {
 const Transport kSideTransport = {
     .name = "side",
     .open = open_side,
-    .listening = [] { return streams.load(std::memory_order_relaxed); },
+    .listening = [] { return listened_streams.load(std::memory_order_relaxed); },
     .emit = emit_by_side,
 };
 

@@ -1,13 +1,14 @@
 // Emits by calling functions that do nothing, on which the recorder has put uprobe events.
-#include "emit/pack.h"
 #include "emit/recorder_api.h"
+#include "emit/time_namespace.h"
 #include "emit/transport.h"
 
 namespace weave::emit {
 namespace {
 
-// The kernel emulates a nop, where it would single-step anything else. The probe is on the second,
-// since stock perf cannot unwind from a function's first byte.
+// Each stream gets a function of two nops. The kernel emulates a nop under a uprobe, whereas it
+// would have to single-step most other instructions. The probe site is the second nop, because
+// stock perf cannot unwind from a function's first byte.
 #define DEFINE_SITE(id, system, event, type)                                                      \
   extern "C" [[gnu::visibility("hidden")]] const char weave_site_##id[] asm(".Lweave_site_" #id); \
   [[gnu::noinline]] void emit_##id(const void* record, uint64_t emit_ts) {                        \
@@ -16,12 +17,12 @@ namespace {
 WEAVE_STREAMS(DEFINE_SITE)
 
 #define SITE(id, system, event, type) weave_site_##id,
-const weave_probes kProbes = {{WEAVE_STREAMS(SITE)}, &gate.probes};
+const weave_probes kProbes = {.site = {WEAVE_STREAMS(SITE)}, .semaphore = &gate.probes};
 #define FUNCTION(id, system, event, type) emit_##id,
 constexpr void (*kFunctions[])(const void*, uint64_t) = {WEAVE_STREAMS(FUNCTION)};
 
 int emit_by_uprobes(weave_stream stream, const void* records, uint32_t count) {
-  return for_each_record(stream, records, count, [&](const void* record, uint64_t emit_ts) {
+  return send_in_host_time(stream, records, count, [&](const void* record, uint64_t emit_ts) {
     kFunctions[stream](record, emit_ts);
     return 0;
   });

@@ -1,12 +1,13 @@
-// weave.h
+// The public functions, which weave.h declares.
 #include <atomic>
 #include <cerrno>
 #include <cmath>
 
 #include "emit/adapter_api.h"
-#include "emit/session.h"
+#include "emit/recorder_socket.h"
 #include "emit/weave.h"
 
+// weave.h redirects these two names to its inline wrappers, and we define the functions themselves.
 #undef weave_range_begin
 #undef weave_range_end
 
@@ -22,22 +23,25 @@ constexpr uint32_t kRangeStreams =
 
 std::atomic<uint64_t> last_range_id{0};
 
+// The number digits * 10^exponent.
 struct Decimal {
   int64_t digits;
   int32_t exponent;
 };
 
-// The kernel cannot print a double, so levels travel as decimals.
+// The kernel cannot print a double, so a level is sent as a decimal. It is scaled until it has 15
+// digits before the point, and rounded. Zeros that would stand after the point are then removed.
 Decimal to_decimal(double level) {
-  if (level == 0) return {0, 0};
-  long double rest = level < 0 ? -level : level;
+  constexpr long double kSmallestOf15Digits = 1e14L;
+  if (level == 0) return {.digits = 0, .exponent = 0};
+  long double scaled = level < 0 ? -level : level;
   int32_t exponent = 0;
-  for (; rest >= 1e15L; ++exponent) rest /= 10;
-  for (; rest < 1e14L; --exponent) rest *= 10;
-  auto digits = static_cast<int64_t>(rest);
-  if (rest - digits >= 0.5L) ++digits;
+  for (; scaled >= 10 * kSmallestOf15Digits; ++exponent) scaled /= 10;
+  for (; scaled < kSmallestOf15Digits; --exponent) scaled *= 10;
+  auto digits = static_cast<int64_t>(scaled);
+  if (scaled - digits >= 0.5L) ++digits;
   for (; exponent < 0 && digits % 10 == 0; digits /= 10) ++exponent;
-  return {level < 0 ? -digits : digits, exponent};
+  return {.digits = level < 0 ? -digits : digits, .exponent = exponent};
 }
 
 void emit_counter(const char* name, weave_counter_kind kind, Decimal value, const char* unit) {
@@ -51,16 +55,18 @@ void emit_counter(const char* name, weave_counter_kind kind, Decimal value, cons
   weave_emit(WEAVE_STREAM_COUNTER, &record, 1);
 }
 
-std::atomic<void (*)()> flush_hooks[4];
+// Each adapter that is loaded takes one slot.
+constexpr size_t kMaxFlushHooks = 4;
+std::atomic<void (*)()> flush_hooks[kMaxFlushHooks];
 
 int switch_recording(weave::emit::Request request) {
-  if (!weave::emit::has_session()) return ENOTCONN;
-  const int saved = errno;
+  if (!weave::emit::has_recorder()) return ENOTCONN;
+  const int saved_errno = errno;
   for (const auto& hook : flush_hooks) {
     if (const auto flush = hook.load()) flush();
   }
-  const int error = weave::emit::ask_session(request);
-  errno = saved;
+  const int error = weave::emit::ask_recorder(request);
+  errno = saved_errno;
   return error;
 }
 
@@ -68,8 +74,8 @@ int switch_recording(weave::emit::Request request) {
 
 void weave_on_flush(void (*flush)()) {
   for (auto& hook : flush_hooks) {
-    void (*none)() = nullptr;
-    if (hook.compare_exchange_strong(none, flush)) return;
+    void (*empty)() = nullptr;
+    if (hook.compare_exchange_strong(empty, flush)) return;
   }
 }
 
@@ -106,7 +112,8 @@ void weave_mark(const char* name) {
 }
 
 void weave_counter_add(const char* name, int64_t increase, const char* unit) {
-  if (listening(WEAVE_STREAM_COUNTER)) emit_counter(name, WEAVE_KIND_COUNTER, {increase, 0}, unit);
+  if (!listening(WEAVE_STREAM_COUNTER)) return;
+  emit_counter(name, WEAVE_KIND_COUNTER, {.digits = increase, .exponent = 0}, unit);
 }
 
 void weave_gauge_set(const char* name, double level, const char* unit) {

@@ -4,9 +4,12 @@
  *
  *   perf weave record -- ./program
  *
- * Link with -lweave. Every call is thread-safe, is safe after fork(), keeps errno, and makes no
- * system call unless someone is recording. Names are cut at 255 bytes, those of counters at 63
- * and units at 15.
+ * Link with -lweave. Every call is thread-safe, is safe after fork(), and does not change errno.
+ * While nothing records them, ranges, marks, counters and gauges make no system call. weave_start()
+ * and weave_stop() do make system calls under `perf weave record`, even while it is paused.
+ *
+ * The names of ranges and marks are cut off at 255 bytes, those of counters and gauges at 63, and
+ * units at 15.
  */
 #ifndef WEAVE_H
 #define WEAVE_H
@@ -17,36 +20,44 @@
 extern "C" {
 #endif
 
-/* An open range. Its fields are libweave's. */
+/* A range that has begun. Its fields are private to libweave. */
 struct weave_range {
   uint64_t id;
   uint64_t start;
   const char* name;
 };
 
-/* name must live until the range ends. Ranges may nest, overlap and end on another thread. */
+/* name must stay valid until the range ends. Ranges may nest, overlap and end on another thread. */
 struct weave_range weave_range_begin(const char* name);
 /* Ending a range again does nothing. */
 void weave_range_end(struct weave_range* range);
 
+/* Marks an instant. */
 void weave_mark(const char* name);
 
 /* Adds to a running total, such as images decoded. unit may be NULL. */
 void weave_counter_add(const char* name, int64_t increase, const char* unit);
-/* Sets a level, such as a queue's depth, to 15 digits. NaN and infinities count as lost. */
+/*
+ * Sets a level, such as a queue's depth. 15 significant digits are kept. A NaN or an infinity is
+ * counted as a lost record.
+ */
 void weave_gauge_set(const char* name, double level, const char* unit);
 
-/* Nonzero if someone records any of the above: lets you skip building a costly name. */
+/* Returns nonzero if any of the above is being recorded. Use it to skip building a costly name. */
 int weave_recording(void);
 
 /*
  * Resume and pause the `perf weave record` that started this program, for all of its processes.
- * They return once that has happened: 0, or an errno; ENOTCONN if there is no such recording.
+ * They wait until that has happened, and return 0 or an errno. The errno is ENOTCONN if there is no
+ * such recording.
  */
 int weave_start(void);
 int weave_stop(void);
 
-/* The rest is libweave's. It spares an unrecorded range the calls into the library. */
+/*
+ * The rest of the C interface is private to libweave. It checks inline whether anything is being
+ * recorded, so that a range that is not recorded costs no call into the library.
+ */
 struct weave_gate {
   const volatile uint32_t* mapped;
   volatile uint32_t enabled;
@@ -62,7 +73,8 @@ static inline struct weave_range weave_range_begin_inline(const char* name) {
 
 static inline void weave_range_end_inline(struct weave_range* range) {
   if (range && range->id != 0) {
-    struct weave_range copy = *range; /* Lets the caller keep its own in registers. */
+    /* Passing the address of a copy lets the compiler keep the caller's range in registers. */
+    struct weave_range copy = *range;
     range->id = 0;
     weave_range_end(&copy);
   }

@@ -1,6 +1,7 @@
 // The demo's workload for CUDA and, built with hipcc, for HIP: matrix products and vector sums,
-// checked on the host. It knows nothing of perf-weave. Usage: weave-example-cuda [SIZE [STEPS
-// [--times]]]
+// checked on the host. It uses nothing of perf-weave.
+//
+// Usage: weave-example-cuda [SIZE [STEPS [--times]]]
 #ifdef __HIPCC__
 #include <hip/hip_runtime.h>
 #define GPU(name) hip##name
@@ -43,7 +44,8 @@ int main(int argc, char** argv) {
   Matrix a(n * n), b(n * n), result(n * n);
   prepare_input(b, job.steps);
   CHECK(GPU(Memcpy)(b_buffer, b.data(), bytes, GPU(MemcpyHostToDevice)));
-  // Loads the kernel, which would else happen between the first two events.
+  // The runtime loads a kernel at its first use. This call makes it do so now, and not between the
+  // two events that time the first step.
   GPU(FuncAttributes) attributes;
   CHECK(GPU(FuncGetAttributes)(&attributes, reinterpret_cast<const void*>(gemm)));
   double gemm_ns = 0;

@@ -1,6 +1,10 @@
 // The demo's workload: matrix products and vector sums on the first OpenCL device, checked on the
-// host. It knows nothing of perf-weave. Usage: weave-example-opencl [SIZE [STEPS [--times]]]
+// host. It uses nothing of perf-weave.
+//
+// Usage: weave-example-opencl [SIZE [STEPS [--times]]]
 #include <CL/cl.h>
+
+#include <initializer_list>
 
 #include "gemm.h"
 
@@ -18,18 +22,18 @@ kernel void vector_add(global const float* a, global const float* b, global floa
   c[i] = a[i] + b[i];
 })";
 
-void check(cl_int status, const char* what) {
+void check(cl_int status, const char* action) {
   if (status == CL_SUCCESS) return;
-  fprintf(stderr, "%s failed with OpenCL error %d\n", what, status);
+  fprintf(stderr, "%s failed with OpenCL error %d\n", action, status);
   exit(1);
 }
 
-// Calls a clCreate* function.
+// Calls a clCreate* function, which returns its status through its last argument, and checks that.
 template <class Create, class... Args>
-auto create(const char* what, Create function, Args... args) {
+auto create(const char* action, Create function, Args... args) {
   cl_int status = CL_SUCCESS;
   auto object = function(args..., &status);
-  check(status, what);
+  check(status, action);
   return object;
 }
 
@@ -41,7 +45,8 @@ cl_kernel make_kernel(cl_program program, const char* name, std::initializer_lis
   return kernel;
 }
 
-double ns_of(cl_event event) {
+// Returns how long the event's command ran, and releases the event.
+double take_duration_ns(cl_event event) {
   cl_ulong start = 0, end = 0;
   check(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, nullptr),
         "Timing");
@@ -101,7 +106,7 @@ int main(int argc, char** argv) {
           "vector_add");
     check(clEnqueueReadBuffer(queue, sum, CL_TRUE, 0, bytes, result.data(), 0, nullptr, nullptr),
           "Reading");
-    if (timed != nullptr) gemm_ns += ns_of(timed);
+    if (timed != nullptr) gemm_ns += take_duration_ns(timed);
     job.check_step(a, b, result, step);
   }
   job.print_result(gemm_ns, start);

@@ -1,11 +1,13 @@
+// The quoting of CSV cells, which `export` and `stat --csv` share.
 #pragma once
 
 #include <string>
 #include <string_view>
 
-namespace weave::output {
+namespace weave::exporters {
 
-// Quoted where needed, and never a formula to a spreadsheet.
+// Returns the text made printable, and quoted if it needs to be. Text that a spreadsheet would run
+// as a formula gets an apostrophe in front.
 std::string csv_cell(std::string_view text);
 
-}  // namespace weave::output
+}  // namespace weave::exporters

@@ -1,18 +1,21 @@
-// The formats of `perf weave export`.
+// The function that writes each format of `perf weave export`. The table in formats.cpp chooses
+// between them. The caller commits the file.
 #pragma once
+
+#include <cstdint>
 
 #include "analysis/analyses.h"
 #include "analysis/flames.h"
 #include "base/new_file.h"
 
-namespace weave::output {
+namespace weave::exporters {
 
-void write_perfetto(analysis::Analyses& from, NewFile& to);
-void write_html(analysis::Analyses& from, NewFile& to);
-void write_svg(analysis::Analyses& from, NewFile& to);
-void write_png(analysis::Analyses& from, NewFile& to);
-// Returns the number of rows.
-uint64_t write_csv(analysis::Analyses& from, NewFile& to);
-void write_folded(const analysis::Flame& flame, NewFile& to);
+void write_perfetto(analysis::Analyses& analyses, NewFile& file);
+void write_html(analysis::Analyses& analyses, NewFile& file);
+void write_svg(analysis::Analyses& analyses, NewFile& file);
+void write_png(analysis::Analyses& analyses, NewFile& file);
+// Returns the number of rows, not counting the header.
+uint64_t write_csv(analysis::Analyses& analyses, NewFile& file);
+void write_folded(const analysis::Flame& flame, NewFile& file);
 
-}  // namespace weave::output
+}  // namespace weave::exporters

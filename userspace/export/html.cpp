@@ -1,11 +1,20 @@
+// Writes the report as one web page that works offline. The page's script, web/report.js, draws
+// everything from a block of JSON that this file makes.
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
+#include <cstdlib>
+#include <map>
 
 #include "base/embed.h"
+#include "base/interner.h"
+#include "base/strings.h"
 #include "base/text.h"
+#include "export/chart.h"
 #include "export/files.h"
-#include "export/json.h"
-#include "export/panels.h"
+#include "report/json.h"
+#include "report/json_value.h"
 #include "symbols/demangle.h"
 
 WEAVE_EMBED(web_page, WEAVE_WEB "/report.html")
@@ -17,118 +26,172 @@ WEAVE_EMBED(d3_script, WEAVE_WEB "/vendor/d3-selection.min.js")
 WEAVE_EMBED(flame_style, WEAVE_WEB "/vendor/d3-flamegraph.css")
 WEAVE_EMBED(flame_script, WEAVE_WEB "/vendor/d3-flamegraph.min.js")
 
-namespace weave::output {
+namespace weave::exporters {
 namespace {
 
-using Json = nlohmann::json;
+using report::Json;
 
-// These bound the file, whatever the recording's size.
-constexpr ChartSize kSize = {4000, 200'000, true};
-constexpr size_t kMostRows = 1000, kLongestName = 300, kMostStacks = 2000, kDeepest = 64;
+// These limits bound the size of the page, however large the recording is.
+constexpr size_t kChartBins = 4000;
+constexpr size_t kMaxBars = 200'000;
+constexpr size_t kMaxRowsByDepth[] = {1000, 100, 12};  // For the report's lists, outermost first.
+constexpr size_t kMaxTextLength = 300;
+constexpr size_t kMaxFlameStacks = 2000;
+constexpr size_t kMaxFlameNames = 10'000;
+constexpr size_t kMaxFlameNameLength = 150;
+constexpr size_t kMaxFlameDepth = 64;
 
-std::string hex_colour(uint32_t rgb) { return fmt::format("#{:06x}", rgb); }
-double rounded(double value, double scale) { return std::round(value * scale) / scale; }
+std::string css_colour(Colour colour) { return fmt::format("#{:06x}", colour); }
+
+std::string short_printable(std::string_view text) {
+  return elide(printable(text), kMaxTextLength);
+}
+
+// Numbers are rounded to what can be seen, because most of the page's bytes are their digits.
+double to_two_decimals(double value) { return std::round(value * 100) / 100; }
+double to_four_digits(double value) {
+  return strtod(fmt::format("{:.4g}", value).c_str(), nullptr);
+}
+
+// A bar is [start in ns, length in ns, label, colour]. In a binned lane, [bottom, top] follow.
+Json bar_json(const Bar& bar, bool binned) {
+  Json array = Json::array(std::llround(bar.start * 1e9), std::llround((bar.end - bar.start) * 1e9),
+                           bar.label, bar.colour);
+  if (binned) {
+    array.push_back(to_two_decimals(bar.bottom));
+    array.push_back(to_two_decimals(bar.top));
+  }
+  return array;
+}
+
+Json lane_json(const Lane& lane) {
+  Json bars = Json::array_of(lane.bars, [&](const Bar& bar) { return bar_json(bar, lane.binned); });
+  return Json::object(
+      {{"name", printable(lane.name)}, {"binned", lane.binned}, {"bars", std::move(bars)}});
+}
+
+Json line_json(const Line& line) {
+  Json peaks = Json::array_of(
+      line.peaks, [](double peak) { return std::isnan(peak) ? Json() : to_four_digits(peak); });
+  return Json::object(
+      {{"name", line.name}, {"colour", css_colour(line.colour)}, {"peaks", std::move(peaks)}});
+}
 
 Json panel_json(const Panel& panel) {
-  Json object = {{"title", panel.title},
-                 {"unit", panel.unit},
-                 {"lanes", Json::array()},
-                 {"lines", Json::array()},
-                 {"legend", Json::array()}};
+  Json legend = Json::array();
   for (const auto& [name, colour] : panel.legend)
-    object["legend"].push_back({name, hex_colour(colour)});
-  for (const Lane& lane : panel.lanes) {
-    Json bars = Json::array();
-    for (const Bar& bar : lane.bars) {
-      Json& row =
-          bars.emplace_back(Json{std::llround(bar.start * 1e9),
-                                 std::llround((bar.end - bar.start) * 1e9), bar.label, bar.colour});
-      if (lane.binned) row.insert(row.end(), {rounded(bar.bottom, 100), rounded(bar.top, 100)});
-    }
-    object["lanes"].push_back(
-        {{"name", printable(lane.name)}, {"binned", lane.binned}, {"bars", std::move(bars)}});
-  }
-  for (const Line& line : panel.lines) {
-    Json peaks = Json::array();
-    for (const double peak : line.peaks)
-      peaks.push_back(
-          std::isnan(peak) ? Json() : Json(strtod(fmt::format("{:.4g}", peak).c_str(), nullptr)));
-    object["lines"].push_back(
-        {{"name", line.name}, {"colour", hex_colour(line.colour)}, {"peaks", std::move(peaks)}});
-  }
-  return object;
+    legend.push_back(Json::array(name, css_colour(colour)));
+  return Json::object({{"title", panel.title},
+                       {"unit", panel.unit},
+                       {"lanes", Json::array_of(panel.lanes, lane_json)},
+                       {"lines", Json::array_of(panel.lines, line_json)},
+                       {"legend", std::move(legend)}});
 }
 
-// Stacks as indices into one list of names. The smallest are summed.
+// Each stack is an array: its weight in ns, then its frames as indexes into a list of names. The
+// heaviest stacks come first, and those that are past the limits are summed into one.
 Json flame_json(const analysis::Flame& flame) {
-  std::multimap<uint64_t, const Words*, std::greater<>> ranked;
-  for (const auto& [frames, ns] : flame) ranked.emplace(ns, &frames);
-  Interner seen;
-  Json names = Json::array(), stacks = Json::array();
-  const auto id = [&](const std::string& name) {
-    if (seen.id(name) == names.size()) names.push_back(symbols::shorten(name, kLongestName / 2));
-    return seen.id(name);
-  };
-  uint64_t rest = 0;
-  for (const auto& [ns, frames] : ranked) {
-    if (stacks.size() >= kMostStacks || names.size() >= 5 * kMostStacks) {
-      rest += ns;
+  std::multimap<uint64_t, const std::vector<std::string>*, std::greater<>> heaviest_first;
+  for (const auto& [frames, ns] : flame) heaviest_first.emplace(ns, &frames);
+
+  Interner names;
+  Json stacks = Json::array();
+  size_t stack_count = 0;
+  uint64_t left_out_ns = 0;
+  for (const auto& [ns, frames] : heaviest_first) {
+    if (stack_count >= kMaxFlameStacks || names.size() >= kMaxFlameNames) {
+      left_out_ns += ns;
       continue;
     }
-    Json& stack = stacks.emplace_back(Json::array({ns}));
-    for (const std::string& name : std::span(*frames).last(std::min(frames->size(), kDeepest)))
-      stack.push_back(id(name));
+    Json stack = Json::array(ns);
+    for (const std::string& name :
+         std::span(*frames).last(std::min(frames->size(), kMaxFlameDepth)))
+      stack.push_back(names.id(name));
+    stacks.push_back(std::move(stack));
+    ++stack_count;
   }
-  if (rest > 0) stacks.push_back({rest, id("[smaller stacks]")});
-  return {{"names", names}, {"stacks", stacks}};
+  if (left_out_ns > 0) stacks.push_back(Json::array(left_out_ns, names.id("[smaller stacks]")));
+
+  Json short_names = Json::array();
+  for (uint32_t id = 0; id < names.size(); ++id)
+    short_names.push_back(symbols::shorten(names.text(id), kMaxFlameNameLength));
+  return Json::object({{"names", std::move(short_names)}, {"stacks", std::move(stacks)}});
 }
 
-void trim(Json& value, size_t most_rows) {
-  if (value.is_string()) value = elide(printable(value.get<std::string>()), kLongestName);
-  if (value.is_array() && value.size() > most_rows)
-    value.erase(value.begin() + static_cast<ptrdiff_t>(most_rows), value.end());
-  for (Json& inner : value) {
-    if (value.is_structured())
-      trim(inner, value.is_array() ? std::max<size_t>(most_rows / 10, 12) : most_rows);
+// The page shows what `report --json` prints, less the counters that never rose, and cut to size.
+Json report_json(analysis::Report report) {
+  std::erase_if(report.counters,
+                [](const analysis::Counter& counter) { return counter.total == 0; });
+  Json json = Json::parse(report::to_json(report));
+  json.truncate_arrays(kMaxRowsByDepth);
+  json.transform_strings(short_printable);
+  return json;
+}
+
+Json cause_colours_json() {
+  Json colours = Json::object();
+  for (size_t cause = 0; cause < std::size(kCauseColours); ++cause)
+    colours.set(analysis::kCauses[cause].key, css_colour(kCauseColours[cause]));
+  return colours;
+}
+
+Json page_data(analysis::Analyses& analyses) {
+  analysis::Report report = analyses.report();
+  const Chart chart = make_chart(analyses, report,
+                                 {.bins = kChartBins,
+                                  .bars_per_lane = kMaxBars / max_lanes(analyses.trace),
+                                  .with_calls = true});
+  Json data = Json::object(
+      {{"file", short_printable(report.file)},
+       {"seconds", chart.seconds},
+       {"bins", chart.bins},
+       {"labels", chart.labels},
+       {"panels", Json::array_of(chart.panels, panel_json)},
+       {"causes", cause_colours_json()},
+       {"gpu_flame", flame_json(gpu_flame(analyses.trace, analyses.selection, analyses.gaps))},
+       {"idle_flame", flame_json(idle_flame(analyses.trace, analyses.idle()))}});
+  data.set("report", report_json(std::move(report)));
+  data.sort_keys();
+  return data;
+}
+
+// The JSON goes inside a <script> element. Once it has no '<', no name from the recording can close
+// that element.
+std::string escape_for_script(std::string_view json) {
+  std::string escaped;
+  for (const char c : json) {
+    if (c == '<') {
+      escaped += "\\u003c";
+    } else {
+      escaped += c;
+    }
+  }
+  return escaped;
+}
+
+void write_lines(NewFile& file, std::initializer_list<std::string_view> texts) {
+  for (const std::string_view text : texts) {
+    file.write(text);
+    file.write("\n");
   }
 }
 
 }  // namespace
 
-void write_html(analysis::Analyses& from, NewFile& to) {
-  analysis::Report report = from.report();
-  const Chart chart = make_chart(from, report, kSize);
-  std::erase_if(report.counters,
-                [](const analysis::Counter& counter) { return counter.total == 0; });
-  Json data = {{"file", elide(printable(report.file), kLongestName)},
-               {"report", Json::parse(to_json(report))},
-               {"seconds", chart.seconds},
-               {"bins", chart.bins},
-               {"labels", chart.labels},
-               {"panels", Json::array()},
-               {"gpu_flame", flame_json(gpu_flame(from.trace, from.selection, from.gaps))},
-               {"idle_flame", flame_json(idle_flame(from.trace, from.idle()))}};
-  trim(data["report"], kMostRows);
-  for (const Panel& panel : chart.panels) data["panels"].push_back(panel_json(panel));
-  for (size_t cause = 0; cause < std::size(kCauseColours); ++cause)
-    data["causes"][analysis::kCauses[cause].key] = hex_colour(kCauseColours[cause]);
-
-  // With no '<' in it, nothing in the data can end its element.
-  std::string text;
-  for (const char c : data.dump(-1, ' ', true, Json::error_handler_t::replace))
-    c == '<' ? text += "\\u003c" : text += c;
-  const std::map<std::string_view, std::vector<std::string_view>> parts = {
-      {"styles", {uplot_style(), flame_style(), web_style()}},
-      {"data", {text}},
-      {"scripts", {uplot_script(), d3_script(), flame_script(), web_script()}}};
-  for (std::string_view page = web_page(); !page.empty();) {
-    to.write(take_until(page, '@'));
-    if (page.empty()) break;
-    for (const std::string_view part : parts.at(take_until(page, '@'))) {
-      to.write(part);
-      to.write("\n");
+void write_html(analysis::Analyses& analyses, NewFile& file) {
+  const std::string data = escape_for_script(page_data(analyses).compact());
+  // web/report.html marks each place to fill in with a name between two '@'.
+  for (std::string_view rest = web_page(); !rest.empty();) {
+    file.write(take_until(rest, '@'));
+    const std::string_view placeholder = take_until(rest, '@');
+    if (placeholder == "styles") {
+      write_lines(file, {uplot_style(), flame_style(), web_style()});
+    } else if (placeholder == "data") {
+      write_lines(file, {data});
+    } else if (placeholder == "scripts") {
+      write_lines(file, {uplot_script(), d3_script(), flame_script(), web_script()});
     }
   }
 }
 
-}  // namespace weave::output
+}  // namespace weave::exporters

@@ -1,348 +1,404 @@
-// Field numbers are those of Perfetto's protos/perfetto/trace.
-#include <bit>
+// Writes a trace for the Perfetto UI. Each thread has tracks for its API calls and ranges, and each
+// device has tracks for its queues and its idle time. An arrow leads from each launch to its GPU
+// slice. Counters, CPU samples and the times at which data is missing come after those.
+#include <fmt/core.h>
 
-#include "analysis/steps.h"
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <utility>
+
+#include "analysis/counter_intervals.h"
+#include "base/flat_map.h"
 #include "base/progress.h"
-#include "base/text.h"
+#include "base/spill_sorter.h"
 #include "export/files.h"
-#include "export/findings.h"
 #include "export/perfetto_writer.h"
+#include "report/findings.h"
 
-namespace weave::output {
+namespace weave::exporters {
 namespace {
 
-using timeline::Span;
-using timeline::Work;
-using Writer = PerfettoWriter;
+using timeline::GpuSlice;
+using timeline::local_id;
+using timeline::ThreadSlice;
+using TrackId = PerfettoWriter::TrackId;
+using NameId = PerfettoWriter::NameId;
 
-Message named(const std::string& name) { return Message().bytes(2, printable(name)); }
-
-// Slices that come in the order of their starts. One that would not nest goes on a sibling track.
-class Lanes {
+// Perfetto requires the slices on one track to nest, but ours may overlap in any way. So they are
+// spread over sibling tracks of one name: each slice goes on the first track where it fits, and a
+// track is added when none has room. The slices must come in the order of their starts.
+class SiblingTracks {
  public:
-  Lanes() = default;
-  Lanes(std::string name, uint64_t parent, bool nests, uint64_t first = 0)
-      : name_(std::move(name)), parent_(parent), nests_(nests) {
-    if (first != 0) lanes_.push_back({first, {}});
+  // Whether a slice that lies within another may go on the same track, as its child.
+  enum class Nesting { kAllowed, kForbidden };
+
+  SiblingTracks() = default;
+  // If `first_track` is given, it is filled before any new track is made.
+  SiblingTracks(std::string name, TrackId parent, Nesting nesting, TrackId first_track = 0)
+      : name_(std::move(name)), parent_(parent), nesting_(nesting) {
+    if (first_track != 0) tracks_.push_back({.id = first_track});
   }
 
-  bool is_ready() const { return parent_ != 0; }
+  bool is_set_up() const { return parent_ != 0; }
 
-  void add(Writer& out, uint64_t start, uint64_t end, uint64_t name, uint32_t field = 0,
-           std::span<const uint64_t> flows = {}) {
-    Lane* chosen = nullptr;
-    for (Lane& lane : lanes_) {
-      close(out, lane, start);
-      if (!lane.ends.empty() && !(nests_ && end <= lane.ends.back())) continue;
-      chosen = &lane;
-      break;
-    }
-    if (chosen == nullptr)
-      chosen = &lanes_.emplace_back(Lane{out.track(named(name_), parent_), {}});
-    out.event(Writer::kBegin, chosen->track, start, name, field, flows);
-    chosen->ends.push_back(end);
+  void add(PerfettoWriter& writer, timeline::Interval time, NameId name,
+           const PerfettoWriter::Flows& flows = {}) {
+    Track& track = track_with_room(writer, time);
+    writer.begin_slice(track.id, time.start, name, flows);
+    track.open_ends.push_back(time.end);
   }
 
-  void finish(Writer& out) {
-    for (Lane& lane : lanes_) close(out, lane, UINT64_MAX);
+  void finish(PerfettoWriter& writer) {
+    for (Track& track : tracks_) end_slices_until(writer, track, UINT64_MAX);
   }
 
  private:
-  struct Lane {
-    uint64_t track;
-    std::vector<uint64_t> ends;
+  struct Track {
+    TrackId id;
+    std::vector<uint64_t> open_ends = {};  // The ends of the open slices, outermost first.
   };
 
-  static void close(Writer& out, Lane& lane, uint64_t time) {
-    for (; !lane.ends.empty() && lane.ends.back() <= time; lane.ends.pop_back())
-      out.event(Writer::kEnd, lane.track, lane.ends.back());
+  static void end_slices_until(PerfettoWriter& writer, Track& track, uint64_t time) {
+    while (!track.open_ends.empty() && track.open_ends.back() <= time) {
+      writer.end_slice(track.id, track.open_ends.back());
+      track.open_ends.pop_back();
+    }
+  }
+
+  Track& track_with_room(PerfettoWriter& writer, timeline::Interval time) {
+    for (Track& track : tracks_) {
+      end_slices_until(writer, track, time.start);
+      if (track.open_ends.empty()) return track;
+      if (nesting_ == Nesting::kAllowed && time.end <= track.open_ends.back()) return track;
+    }
+    tracks_.push_back({.id = writer.add_track(name_, parent_)});
+    return tracks_.back();
   }
 
   std::string name_;
-  uint64_t parent_ = 0;
-  bool nests_ = false;
-  std::vector<Lane> lanes_;
+  TrackId parent_ = 0;
+  Nesting nesting_ = Nesting::kForbidden;
+  std::vector<Track> tracks_;
 };
 
-class Export {
- public:
-  Export(analysis::Analyses& from, NewFile& to)
-      : from_(from), trace_(from.trace), out_(to), names_(trace_.names.size()) {}
+// An arrow from an API call to a GPU slice that it launched. Both are indexes into the trace.
+struct Arrow {
+  uint32_t call, gpu_slice;
 
-  void run() {
+  bool operator<(const Arrow& other) const { return call < other.call; }
+};
+
+uint64_t flow_id_of(uint64_t gpu_slice_index) { return gpu_slice_index + 1; }
+
+// A time at which the recording lacks data, and what is known about it.
+struct MissingDataNote {
+  timeline::Interval time;
+  std::string text;
+
+  bool operator<(const MissingDataNote& other) const {
+    return time != other.time ? time < other.time : text < other.text;
+  }
+};
+
+class PerfettoExport {
+ public:
+  PerfettoExport(analysis::Analyses& analyses, NewFile& file)
+      : analyses_(analyses),
+        trace_(analyses.trace),
+        selection_(analyses.selection),
+        writer_(file, trace_.stacks),
+        name_ids_(trace_.names.size()),
+        has_arrow_(trace_.gpu_slices.size()) {
+    for (const timeline::Input& input : trace_.inputs)
+      one_host_ = one_host_ && input.host == trace_.inputs[0].host;
+  }
+
+  void write() {
     Progress::begin("writing the trace");
     for (const timeline::TraceDevice& device : trace_.devices)
-      devices_.push_back(out_.track(named(device_name(device, one_host()) + ": " + device.name)));
+      device_tracks_.push_back(
+          writer_.add_track(report::device_name(device, one_host_) + ": " + device.name));
     add_calls();
     add_ranges();
-    add_work();
+    add_marks();
+    add_gpu_slices();
     add_idle();
     add_counters();
     add_samples();
-    add_losses();
-    out_.finish();
+    add_missing_data();
+    writer_.flush();
   }
 
  private:
-  struct Flow {
-    uint32_t call, work;
-    bool operator<(const Flow& other) const { return call < other.call; }
-  };
-
-  bool one_host() const {
-    return std::ranges::all_of(
-        trace_.inputs, [&](const auto& input) { return input.host == trace_.inputs[0].host; });
-  }
-  uint64_t name(uint32_t id) {
-    return names_[id] != 0 ? names_[id] : names_[id] = out_.event_name(trace_.names.text(id));
-  }
-  std::string task_name(uint32_t id) const {
-    return trace_.thread_names.contains(id) ? printable(trace_.thread_names.at(id)) : "";
+  // Names and tracks are written when they are first needed, so that a filter leaves out the rest.
+  NameId name_id(uint32_t name) {
+    if (name_ids_[name] == 0) name_ids_[name] = writer_.add_name(trace_.names.text(name));
+    return name_ids_[name];
   }
 
-  uint64_t process(uint32_t pid) {
-    uint64_t& track = processes_[pid];
-    if (track == 0)
-      track = out_.track(Message().message(3, Message().number(1, pid).bytes(6, task_name(pid))));
+  TrackId process_track(uint32_t pid) {
+    TrackId& track = process_tracks_[{pid, 0}];
+    if (track == 0) track = writer_.add_process_track(pid, task_name(pid));
     return track;
   }
 
-  uint64_t thread(uint32_t pid, uint32_t tid) {
-    process(pid);
-    uint64_t& track = threads_[{pid, tid}];
-    if (track == 0)
-      track = out_.track(
-          Message().message(4, Message().number(1, pid).number(2, tid).bytes(5, task_name(tid))));
+  TrackId thread_track(uint32_t pid, uint32_t tid) {
+    TrackId& track = thread_tracks_[{pid, tid}];
+    if (track == 0) {
+      process_track(pid);
+      track = writer_.add_thread_track(pid, tid, task_name(tid));
+    }
     return track;
   }
 
-  // An arrow cannot point back in time.
-  const Span* arrow_from(const Work& work) const {
-    const Span* launch = trace_.launch_of(work);
-    return launch != nullptr && launch->start <= work.start && from_.selection.has(*launch)
-               ? launch
-               : nullptr;
+  std::string_view task_name(uint32_t id) const {
+    const auto found = trace_.thread_names.find(id);
+    return found != trace_.thread_names.end() ? found->second : std::string_view();
   }
 
+  // A GPU slice gets an arrow if both it and its launch are selected. Perfetto takes the earlier
+  // slice to be the source of a flow, so one that seems to start before its launch gets none.
+  void find_arrows(SpillSorter<Arrow>& arrows) {
+    for (uint32_t i = 0; i < trace_.gpu_slices.size(); ++i) {
+      const GpuSlice& slice = trace_.gpu_slices[i];
+      if (!selection_.has(slice)) continue;
+      const ThreadSlice* launch = trace_.launch_of(slice);
+      if (launch == nullptr || launch->start > slice.start || !selection_.has(*launch)) continue;
+      has_arrow_[i] = true;
+      arrows.add({.call = static_cast<uint32_t>(launch - trace_.calls.data()), .gpu_slice = i});
+    }
+  }
+
+  // The calls are sorted by thread, so only one thread's tracks are open at a time. The arrows are
+  // sorted by call, so one pass over both lists finds the arrows of each call.
   void add_calls() {
-    SpillSorter<Flow> sorter;
-    has_arrow_.resize(trace_.works.size());
-    for (uint32_t i = 0; i < trace_.works.size(); ++i) {
-      const Span* launch =
-          from_.selection.has(trace_.works[i]) ? arrow_from(trace_.works[i]) : nullptr;
-      has_arrow_[i] = launch != nullptr;
-      if (launch != nullptr) sorter.add({static_cast<uint32_t>(launch - trace_.calls.data()), i});
-    }
-    std::span<const Flow> flows = sorter.sorted();
-    std::vector<uint64_t> ids;
-    Lanes lanes;
+    SpillSorter<Arrow> sorter;
+    find_arrows(sorter);
+    const std::span<const Arrow> arrows = sorter.sorted();
+    auto arrow = arrows.begin();
+    std::vector<uint64_t> flow_ids;
+    SiblingTracks tracks;
     uint32_t tid = 0;
-    for (const Span& call : trace_.calls) {
-      if (!from_.selection.has(call)) continue;
-      if (std::exchange(tid, call.tid) != call.tid || !lanes.is_ready()) {
-        lanes.finish(out_);
-        lanes = Lanes(fmt::format("calls of {}", timeline::shown_id(tid)), process(call.pid), true,
-                      thread(call.pid, tid));
+    for (const ThreadSlice& call : trace_.calls) {
+      if (!selection_.has(call)) continue;
+      if (call.tid != tid || !tracks.is_set_up()) {
+        tracks.finish(writer_);
+        tid = call.tid;
+        const TrackId thread = thread_track(call.pid, tid);
+        tracks = SiblingTracks(fmt::format("calls of {}", local_id(tid)), process_track(call.pid),
+                               SiblingTracks::Nesting::kAllowed, thread);
       }
-      for (ids.clear(); !flows.empty() && &trace_.calls[flows[0].call] == &call;
-           flows = flows.subspan(1))
-        ids.push_back(flows[0].work + uint64_t{1});
-      lanes.add(out_, call.start, call.end, name(call.name), Writer::kFlow, ids);
+      flow_ids.clear();
+      for (; arrow != arrows.end() && &trace_.calls[arrow->call] == &call; ++arrow)
+        flow_ids.push_back(flow_id_of(arrow->gpu_slice));
+      tracks.add(writer_, {call.start, call.end}, name_id(call.name), {.starting = flow_ids});
     }
-    lanes.finish(out_);
+    tracks.finish(writer_);
   }
 
+  // The ranges are sorted by thread too. One that began before the selected time is still shown.
   void add_ranges() {
-    std::map<uint32_t, Lanes> threads;
-    for (const Span& range : trace_.ranges) {
-      if (!from_.selection.has_process(range.pid) ||
-          (!from_.selection.has(range) && from_.selection.overlap(range.start, range.end) == 0))
+    FlatMap<SiblingTracks> by_thread;
+    for (const ThreadSlice& range : trace_.ranges) {
+      if (!selection_.has_process(range.pid) || !is_in_view(range.start, {range.start, range.end}))
         continue;
-      Lanes& lanes = threads[range.tid];
-      if (!lanes.is_ready())
-        lanes = Lanes(fmt::format("ranges of {}", timeline::shown_id(range.tid)),
-                      process(range.pid), true);
-      lanes.add(out_, range.start, range.end, name(range.name));
+      SiblingTracks& tracks = by_thread[{range.tid, 0}];
+      if (!tracks.is_set_up())
+        tracks = SiblingTracks(fmt::format("ranges of {}", local_id(range.tid)),
+                               process_track(range.pid), SiblingTracks::Nesting::kAllowed);
+      tracks.add(writer_, {range.start, range.end}, name_id(range.name));
     }
-    for (auto& [tid, lanes] : threads) lanes.finish(out_);
-    for (const Span& mark : trace_.marks) {
-      if (from_.selection.has(mark))
-        out_.event(Writer::kInstant, thread(mark.pid, mark.tid), mark.start, name(mark.name));
+    finish_all(by_thread);
+  }
+
+  void add_marks() {
+    for (const ThreadSlice& mark : trace_.marks) {
+      if (!selection_.has(mark)) continue;
+      const NameId name = name_id(mark.name);
+      writer_.add_instant(thread_track(mark.pid, mark.tid), mark.start, name);
     }
   }
 
-  void add_work() {
-    FlatMap<Lanes> queues;
-    for (uint64_t i = 0; i < trace_.works.size(); ++i) {
-      const Work& work = trace_.works[i];
-      if (!has_arrow_[i] && !from_.selection.has(work)) continue;
-      const uint32_t device = trace_.device_of(work);
-      Lanes& lanes = queues[{uint64_t{device} << 32 | work.pid, work.queue}];
-      if (!lanes.is_ready())
-        lanes = Lanes(fmt::format("queue {} of {}", work.queue, timeline::shown_id(work.pid)),
-                      devices_[device], false);
-      const uint64_t flow = i + 1;
-      lanes.add(out_, work.start, work.end, name(trace_.name_of(work)), Writer::kFlowEnd,
-                {&flow, has_arrow_[i] ? 1U : 0U});
+  // This must come after add_calls(), which fills has_arrow_.
+  void add_gpu_slices() {
+    FlatMap<SiblingTracks> by_queue;
+    for (uint64_t i = 0; i < trace_.gpu_slices.size(); ++i) {
+      const GpuSlice& slice = trace_.gpu_slices[i];
+      // A slice with an arrow is known to be selected, and that is the quicker test.
+      if (!has_arrow_[i] && !selection_.has(slice)) continue;
+      const uint32_t device = trace_.device_of(slice);
+      SiblingTracks& tracks = by_queue[{uint64_t{device} << 32 | slice.pid, slice.queue}];
+      if (!tracks.is_set_up())
+        tracks = SiblingTracks(fmt::format("queue {} of {}", slice.queue, local_id(slice.pid)),
+                               device_tracks_[device], SiblingTracks::Nesting::kForbidden);
+      const uint64_t flow_id = flow_id_of(i);
+      tracks.add(writer_, {slice.start, slice.end}, name_id(trace_.name_of(slice)),
+                 {.ending = std::span(&flow_id, has_arrow_[i] ? 1 : 0)});
     }
-    for (const auto& [key, lanes] : queues.entries()) queues[key].finish(out_);
+    finish_all(by_queue);
   }
 
+  void finish_all(FlatMap<SiblingTracks>& all) {
+    for (const auto& [key, tracks] : all.entries()) all[key].finish(writer_);
+  }
+
+  // Returns a name such as "api_call cudaMalloc in train_step".
+  std::string idle_name(const analysis::IdleSlice& slice, uint32_t frame) const {
+    std::string name = key_of(slice.cause);
+    if (slice.call != analysis::kNoCall) name += " " + trace_.names.text(slice.call);
+    if (frame != 0) name += " in " + trace_.stacks.frames()[frame].label();
+    return name;
+  }
+
+  // The idle slices of a device never overlap, so one track is enough for each.
   void add_idle() {
-    std::vector<uint64_t> tracks(devices_.size());
-    FlatMap<uint64_t> labels;
-    from_.gaps.for_each([&](const analysis::IdleGap& gap) {
-      uint64_t& track = tracks[gap.device];
-      if (track == 0) track = out_.track(named("idle"), devices_[gap.device]);
-      for (const analysis::Piece& piece : gap.pieces) {
-        const uint32_t frame = from_.code.where(piece.stack);
-        uint64_t& label =
-            labels[{uint64_t{frame} << 8 | static_cast<uint64_t>(piece.cause), piece.call}];
-        if (label == 0) {
-          label = out_.event_name(fmt::format(
-              "{}{}{}", key_of(piece.cause),
-              piece.call != analysis::kNoCall ? " " + trace_.names.text(piece.call) : "",
-              frame != 0 ? " in " + trace_.stacks.frames()[frame].label() : ""));
-        }
-        out_.event(Writer::kBegin, track, piece.start, label);
-        out_.event(Writer::kEnd, track, piece.end);
+    std::vector<TrackId> idle_tracks(device_tracks_.size());
+    FlatMap<NameId> names;
+    analyses_.gaps.for_each([&](const analysis::IdleGap& gap) {
+      TrackId& track = idle_tracks[gap.device];
+      if (track == 0) track = writer_.add_track("idle", device_tracks_[gap.device]);
+      for (const analysis::IdleSlice& slice : gap.slices) {
+        const uint32_t frame = analyses_.code.where(slice.stack);
+        NameId& name =
+            names[{uint64_t{frame} << 8 | static_cast<uint64_t>(slice.cause), slice.call}];
+        if (name == 0) name = writer_.add_name(idle_name(slice, frame));
+        writer_.begin_slice(track, slice.start, name, {});
+        writer_.end_slice(track, slice.end);
       }
     });
   }
 
-  // A value holds from its time on, so each step is written at its start. A counter is a rate.
+  // The counters of one source, on one host, are grouped under one track.
   void add_counters() {
-    std::map<std::string, uint64_t> groups;
+    std::map<std::string, TrackId> group_tracks;
     for (uint32_t id = 0; id < trace_.series.size(); ++id) {
       const timeline::Series& series = trace_.series[id];
-      bool moves = series.gauge || !series.device;
-      analysis::for_each_step(
-          trace_, id, [&](const analysis::Step& step) { moves = moves || step.amount != 0; });
-      if (!moves || !from_.selection.has_series(series)) continue;
-      const std::string group =
-          fmt::format("{}{}{}", series.pmu.empty() ? "counters of the program" : series.pmu,
-                      one_host() ? "" : " of ", one_host() ? "" : series.host);
-      if (!groups.contains(group)) groups[group] = out_.track(named(group));
-      const bool is_sum = series.pmu.empty() && !series.gauge;
-      const std::string unit = printable(series.unit) + (series.gauge || is_sum ? "" : "/s");
-      const std::string title =
-          fmt::format("{} {}{}{}", series.name, series.instance,
-                      series.of_process ? fmt::format(" {}", series.device.value_or(0)) : "",
-                      series.simulated ? " (simulated)" : "");
-      // Perfetto's own tables keep only the units that it has names for.
-      const uint64_t track =
-          out_.track(named(unit.empty() ? title : fmt::format("{} [{}]", title, unit))
-                         .message(8, Message().bytes(6, unit)),
-                     groups[group]);
-      long double sum = 0;
-      std::optional<double> last;
-      analysis::for_each_step(trace_, id, [&](const analysis::Step& step) {
-        const uint64_t length = step.end - step.start;
-        sum += step.amount;
-        const uint64_t time = is_sum ? step.end : step.start;
-        if ((length == 0 && !series.pmu.empty()) ||
-            (!from_.selection.has_time(time) && from_.selection.overlap(step.start, step.end) == 0))
-          return;
-        const auto value = static_cast<double>(is_sum         ? sum
-                                               : series.gauge ? step.amount
-                                                              : step.amount * 1e9 / length);
-        const auto bits = std::bit_cast<uint64_t>(value);
-        if (std::exchange(last, value) != value)
-          out_.event(Writer::kCounter, track, time, 0, Writer::kDoubleValue, {&bits, 1});
-      });
+      if (!selection_.has_series(series) || is_unused_device_counter(id)) continue;
+      std::string group = series.pmu.empty() ? "counters of the program" : series.pmu;
+      if (!one_host_) group += " of " + series.host;
+      TrackId& group_track = group_tracks[group];
+      if (group_track == 0) group_track = writer_.add_track(group);
+      add_counter_values(id, add_counter_track(series, group_track));
     }
   }
 
-  void intern_stack(timeline::StackId stack) {
-    constexpr uint32_t kFunctionNames = 5, kFrames = 6, kCallstacks = 7, kBuildIds = 16,
-                       kMappingPaths = 17, kMappings = 19;
-    Message interned;
-    std::vector<uint32_t> frames;
-    for (timeline::StackId at = stack; at != timeline::kNoStack; at = trace_.stacks.caller(at)) {
-      const uint32_t id = frames.emplace_back(trace_.stacks.top_id(at));
-      if (!frames_.insert(id).second) continue;
-      const symbols::Frame& frame = trace_.stacks.top(at);
-      const auto [file, is_new] = files_.try_emplace(frame.file, files_.size() + 1);
-      if (is_new) {
-        const Message text =
-            Message()
-                .number(1, file->second)
-                .bytes(2, printable(frame.file.substr(frame.file.starts_with('/') ? 1 : 0)));
-        interned.message(kMappingPaths, text)
-            .message(kBuildIds, Message().number(1, file->second).bytes(2, ""));
-        interned.message(
-            kMappings,
-            Message().number(1, file->second).number(2, file->second).number(7, file->second));
-      }
-      interned.message(kFunctionNames, Message().number(1, id).bytes(2, printable(frame.label())));
-      interned.message(kFrames,
-                       Message().number(1, id).number(2, id).number(3, file->second).number(4, id));
-    }
-    Message callstack = Message().number(1, stack);
-    for (; !frames.empty(); frames.pop_back()) callstack.number(2, frames.back());
-    out_.packet(Message().message(Writer::kInternedData, interned.message(kCallstacks, callstack)));
+  // A host has many disks and interfaces whose counters never rise, and they are left out.
+  bool is_unused_device_counter(uint32_t id) const {
+    const timeline::Series& series = trace_.series[id];
+    if (series.gauge || !series.device) return false;
+    bool rose = false;
+    analysis::for_each_counter_interval(trace_, id, [&](const analysis::CounterInterval& interval) {
+      rose = rose || interval.amount != 0;
+    });
+    return !rose;
   }
 
+  // A gauge is shown as its level. One of the program's own counters is shown as its running total,
+  // and any other counter as a rate.
+  static bool is_running_total(const timeline::Series& series) {
+    return !series.gauge && series.pmu.empty();
+  }
+  static bool is_rate(const timeline::Series& series) {
+    return !series.gauge && !series.pmu.empty();
+  }
+
+  TrackId add_counter_track(const timeline::Series& series, TrackId parent) {
+    const std::string unit = is_rate(series) ? series.unit + "/s" : series.unit;
+    std::string name = series.name + " " + series.instance;
+    if (series.of_process) name += fmt::format(" {}", series.device.value_or(0));
+    if (series.simulated) name += " (simulated)";
+    // Perfetto's tables keep only the few units that it knows, so the name repeats the unit.
+    if (!unit.empty()) name += " [" + unit + "]";
+    return writer_.add_counter_track(name, unit, parent);
+  }
+
+  // In Perfetto a value holds from its time onwards. So a level or a rate is written at the start
+  // of its interval, and a running total at the end. A value that repeats the last is left out.
+  void add_counter_values(uint32_t id, TrackId track) {
+    const timeline::Series& series = trace_.series[id];
+    long double total = 0;
+    std::optional<double> last_value;
+    analysis::for_each_counter_interval(trace_, id, [&](const analysis::CounterInterval& interval) {
+      total += interval.amount;
+      const uint64_t length = interval.end - interval.start;
+      if (length == 0 && !series.pmu.empty()) return;
+      const uint64_t time = is_running_total(series) ? interval.end : interval.start;
+      if (!is_in_view(time, {interval.start, interval.end})) return;
+      const auto value = static_cast<double>(is_running_total(series) ? total
+                                             : is_rate(series) ? interval.amount * 1e9 / length
+                                                               : interval.amount);
+      if (value != last_value) writer_.add_counter_value(track, time, value);
+      last_value = value;
+    });
+  }
+
+  // Whether the instant at which something is written, or any part of its extent, is selected.
+  bool is_in_view(uint64_t time, timeline::Interval extent) const {
+    return selection_.has_time(time) || selection_.overlap(extent.start, extent.end) != 0;
+  }
+
+  // Perfetto counts every sample alike, so only those that stand for CPU time are written.
   void add_samples() {
-    constexpr uint64_t kKernelMode = 1, kUserMode = 2;
-    std::vector<bool> interned(trace_.stacks.size());
-    for (const timeline::Moment& sample : trace_.samples) {
-      if (sample.tid == 0 || sample.stack == timeline::kNoStack ||
-          trace_.events[sample.event].sample_ns == 0 || !from_.selection.has_process(sample.pid) ||
-          !from_.selection.has_time(sample.time)) {
-        continue;
-      }
-      thread(sample.pid, sample.tid);
-      if (!interned[sample.stack]) intern_stack(sample.stack);
-      interned[sample.stack] = true;
-      const bool in_kernel = trace_.stacks.top(sample.stack).kind == symbols::Frame::Kind::kKernel;
-      out_.packet(
-          Message()
-              .number(Writer::kTimestamp, sample.time)
-              .message(Writer::kPerfSample, Message()
-                                                .number(2, sample.pid)
-                                                .number(3, sample.tid)
-                                                .number(4, sample.stack)
-                                                .number(5, in_kernel ? kKernelMode : kUserMode)));
+    for (const timeline::CpuSample& sample : trace_.samples) {
+      const bool is_idle_task = sample.tid == 0;
+      if (is_idle_task || sample.stack == symbols::kNoStack) continue;
+      if (trace_.events[sample.event].sample_ns == 0) continue;
+      if (!selection_.has_process(sample.pid) || !selection_.has_time(sample.time)) continue;
+      thread_track(sample.pid, sample.tid);  // This gives the thread its name.
+      writer_.add_sample(sample.time, sample.pid, sample.tid, sample.stack);
     }
   }
 
-  void add_losses() {
-    std::vector<std::tuple<uint64_t, uint64_t, std::string>> marks;
+  std::multiset<MissingDataNote> missing_data_notes() const {
+    std::multiset<MissingDataNote> notes;
+    const auto add = [&](uint64_t start, uint64_t end, std::string text) {
+      notes.insert({.time = {start, end}, .text = std::move(text)});
+    };
     for (const timeline::Interval& time : trace_.lost_times)
-      marks.emplace_back(time.start, time.end, "records were lost");
+      add(time.start, time.end, "records were lost");
     for (const timeline::Pause& pause : trace_.pauses)
-      marks.emplace_back(pause.start, std::max(pause.start, pause.end.value_or(trace_.extent.end)),
-                         "paused");
-    for (const timeline::Point& point : trace_.points) {
+      add(pause.start, std::max(pause.start, pause.end.value_or(trace_.extent.end)), "paused");
+    for (const timeline::CounterPoint& point : trace_.points) {
+      if (point.kind != timeline::CounterPoint::Kind::kGap) continue;
       const timeline::Series& series = trace_.series[point.series];
-      if (point.kind == timeline::CounterPoint::Kind::kGap)
-        marks.emplace_back(point.time, point.time,
-                           fmt::format("gap in {} {}", series.name, series.instance));
+      add(point.time, point.time, fmt::format("gap in {} {}", series.name, series.instance));
     }
-    for (const perfdata::Loss& loss : trace_.losses)
-      marks.emplace_back(trace_.extent.end, trace_.extent.end,
-                         fmt::format("in all, {} of {}: {}", loss.count, loss.stream, loss.cause));
-    if (marks.empty()) return;
-    std::ranges::sort(marks);
-    Lanes lanes("lost", out_.track(named("Missing data")), false);
-    for (const auto& [start, end, text] : marks) lanes.add(out_, start, end, out_.event_name(text));
-    lanes.finish(out_);
+    // The total of each loss has no time of its own, so it goes at the end of the trace.
+    for (const perfdata::Loss& loss : trace_.losses) {
+      add(trace_.extent.end, trace_.extent.end,
+          fmt::format("in all, {} of {}: {}", loss.count, loss.stream, loss.cause));
+    }
+    return notes;
   }
 
-  analysis::Analyses& from_;
+  void add_missing_data() {
+    const std::multiset<MissingDataNote> notes = missing_data_notes();
+    if (notes.empty()) return;
+    SiblingTracks tracks("lost", writer_.add_track("Missing data"),
+                         SiblingTracks::Nesting::kForbidden);
+    for (const MissingDataNote& note : notes)
+      tracks.add(writer_, note.time, writer_.add_name(note.text));
+    tracks.finish(writer_);
+  }
+
+  analysis::Analyses& analyses_;
   const timeline::Trace& trace_;
-  Writer out_;
-  std::vector<uint64_t> names_, devices_;
-  std::vector<bool> has_arrow_;
-  std::map<uint32_t, uint64_t> processes_;
-  FlatMap<uint64_t> threads_;
-  std::set<uint32_t> frames_;
-  std::map<std::string, uint64_t> files_;
+  const analysis::Selection& selection_;
+  PerfettoWriter writer_;
+  bool one_host_ = true;
+  std::vector<NameId> name_ids_;  // It is indexed like Trace::names.
+  std::vector<bool> has_arrow_;   // It is indexed like Trace::gpu_slices.
+  std::vector<TrackId> device_tracks_;
+  FlatMap<TrackId> process_tracks_, thread_tracks_;
 };
 
 }  // namespace
 
-void write_perfetto(analysis::Analyses& from, NewFile& to) { Export(from, to).run(); }
+void write_perfetto(analysis::Analyses& analyses, NewFile& file) {
+  PerfettoExport(analyses, file).write();
+}
 
-}  // namespace weave::output
+}  // namespace weave::exporters

@@ -1,96 +1,253 @@
 #include "export/perfetto_writer.h"
 
-#include <google/protobuf/io/coded_stream.h>
+#include <protozero/buffer_fixed.hpp>
+#include <protozero/pbf_builder.hpp>
 
 #include "base/text.h"
+#include "export/perfetto_fields.h"
 
-namespace weave::output {
+namespace weave::exporters {
 namespace {
 
-using Wire = google::protobuf::io::CodedOutputStream;
+using namespace perfetto;
 
-constexpr uint32_t kPacket = 1, kSequenceId = 10, kTrackEvent = 11, kSequenceFlags = 13;
-constexpr uint64_t kStateCleared = 1, kNeedsState = 2;
-constexpr uint32_t kType = 9, kNameIid = 10, kTrackUuid = 11;
-constexpr size_t kShortValues = 6;  // So that each length fits one byte.
+// A builder that is made from a parent writes a nested message, and ends it when it is destroyed.
+// The parent cannot take another field until then.
+template <class Message>
+using Builder = protozero::pbf_builder<Message>;
 
-[[gnu::always_inline]] inline uint8_t* put(uint32_t field, uint64_t value, uint8_t* at) {
-  return Wire::WriteVarint64ToArray(value, Wire::WriteTagToArray(field << 3, at));
+// This kind of builder writes straight into a buffer that is known to have room.
+using FixedBuffer = protozero::fixed_size_buffer_adaptor;
+template <class Message>
+using FixedBuilder = protozero::basic_pbf_builder<FixedBuffer, Message>;
+
+constexpr size_t kBufferBytes = 1 << 18;
+// These are upper bounds on the packet of a track event: without its flows, and for each flow.
+constexpr size_t kMaxEventBytes = 128;
+constexpr size_t kMaxFlowBytes = 10;
+
+// Interned names and stacks belong to a sequence of packets. All our packets are on this one.
+constexpr uint32_t kSequenceId = 1;
+
+void add_interned_string(Builder<InternedData>& interned, InternedData table, uint64_t iid,
+                         std::string_view text) {
+  Builder<InternedString> string(interned, table);
+  string.add_uint64(InternedString::kIid, iid);
+  string.add_bytes(InternedString::kStr, printable(text));
 }
 
-uint8_t* put_fixed(uint32_t field, uint64_t value, uint8_t* at) {
-  return Wire::WriteLittleEndian64ToArray(value, Wire::WriteTagToArray(field << 3 | 1, at));
+// A file's path, its empty build id and its mapping all have the same iid.
+void add_mapping(Builder<InternedData>& interned, uint64_t iid, std::string_view path) {
+  // Perfetto puts a slash before each part of a path.
+  if (path.starts_with('/')) path.remove_prefix(1);
+  add_interned_string(interned, InternedData::kMappingPaths, iid, path);
+  add_interned_string(interned, InternedData::kBuildIds, iid, "");
+  Builder<Mapping> mapping(interned, InternedData::kMappings);
+  mapping.add_uint64(Mapping::kIid, iid);
+  mapping.add_uint64(Mapping::kBuildId, iid);
+  mapping.add_uint64(Mapping::kPathStringIds, iid);
+}
+
+// A frame and its function's name have the same iid. Our frames have no address, so the iid stands
+// in for that too, which keeps the frames of one file distinct.
+void add_frame(Builder<InternedData>& interned, uint64_t iid, std::string_view function,
+               uint64_t mapping_iid) {
+  add_interned_string(interned, InternedData::kFunctionNames, iid, function);
+  Builder<Frame> frame(interned, InternedData::kFrames);
+  frame.add_uint64(Frame::kIid, iid);
+  frame.add_uint64(Frame::kFunctionNameId, iid);
+  frame.add_uint64(Frame::kMappingId, mapping_iid);
+  frame.add_uint64(Frame::kRelPc, iid);
 }
 
 }  // namespace
 
-Message& Message::number(uint32_t field, uint64_t value) {
-  uint8_t room[16];
-  wire.append(room, put(field, value, room));
-  return *this;
-}
-
-Message& Message::bytes(uint32_t field, std::string_view value) {
-  uint8_t room[16];
-  wire.append(room, Wire::WriteVarint64ToArray(
-                        value.size(), Wire::WriteTagToArray(field << 3 | 2, room))) += value;
-  return *this;
-}
-
-PerfettoWriter::PerfettoWriter(NewFile& file) : file_(file) {
-  constexpr uint32_t kFirstOnSequence = 87;
-  packet(Message().number(kSequenceFlags, kStateCleared).number(kFirstOnSequence, 1));
-}
-
-void PerfettoWriter::finish() {
-  file_.write({reinterpret_cast<const char*>(buffer_.data()), std::exchange(used_, 0)});
-}
-
-void PerfettoWriter::packet(Message fields) {
-  const std::string wire = Message().message(kPacket, fields.number(kSequenceId, 1)).wire;
-  if (used_ + wire.size() > buffer_.size()) finish();
-  if (wire.size() > buffer_.size()) return file_.write(wire);
-  used_ += wire.copy(reinterpret_cast<char*>(&buffer_[used_]), wire.size());
-}
-
-uint64_t PerfettoWriter::track(Message descriptor, uint64_t parent) {
-  descriptor.number(1, ++tracks_);
-  if (parent != 0) descriptor.number(5, parent);
-  packet(Message().message(kTrackDescriptor, descriptor));
-  return tracks_;
-}
-
-uint64_t PerfettoWriter::event_name(std::string_view name) {
-  packet(Message().message(
-      kInternedData,
-      Message().message(2, Message().number(1, ++names_).bytes(2, printable(name)))));
-  return names_;
-}
-
-void PerfettoWriter::event(Type type, uint64_t track, uint64_t time, uint64_t name, uint32_t field,
-                           std::span<const uint64_t> values) {
-  if (values.size() > kShortValues) {
-    Message event = Message().number(kType, type).number(kTrackUuid, track).number(kNameIid, name);
-    uint8_t room[16];
-    for (const uint64_t value : values) event.wire.append(room, put_fixed(field, value, room));
-    return packet(Message()
-                      .number(kTimestamp, time)
-                      .number(kSequenceFlags, kNeedsState)
-                      .message(kTrackEvent, event));
+template <class Fill>
+void PerfettoWriter::write_packet(Fill fill) {
+  packet_.clear();
+  {
+    Builder<Trace> trace(packet_);
+    Builder<TracePacket> packet(trace, Trace::kPacket);
+    fill(packet);
+    packet.add_uint32(TracePacket::kTrustedPacketSequenceId, kSequenceId);
   }
-  if (used_ + 256 > buffer_.size()) finish();
-  uint8_t* const start = &buffer_[used_];
-  start[0] = kPacket << 3 | 2;
-  uint8_t* at = put(kSequenceId, 1, put(kTimestamp, time, start + 2));
-  if (name != 0) at = put(kSequenceFlags, kNeedsState, at);
-  uint8_t* const inner = at;
-  inner[0] = kTrackEvent << 3 | 2;
-  at = put(kTrackUuid, track, put(kType, type, inner + 2));
-  if (name != 0) at = put(kNameIid, name, at);
-  for (const uint64_t value : values) at = put_fixed(field, value, at);
-  inner[1] = static_cast<uint8_t>(at - inner - 2);
-  start[1] = static_cast<uint8_t>(at - start - 2);
-  used_ += static_cast<size_t>(at - start);
+  const std::span<char> space = free_space(packet_.size());
+  buffered_ += packet_.copy(space.data(), space.size());
 }
 
-}  // namespace weave::output
+template <class Fill>
+PerfettoWriter::TrackId PerfettoWriter::write_track_descriptor(TrackId parent, Fill fill) {
+  const TrackId uuid = ++last_track_;
+  write_packet([&](Builder<TracePacket>& packet) {
+    Builder<TrackDescriptor> track(packet, TracePacket::kTrackDescriptor);
+    fill(track);
+    track.add_uint64(TrackDescriptor::kUuid, uuid);
+    if (parent != 0) track.add_uint64(TrackDescriptor::kParentUuid, parent);
+  });
+  return uuid;
+}
+
+// A trace has millions of track events, so these are encoded in place. Flattening lets the compiler
+// turn each field's tag into a constant and keep the builders in registers.
+template <class Fill>
+[[gnu::flatten]] void PerfettoWriter::write_track_event(uint64_t time, bool has_name,
+                                                        size_t flow_count, Fill fill) {
+  const std::span<char> space = free_space(kMaxEventBytes + flow_count * kMaxFlowBytes);
+  FixedBuffer buffer(space.data(), space.size());
+  {
+    FixedBuilder<Trace> trace(buffer);
+    FixedBuilder<TracePacket> packet(trace, Trace::kPacket);
+    packet.add_uint64(TracePacket::kTimestamp, time);
+    packet.add_uint32(TracePacket::kTrustedPacketSequenceId, kSequenceId);
+    if (has_name) packet.add_uint32(TracePacket::kSequenceFlags, kSeqNeedsIncrementalState);
+    FixedBuilder<TrackEvent> event(packet, TracePacket::kTrackEvent);
+    fill(event);
+  }
+  buffered_ += buffer.size();
+}
+
+PerfettoWriter::PerfettoWriter(NewFile& file, const symbols::Stacks& stacks)
+    : file_(file),
+      buffer_(kBufferBytes),
+      stacks_(stacks),
+      stack_is_written_(stacks.size()),
+      frame_is_written_(stacks.frames().size()) {
+  write_packet([](Builder<TracePacket>& packet) {
+    packet.add_uint32(TracePacket::kSequenceFlags, kSeqIncrementalStateCleared);
+    packet.add_bool(TracePacket::kFirstPacketOnSequence, true);
+  });
+}
+
+PerfettoWriter::~PerfettoWriter() = default;
+
+[[gnu::noinline]] void PerfettoWriter::flush() {
+  file_.write({buffer_.data(), buffered_});
+  buffered_ = 0;
+}
+
+std::span<char> PerfettoWriter::free_space(size_t at_least) {
+  if (buffer_.size() - buffered_ < at_least) {
+    flush();
+    if (buffer_.size() < at_least) buffer_ = std::vector<char>(at_least);
+  }
+  return std::span(buffer_).subspan(buffered_);
+}
+
+PerfettoWriter::TrackId PerfettoWriter::add_track(std::string_view name, TrackId parent) {
+  return write_track_descriptor(parent, [&](Builder<TrackDescriptor>& track) {
+    track.add_string(TrackDescriptor::kName, printable(name));
+  });
+}
+
+PerfettoWriter::TrackId PerfettoWriter::add_process_track(uint32_t pid, std::string_view name) {
+  return write_track_descriptor(0, [&](Builder<TrackDescriptor>& track) {
+    Builder<ProcessDescriptor> process(track, TrackDescriptor::kProcess);
+    process.add_uint32(ProcessDescriptor::kPid, pid);
+    process.add_string(ProcessDescriptor::kProcessName, printable(name));
+  });
+}
+
+PerfettoWriter::TrackId PerfettoWriter::add_thread_track(uint32_t pid, uint32_t tid,
+                                                         std::string_view name) {
+  return write_track_descriptor(0, [&](Builder<TrackDescriptor>& track) {
+    Builder<ThreadDescriptor> thread(track, TrackDescriptor::kThread);
+    thread.add_uint32(ThreadDescriptor::kPid, pid);
+    thread.add_uint32(ThreadDescriptor::kTid, tid);
+    thread.add_string(ThreadDescriptor::kThreadName, printable(name));
+  });
+}
+
+PerfettoWriter::TrackId PerfettoWriter::add_counter_track(std::string_view name,
+                                                          std::string_view unit, TrackId parent) {
+  return write_track_descriptor(parent, [&](Builder<TrackDescriptor>& track) {
+    track.add_string(TrackDescriptor::kName, printable(name));
+    Builder<CounterDescriptor> counter(track, TrackDescriptor::kCounter);
+    counter.add_string(CounterDescriptor::kUnitName, printable(unit));
+  });
+}
+
+PerfettoWriter::NameId PerfettoWriter::add_name(std::string_view name) {
+  const NameId iid = ++last_name_;
+  write_packet([&](Builder<TracePacket>& packet) {
+    Builder<InternedData> interned(packet, TracePacket::kInternedData);
+    Builder<EventName> event_name(interned, InternedData::kEventNames);
+    event_name.add_uint64(EventName::kIid, iid);
+    event_name.add_string(EventName::kName, printable(name));
+  });
+  return iid;
+}
+
+void PerfettoWriter::begin_slice(TrackId track, uint64_t time, NameId name, const Flows& flows) {
+  const size_t flow_count = flows.starting.size() + flows.ending.size();
+  write_track_event(time, /*has_name=*/true, flow_count, [&](FixedBuilder<TrackEvent>& event) {
+    event.add_enum(TrackEvent::kType, kTypeSliceBegin);
+    event.add_uint64(TrackEvent::kTrackUuid, track);
+    event.add_uint64(TrackEvent::kNameIid, name);
+    for (const uint64_t id : flows.starting) event.add_fixed64(TrackEvent::kFlowIds, id);
+    for (const uint64_t id : flows.ending) event.add_fixed64(TrackEvent::kTerminatingFlowIds, id);
+  });
+}
+
+void PerfettoWriter::end_slice(TrackId track, uint64_t time) {
+  write_track_event(time, /*has_name=*/false, 0, [&](FixedBuilder<TrackEvent>& event) {
+    event.add_enum(TrackEvent::kType, kTypeSliceEnd);
+    event.add_uint64(TrackEvent::kTrackUuid, track);
+  });
+}
+
+void PerfettoWriter::add_instant(TrackId track, uint64_t time, NameId name) {
+  write_track_event(time, /*has_name=*/true, 0, [&](FixedBuilder<TrackEvent>& event) {
+    event.add_enum(TrackEvent::kType, kTypeInstant);
+    event.add_uint64(TrackEvent::kTrackUuid, track);
+    event.add_uint64(TrackEvent::kNameIid, name);
+  });
+}
+
+void PerfettoWriter::add_counter_value(TrackId track, uint64_t time, double value) {
+  write_track_event(time, /*has_name=*/false, 0, [&](FixedBuilder<TrackEvent>& event) {
+    event.add_enum(TrackEvent::kType, kTypeCounter);
+    event.add_uint64(TrackEvent::kTrackUuid, track);
+    event.add_double(TrackEvent::kDoubleCounterValue, value);
+  });
+}
+
+// Our own ids of the stack and of its frames serve as their iids.
+void PerfettoWriter::write_callstack(symbols::StackId stack) {
+  std::vector<uint32_t> frame_ids;  // The innermost comes first.
+  for (symbols::StackId rest = stack; rest != symbols::kNoStack; rest = stacks_.caller(rest))
+    frame_ids.push_back(stacks_.top_id(rest));
+
+  write_packet([&](Builder<TracePacket>& packet) {
+    Builder<InternedData> interned(packet, TracePacket::kInternedData);
+    for (const uint32_t id : frame_ids) {
+      if (frame_is_written_[id]) continue;
+      frame_is_written_[id] = true;
+      const symbols::Frame& frame = stacks_.frames()[id];
+      const size_t files_written = files_.size();
+      const uint64_t mapping_iid = files_.id(frame.file) + 1;
+      if (mapping_iid > files_written) add_mapping(interned, mapping_iid, frame.file);
+      add_frame(interned, id, frame.label(), mapping_iid);
+    }
+    // Perfetto wants the outermost frame first.
+    Builder<Callstack> callstack(interned, InternedData::kCallstacks);
+    callstack.add_uint64(Callstack::kIid, stack);
+    for (auto id = frame_ids.rbegin(); id != frame_ids.rend(); ++id)
+      callstack.add_uint64(Callstack::kFrameIds, *id);
+  });
+}
+
+void PerfettoWriter::add_sample(uint64_t time, uint32_t pid, uint32_t tid, symbols::StackId stack) {
+  if (!stack_is_written_[stack]) write_callstack(stack);
+  stack_is_written_[stack] = true;
+  const bool in_kernel = stacks_.top(stack).kind == symbols::Frame::Kind::kKernel;
+  write_packet([&](Builder<TracePacket>& packet) {
+    packet.add_uint64(TracePacket::kTimestamp, time);
+    Builder<PerfSample> sample(packet, TracePacket::kPerfSample);
+    sample.add_uint32(PerfSample::kPid, pid);
+    sample.add_uint32(PerfSample::kTid, tid);
+    sample.add_uint64(PerfSample::kCallstackIid, stack);
+    sample.add_enum(PerfSample::kCpuMode, in_kernel ? kModeKernel : kModeUser);
+  });
+}
+
+}  // namespace weave::exporters

@@ -1,48 +1,80 @@
-// Perfetto's packets, written straight to the wire format: there are millions, and each is tiny.
+// Encodes the packets of a Perfetto trace: tracks, the events on them, and CPU samples. It knows
+// the format, and perfetto.cpp decides what goes in the trace.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
+#include "base/interner.h"
 #include "base/new_file.h"
+#include "symbols/stacks.h"
 
-namespace weave::output {
+namespace weave::exporters {
 
-// A message that is rare enough to be built as a string.
-class Message {
- public:
-  Message& number(uint32_t field, uint64_t value);
-  Message& bytes(uint32_t field, std::string_view value);
-  Message& message(uint32_t field, const Message& inner) { return bytes(field, inner.wire); }
-
-  std::string wire;
-};
-
+// Times are in ns. Any text may hold any bytes, because the writer makes it printable.
 class PerfettoWriter {
  public:
-  enum Type : uint8_t { kBegin = 1, kEnd = 2, kInstant = 3, kCounter = 4 };
-  // Fields of a TracePacket, and of a TrackEvent.
-  static constexpr uint32_t kTimestamp = 8, kInternedData = 12, kTrackDescriptor = 60,
-                            kPerfSample = 66;
-  static constexpr uint32_t kFlow = 47, kFlowEnd = 48, kDoubleValue = 44;
+  // Neither of these ids is ever 0, so 0 can stand for none.
+  using TrackId = uint64_t;
+  using NameId = uint64_t;
 
-  explicit PerfettoWriter(NewFile& file);
+  // Perfetto draws an arrow from the slice that starts a flow to the slice that ends it.
+  struct Flows {
+    std::span<const uint64_t> starting = {};
+    std::span<const uint64_t> ending = {};
+  };
 
-  void packet(Message fields);
-  // Returns its uuid.
-  uint64_t track(Message descriptor, uint64_t parent = 0);
-  // Returns its iid.
-  uint64_t event_name(std::string_view name);
+  // Samples refer to `stacks`.
+  PerfettoWriter(NewFile& file, const symbols::Stacks& stacks);
+  ~PerfettoWriter();
 
-  // `values` are those of the fixed64 field `field`.
-  void event(Type type, uint64_t track, uint64_t time, uint64_t name = 0, uint32_t field = 0,
-             std::span<const uint64_t> values = {});
-  void finish();
+  TrackId add_track(std::string_view name, TrackId parent = 0);
+  TrackId add_process_track(uint32_t pid, std::string_view name);
+  TrackId add_thread_track(uint32_t pid, uint32_t tid, std::string_view name);
+  TrackId add_counter_track(std::string_view name, std::string_view unit, TrackId parent);
+
+  // Events refer to their name by an id. Each call writes the name and gives a new id.
+  NameId add_name(std::string_view name);
+
+  // The slices on one track must nest.
+  void begin_slice(TrackId track, uint64_t time, NameId name, const Flows& flows);
+  void end_slice(TrackId track, uint64_t time);
+  void add_instant(TrackId track, uint64_t time, NameId name);
+  // The value holds from this time until the track's next value.
+  void add_counter_value(TrackId track, uint64_t time, double value);
+  void add_sample(uint64_t time, uint32_t pid, uint32_t tid, symbols::StackId stack);
+
+  // Writes out the packets that are still buffered. It must be called after the last one.
+  void flush();
 
  private:
+  // Each of these writes one packet, and calls fill(message) to add the fields of the message.
+  template <class Fill>
+  void write_packet(Fill fill);
+  template <class Fill>
+  TrackId write_track_descriptor(TrackId parent, Fill fill);
+  template <class Fill>
+  void write_track_event(uint64_t time, bool has_name, size_t flow_count, Fill fill);
+
+  void write_callstack(symbols::StackId stack);
+  std::span<char> free_space(size_t at_least);
+
   NewFile& file_;
-  std::vector<uint8_t> buffer_ = std::vector<uint8_t>(1 << 18);
-  size_t used_ = 0;
-  uint64_t tracks_ = 0, names_ = 0;
+  std::vector<char> buffer_;
+  size_t buffered_ = 0;
+  std::string packet_;  // It is a member only so that its memory is reused.
+
+  TrackId last_track_ = 0;
+  NameId last_name_ = 0;
+
+  // A callstack, and each of its frames and their files, is written when a sample first needs it.
+  const symbols::Stacks& stacks_;
+  std::vector<bool> stack_is_written_, frame_is_written_;
+  Interner files_;
 };
 
-}  // namespace weave::output
+}  // namespace weave::exporters

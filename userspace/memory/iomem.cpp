@@ -5,13 +5,15 @@
 
 #include "base/error.h"
 #include "base/saved_text.h"
+#include "base/strings.h"
 #include "base/text.h"
 
 namespace weave::memory {
 namespace {
 
-constexpr std::string_view kBlank = " \t\x1a";  // Old Windows editors end a file with Ctrl-Z.
-constexpr std::string_view kMargin = " \t\x1a>|#";
+constexpr std::string_view kBlank = " \t";
+// Mail and Markdown put these before the lines that they quote.
+constexpr std::string_view kMargin = " \t>|#";
 constexpr size_t kMaxDepth = 64;
 
 void skip(std::string_view& text, std::string_view characters) {
@@ -34,7 +36,7 @@ std::optional<Resource> parse_line(std::string_view line) {
   skip(line, kMargin);
   if (!take_address(line, resource.start, '-') || !take_address(line, resource.last, ':'))
     return {};
-  // Runs of blanks are an editor's doing.
+  // The kernel's labels have single spaces, so longer runs come from an editor and are collapsed.
   for (skip(line, kBlank); !line.empty(); skip(line, kBlank)) {
     const std::string_view word = line.substr(0, line.find_first_of(kBlank));
     if (!resource.label.empty()) resource.label += ' ';
@@ -44,60 +46,60 @@ std::optional<Resource> parse_line(std::string_view line) {
   return resource;
 }
 
-// A blank line, a comment, a code fence, or the command that printed the map.
+// Returns true for a blank line, a comment, a code fence, or the command that printed the map.
 bool is_decoration(std::string_view line) {
-  skip(line, " \t\x1a>|");
+  skip(line, " \t>|");
   return line.empty() || line.starts_with('#') || line.starts_with("```") ||
          line.ends_with("/proc/iomem");
 }
 
-// Nesting goes by the addresses, so it survives the loss of the indentation.
-void attach(Resource resource, std::vector<Resource>& all) {
+// A resource's parent is the nearest of the previous row and its ancestors that holds all of its
+// addresses. This does not rely on the indentation, which is often lost.
+void attach(Resource resource, std::vector<Resource>& resources) {
   std::optional<size_t> parent;
-  if (!all.empty()) parent = all.size() - 1;
-  while (parent && (resource.start < all[*parent].start || resource.last > all[*parent].last ||
-                    all[*parent].depth == kMaxDepth)) {
-    parent = all[*parent].parent;
+  if (!resources.empty()) parent = resources.size() - 1;
+  while (parent &&
+         (resource.start < resources[*parent].start || resource.last > resources[*parent].last ||
+          resources[*parent].depth == kMaxDepth)) {
+    parent = resources[*parent].parent;
   }
   resource.parent = parent;
-  resource.depth = parent ? all[*parent].depth + 1 : 0;
-  all.push_back(std::move(resource));
+  resource.depth = parent ? resources[*parent].depth + 1 : 0;
+  resources.push_back(std::move(resource));
 }
 
 }  // namespace
 
 std::vector<Resource> parse_iomem(std::string_view text, const std::string& file) {
   const std::string plain = to_plain_text(text);
-  std::vector<Resource> all;
+  std::vector<Resource> resources;
   bool has_zero_rows = false;
-  size_t number = 0;
+  size_t line_number = 0;
   for (std::string_view rest = plain; !rest.empty();) {
-    const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
-    rest.remove_prefix(line.size());
-    rest.remove_prefix(rest.starts_with("\r\n") ? 2 : rest.empty() ? 0 : 1);
-    ++number;
+    const std::string_view line = take_until(rest, '\n');
+    ++line_number;
 
     std::optional<Resource> resource = parse_line(line);
     if (!resource && is_decoration(line)) continue;
     if (!resource || resource->last < resource->start) {
       throw Error("{}, line {}: expected a row of /proc/iomem, 'START-END : LABEL', but found '{}'",
-                  file, number, elide(printable(line), 60));
+                  file, line_number, elide(printable(line), 60));
     }
-    // A few are legal: they are unassigned windows.
+    // A real map may have a few rows of zeros, for PCI windows that were not assigned.
     if (resource->last == 0) {
       has_zero_rows = true;
     } else {
-      attach(std::move(*resource), all);
+      attach(std::move(*resource), resources);
     }
   }
-  if (all.empty() && has_zero_rows) {
+  if (resources.empty() && has_zero_rows) {
     throw Error(
         "every address in {} is zero, because the map was read without root. Use sudo, or save it "
         "with 'sudo cat /proc/iomem >FILE' on the recorded machine and pass --iomem FILE.",
         file);
   }
-  if (all.empty()) throw Error("{} is empty: it should be a copy of /proc/iomem", file);
-  return all;
+  if (resources.empty()) throw Error("{} is empty: it should be a copy of /proc/iomem", file);
+  return resources;
 }
 
 }  // namespace weave::memory

@@ -2,28 +2,34 @@
 
 #include <sys/utsname.h>
 
-#include <filesystem>
+#include <set>
 
 #include "base/saved_text.h"
+#include "perfdata/side_file.h"
 
 namespace weave::memory {
 namespace {
 
 constexpr const char* kIomem = "/proc/iomem";
+constexpr const char* kPciDevices = "/sys/bus/pci/devices";
+constexpr const char* kDisplayClass = "0x03";
+constexpr const char* kAcceleratorClass = "0x12";
+constexpr const char* kAmdVendor = "0x1002";
 
-std::string read_text(const std::string& path) {
+std::string read_iomem_text(const std::string& path) {
   return read_saved_text(path, "a copy of /proc/iomem");
 }
 
-// Display controllers, and AMD's Instinct parts, which call themselves accelerators.
-std::set<std::string> gpus_here() {
+// Returns the PCI address of each GPU. Most GPUs have the class of display controllers, but AMD's
+// Instinct parts have that of accelerators.
+std::set<std::string> local_gpus() {
   std::set<std::string> gpus;
-  std::error_code none;
-  for (const auto& device : std::filesystem::directory_iterator("/sys/bus/pci/devices", none)) {
-    const std::string pci_class = read_file(device.path() / "class").value_or("");
-    if (pci_class.starts_with("0x03") ||
-        (pci_class.starts_with("0x12") && read_file(device.path() / "vendor") == "0x1002\n")) {
-      gpus.insert(device.path().filename());
+  for (const std::string& address : list_folder(kPciDevices)) {
+    const std::string device = fmt::format("{}/{}", kPciDevices, address);
+    const std::string pci_class = read_value(device + "/class");
+    if (pci_class.starts_with(kDisplayClass) || (pci_class.starts_with(kAcceleratorClass) &&
+                                                 read_value(device + "/vendor") == kAmdVendor)) {
+      gpus.insert(address);
     }
   }
   return gpus;
@@ -53,29 +59,27 @@ void check_recorded_here(const perfdata::Reader& reader, Warnings& warnings) {
 }  // namespace
 
 FoundMap read_map(const std::string& iomem_path) {
-  return {MemoryMap(parse_iomem(read_text(iomem_path), iomem_path),
-                    iomem_path == kIomem ? gpus_here() : std::set<std::string>()),
+  return {MemoryMap(parse_iomem(read_iomem_text(iomem_path), iomem_path),
+                    iomem_path == kIomem ? local_gpus() : std::set<std::string>()),
           iomem_path};
 }
 
 FoundMap find_map(const perfdata::Reader& reader, const std::string& iomem_path,
                   Warnings& warnings) {
   if (!iomem_path.empty()) return read_map(iomem_path);
-  const std::string path = side::path_for(reader.name());
+  const std::string path = perfdata::side_file_path(reader.name());
   if (const auto side = perfdata::read_side_file(reader, path, warnings);
-      side && !side->iomem.empty()) {
-    return {MemoryMap(parse_iomem(side->iomem, path), side->gpus), path};
+      side && !side->memory_map.iomem.empty()) {
+    return {MemoryMap(parse_iomem(side->memory_map.iomem, path), side->memory_map.gpus), path};
   }
   check_recorded_here(reader, warnings);
   return read_map(kIomem);
 }
 
-perfdata::SideFile capture_map() {
-  perfdata::SideFile side;
-  side.iomem = read_text(kIomem);
-  side.gpus = gpus_here();
-  parse_iomem(side.iomem, kIomem);
-  return side;
+perfdata::SavedMemoryMap capture_map() {
+  perfdata::SavedMemoryMap map = {.iomem = read_iomem_text(kIomem), .gpus = local_gpus()};
+  parse_iomem(map.iomem, kIomem);  // This throws if every address is hidden as zero.
+  return map;
 }
 
 }  // namespace weave::memory

@@ -1,5 +1,7 @@
+// Reads numbers and strings from bytes, without trusting any length that they contain.
 #pragma once
 
+#include <cstdint>
 #include <cstring>
 #include <string_view>
 
@@ -7,7 +9,7 @@
 
 namespace weave::perfdata {
 
-// Unchecked and unaligned.
+// Reads a T from an address of any alignment. The caller must have checked the bounds.
 template <class T>
 T load(const std::byte* at) {
   T value;
@@ -15,14 +17,14 @@ T load(const std::byte* at) {
   return value;
 }
 
-// Up to the first NUL, if there is one.
+// Returns the bytes as text, up to the first NUL if there is one.
 inline std::string_view text_in(Bytes bytes) {
   const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   return text.substr(0, text.find('\0'));
 }
 
-// Reads from untrusted bytes. Past the end it gives zeros and ok() turns false for good, so a
-// parser checks once, and in each loop whose count came from the file.
+// A read past the end gives zeros, and ok() is false from then on. So a parser needs to check ok()
+// only at its end, and in each loop whose count came from the file.
 class Cursor {
  public:
   explicit Cursor(Bytes bytes) : rest_(bytes) {}
@@ -49,7 +51,7 @@ class Cursor {
   uint32_t u32() { return read<uint32_t>(); }
   uint64_t u64() { return read<uint64_t>(); }
 
-  // perf's header strings: a u32 length, then padded text.
+  // Reads a string as perf's header has them: a u32 length, then padded text.
   std::string_view counted_text() { return text_in(take(u32())); }
   std::string_view terminated_text() { return text_in(take(text_in(rest_).size() + 1)); }
 

@@ -1,4 +1,6 @@
-// The feature sections that follow a file's data, or open a pipe.
+// Parses the feature sections, which follow the data in a file and come first in a pipe.
+#include <algorithm>
+
 #include "base/text.h"
 #include "perfdata/metadata.h"
 
@@ -23,7 +25,8 @@ void read_pmu_caps(Cursor& in, Metadata& meta) {
   }
 }
 
-// For each node, a bitmap of the equally large blocks of memory that are its own.
+// Memory is divided into blocks of one size, and each node has a bitmap of the blocks that it owns.
+// Each run of set bits becomes one range.
 void read_node_ranges(Cursor& in, Metadata& meta) {
   in.u64();  // version
   const uint64_t block = in.u64();
@@ -39,7 +42,7 @@ void read_node_ranges(Cursor& in, Metadata& meta) {
         continue;
       }
       if (run == nullptr) run = &meta.node_ranges[bit * block];
-      *run = {(bit + 1) * block, node};
+      *run = {.end = (bit + 1) * block, .node = node};
     }
   }
 }
@@ -57,17 +60,12 @@ bool read_build_ids(Cursor& in, Metadata& meta) {
 
 }  // namespace
 
-std::optional<uint64_t> Metadata::node_of(uint64_t address) const {
-  auto after = node_ranges.upper_bound(address);
-  if (after == node_ranges.begin() || address >= (--after)->second.end) return std::nullopt;
-  return after->second.node;
-}
-
 bool Metadata::add_build_id(const Record& record) {
   constexpr uint16_t kMiscHasSize = 1 << 15;
   constexpr size_t kMaxSize = 20;
   Cursor in(record.body);
   in.u32();  // pid
+  // The id's field is followed by one byte with its size, and three of padding.
   const Bytes id = in.take(kMaxSize + 4);
   if (!in.ok()) return false;
   const size_t size =
@@ -77,7 +75,8 @@ bool Metadata::add_build_id(const Record& record) {
 }
 
 bool Metadata::read_event_names(Cursor& in) {
-  // An event that perf could not open has no ids, so these go by their order.
+  // An event that perf could not open has no ids. So names are matched to events by their order,
+  // and by id only where the two lists differ in length.
   const uint32_t count = in.u32();
   const uint32_t attr_size = in.u32();
   for (uint32_t i = 0; i < count && in.ok(); ++i) {

@@ -56,7 +56,7 @@ enum Feature : uint32_t {
   kFeaturePmuCaps = 31,
 };
 
-// `body` follows the header, and is valid only while the record is being visited.
+// `body` is what follows the record's header. It is valid only while the record is being visited.
 struct Record {
   uint32_t type;
   uint16_t misc;

@@ -1,4 +1,4 @@
-// Events, and the ids by which records name them.
+// Keeps the events, and finds them by the ids that records carry. features.cpp parses the rest.
 #include "perfdata/metadata.h"
 
 #include <fmt/core.h>
@@ -27,9 +27,12 @@ size_t id_offset_in_sample(uint64_t sample_type) {
 
 }  // namespace
 
+Metadata::Metadata() = default;
+Metadata::~Metadata() = default;
+
 bool Metadata::add_event(Bytes attr, Bytes ids) {
   if (attr.size() < PERF_ATTR_SIZE_VER0) return false;
-  Event& event = events_.emplace_back(Event{events_.size(), {}, {}});
+  Event& event = events_.emplace_back(Event{.index = events_.size(), .attr = {}, .name = {}});
   memcpy(&event.attr, attr.data(), std::min(attr.size(), sizeof event.attr));
 
   // perf keeps the id in the same place in all of a file's samples.
@@ -59,6 +62,14 @@ const Event* Metadata::event_of_distant_id(uint64_t id) const {
 
 void Metadata::name_event(uint64_t id, std::string_view name) {
   if (const Event* event = event_of_id(id)) events_[event->index].name = name;
+}
+
+std::optional<uint64_t> Metadata::node_of(uint64_t address) const {
+  const auto after = node_ranges.upper_bound(address);
+  if (after == node_ranges.begin()) return std::nullopt;
+  const auto& range = std::prev(after)->second;
+  if (address >= range.end) return std::nullopt;
+  return range.node;
 }
 
 std::string Metadata::pmu_of(const Event& event) const {

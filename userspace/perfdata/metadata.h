@@ -1,4 +1,5 @@
-// What a recording says of itself. In a pipe, it grows as records are read.
+// What a recording says about itself: its events, its host and its files' build ids. When the
+// recording is a pipe, this grows as records are read.
 #pragma once
 
 #include <deque>
@@ -16,14 +17,19 @@ namespace weave::perfdata {
 struct Event {
   size_t index;
   perf_event_attr attr;  // Fields that the recording's perf did not have are 0.
-  std::string name;      // As perf saved it; may be empty. See Metadata::name_of().
+  std::string name;      // This is empty if perf saved none. See Metadata::name_of().
 };
 
 class Metadata {
  public:
+  Metadata();
+  ~Metadata();
+  Metadata(const Metadata&) = delete;
+  Metadata& operator=(const Metadata&) = delete;
+
   const std::deque<Event>& events() const { return events_; }
 
-  // The event that a sample's body, or an id, belongs to; null if there is none.
+  // These return the event that a sample's body or an id belongs to, or null if there is none.
   const Event* event_of_sample(Bytes body) const {
     if (only_event_ != nullptr) return only_event_;
     if (body.size() < sizeof(uint64_t) || body.size() - sizeof(uint64_t) < id_offset_)
@@ -35,12 +41,12 @@ class Metadata {
     return slot < by_nearby_id_.size() ? by_nearby_id_[slot] : event_of_distant_id(id);
   }
 
-  // The saved name, or one made from the attr where a killed perf saved none.
+  // Returns the saved name. If perf was killed before it saved one, one is made from the attr.
   std::string name_of(const Event& event) const;
-  // Empty if unknown.
+  // Returns the name of the event's PMU, or "" if that is unknown.
   std::string pmu_of(const Event& event) const;
 
-  // The NUMA node of a physical address.
+  // Returns the NUMA node of a physical address.
   std::optional<uint64_t> node_of(uint64_t address) const;
 
   // These return false for malformed input. An attr's own size field says where it ends.
@@ -57,15 +63,15 @@ class Metadata {
   std::vector<std::string> command_line;
   std::map<uint32_t, std::string> pmu_names;
   std::map<std::string, std::map<std::string, std::string>> pmu_caps;
-  std::map<std::string, std::string> build_ids;  // By file name, in hex.
+  std::map<std::string, std::string> build_ids;  // The key is a file's path, and the id is in hex.
   std::vector<std::byte> tracing_data;
-  std::map<uint64_t, std::string> tracepoint_names;  // From the side file.
+  std::map<uint64_t, std::string> tracepoint_names;  // These come from the side file.
 
   struct NodeRange {
     uint64_t end;
     uint64_t node;
   };
-  std::map<uint64_t, NodeRange> node_ranges;  // By their first address.
+  std::map<uint64_t, NodeRange> node_ranges;  // The key is a range's first address.
 
  private:
   const Event* event_of_distant_id(uint64_t id) const;
@@ -73,10 +79,11 @@ class Metadata {
   bool read_event_names(Cursor& in);
 
   std::deque<Event> events_;
-  const Event* only_event_ = nullptr;
-  size_t id_offset_ = SIZE_MAX;
+  const Event* only_event_ = nullptr;  // This is null unless there is exactly one.
+  size_t id_offset_ = SIZE_MAX;        // Where a sample's body has its id, if it has one.
 
-  // The kernel hands out ids in sequence, so nearly all are found by subtraction.
+  // The kernel hands out ids in sequence, so nearly all lie just after the first one, and their
+  // distance from it is an index into a vector.
   uint64_t first_id_ = 0;
   std::vector<const Event*> by_nearby_id_;
   std::unordered_map<uint64_t, const Event*> by_distant_id_;

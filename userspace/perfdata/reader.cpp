@@ -1,5 +1,7 @@
 #include "perfdata/reader.h"
 
+#include <algorithm>
+
 #include "base/progress.h"
 
 namespace weave::perfdata {
@@ -9,28 +11,33 @@ namespace {
 constexpr uint32_t kTypeLimit = 1024;
 
 constexpr uint64_t kEventUpdateName = 2;
-// Short enough to be still in the first-level cache when its reader comes to it.
+// A run is kept short, so that it is still in the first-level cache when the caller comes to it.
 constexpr size_t kRunBytes = 4096;
 constexpr size_t kFingerprintBytes = size_t{256} << 10;
 
 }  // namespace
 
 Reader::Reader(const std::string& path)
-    : container_(open_container(path, meta_, warnings_)),
-      first_records_(container_.parts[0].records->window()) {
-  Progress::begin("reading", container_.parts[0].mapping.bytes().size());
+    : input_(open_data_files(path, meta_, warnings_)),
+      first_records_(input_.files[0].records->window()) {
+  Progress::begin("reading", input_.files[0].mapping.bytes().size());
 }
 
-// The first records hold the events' ids and the first timestamps. FNV-1a, but by words.
+Reader::~Reader() = default;
+
+// The first records hold the events' ids and the first timestamps, which no two recordings share.
+// The hash is FNV-1a, applied to 64-bit words instead of bytes. Side files store it.
 std::optional<uint64_t> Reader::fingerprint() const {
-  if (!container_.has_path) return std::nullopt;
-  uint64_t hash = 0xcbf29ce484222325;
+  if (!input_.has_path) return std::nullopt;
+  constexpr uint64_t kFnvOffsetBasis = 0xcbf29ce484222325;
+  constexpr uint64_t kFnvPrime = 0x100000001b3;
+  uint64_t hash = kFnvOffsetBasis;
   Cursor in(first_records_.first(std::min(first_records_.size(), kFingerprintBytes)));
-  while (in.rest().size() >= sizeof hash) hash = (hash ^ in.u64()) * 0x100000001b3;
+  while (in.rest().size() >= sizeof hash) hash = (hash ^ in.u64()) * kFnvPrime;
   return hash;
 }
 
-Reader::Framing Reader::frame(Stream& stream, Record& record) {
+Reader::Framing Reader::frame(ByteStream& stream, Record& record) {
   if (!stream.require(sizeof(perf_event_header))) {
     return stream.window().empty() ? Framing::kEnd : Framing::kPartial;
   }
@@ -39,34 +46,37 @@ Reader::Framing Reader::frame(Stream& stream, Record& record) {
     return Framing::kDamaged;
   }
   if (!stream.require(header.size)) return Framing::kPartial;
-  record = {header.type, header.misc, stream.window().first(header.size).subspan(sizeof header)};
+  record = {.type = header.type,
+            .misc = header.misc,
+            .body = stream.window().first(header.size).subspan(sizeof header)};
   stream.consume(header.size);
   return Framing::kWhole;
 }
 
 bool Reader::next(Record& record) {
-  while (part_ < container_.parts.size()) {
-    active_ = inflating_ ? zstd_.get() : container_.parts[part_].records.get();
-    if (!inflating_) Progress::reach(record_offset_ = active_->offset());
+  while (file_index_ < input_.files.size()) {
+    stream_ = decompressing_ ? zstd_.get() : input_.files[file_index_].records.get();
+    if (!decompressing_) Progress::reach(record_offset_ = stream_->offset());
 
-    const Framing framing = frame(*active_, record);
+    const Framing framing = frame(*stream_, record);
     if (framing == Framing::kWhole) {
       if (record.type < kRecordAttr) return true;
-      take_user_record(record);
-    } else if (inflating_ && framing != Framing::kDamaged && zstd_->error() == nullptr) {
-      inflating_ = false;  // The rest is in the next compressed record.
+      handle_user_record(record);
+    } else if (decompressing_ && framing != Framing::kDamaged && zstd_->error() == nullptr) {
+      decompressing_ = false;  // The rest is in the next compressed record.
     } else {
-      end_part(inflating_ ? Framing::kDamaged : framing);
+      end_file(decompressing_ ? Framing::kDamaged : framing);
     }
   }
   return false;
 }
 
-// `first` has been consumed, so it lies just before the window.
+// Extends the run over the following records for as long as they have the same header and event.
+// `first` has been consumed, so its header lies one stride before the window.
 SampleRun Reader::take_run(const Record& first, const Event& event) {
-  SampleRun run = {first, &event, 1};
+  SampleRun run = {.first = first, .event = &event, .count = 1};
   const size_t stride = run.stride();
-  const Bytes all = active_->window();
+  const Bytes all = stream_->window();
   const Bytes window = all.first(std::min(all.size(), kRunBytes));
   const bool one_event = meta_.events().size() == 1;
   const auto header = load<uint64_t>(window.data() - stride);
@@ -78,68 +88,70 @@ SampleRun Reader::take_run(const Record& first, const Event& event) {
         meta_.event_of_sample({window.data() + at + sizeof header, first.body.size()}) != &event)
       break;
   }
-  active_->consume(at);
+  stream_->consume(at);
   run.count += at / stride;
   return run;
 }
 
 void Reader::count_malformed(uint64_t bytes_into_run) {
-  if (malformed_++ == 0) first_malformed_ = record_offset_ + (inflating_ ? 0 : bytes_into_run);
+  if (malformed_++ == 0)
+    first_malformed_offset_ = record_offset_ + (decompressing_ ? 0 : bytes_into_run);
 }
 
-void Reader::end_part(Framing why) {
+void Reader::end_file(Framing why) {
   if (why == Framing::kEnd && zstd_ && !zstd_->window().empty()) why = Framing::kPartial;
-  const std::string& name = container_.parts[part_].name;
+  const std::string& name = input_.files[file_index_].name;
   if (why == Framing::kDamaged) {
     const char* zstd_error = zstd_ ? zstd_->error() : nullptr;
     warnings_.push_back(fmt::format(
         "{} is damaged at byte {} ({}); the records before that were read", name, record_offset_,
         zstd_error != nullptr ? zstd_error
                               : "not a record; in a pipe, perhaps a program's output"));
-  } else if (why == Framing::kPartial && !container_.cut_off) {
+  } else if (why == Framing::kPartial && !input_.cut_off) {
     warnings_.push_back(
         fmt::format("{} is cut off inside the record at byte {}", name, record_offset_));
   }
-  container_.cut_off = container_.cut_off || why != Framing::kEnd;
+  input_.cut_off = input_.cut_off || why != Framing::kEnd;
   zstd_.reset();
-  inflating_ = false;
-  ++part_;
+  decompressing_ = false;
+  ++file_index_;
 }
 
 void Reader::warn_damaged(std::string_view what) {
-  constexpr size_t kEnough = 16;
-  if (warnings_.size() >= kEnough) return;
+  constexpr size_t kMaxWarnings = 16;
+  if (warnings_.size() >= kMaxWarnings) return;
   warnings_.push_back(fmt::format("{}: the {} record at byte {} is damaged",
-                                  container_.parts[part_].name, what, record_offset_));
+                                  input_.files[file_index_].name, what, record_offset_));
 }
 
-void Reader::take_user_record(const Record& record) {
+// User records are those that perf itself writes, as opposed to the kernel.
+void Reader::handle_user_record(const Record& record) {
   Cursor in(record.body);
   switch (record.type) {
     case kRecordCompressed:
     case kRecordCompressed2: {
       const Bytes data = record.type == kRecordCompressed ? in.rest() : in.take(in.u64());
-      if (inflating_ || !in.ok()) return end_part(Framing::kDamaged);
+      if (decompressing_ || !in.ok()) return end_file(Framing::kDamaged);
       if (!zstd_) zstd_ = std::make_unique<ZstdStream>();
       zstd_->feed(data);
-      inflating_ = true;
+      decompressing_ = true;
       return;
     }
     // These two are followed by data that their header's size leaves out.
     case kRecordAuxtrace:
-      if (!active_->pass(in.u64())) end_part(Framing::kPartial);
+      if (!stream_->skip(in.u64())) end_file(Framing::kPartial);
       return;
     case kRecordTracingData:
-      if (inflating_) return end_part(Framing::kDamaged);
+      if (decompressing_) return end_file(Framing::kDamaged);
       meta_.tracing_data.clear();
-      if (!active_->pass(in.u32(), &meta_.tracing_data)) end_part(Framing::kPartial);
+      if (!stream_->skip(in.u32(), &meta_.tracing_data)) end_file(Framing::kPartial);
       return;
     case kRecordAttr: {
       Cursor head(record.body);
-      head.u32();
+      head.u32();  // type
       const uint32_t size = head.u32();
       const Bytes attr = in.take(size == 0 ? PERF_ATTR_SIZE_VER0 : size);
-      if (!meta_.add_event(attr, in.rest())) end_part(Framing::kDamaged);
+      if (!meta_.add_event(attr, in.rest())) end_file(Framing::kDamaged);
       return;
     }
     case kRecordFeature: {
@@ -166,7 +178,7 @@ Warnings Reader::warnings() const {
   if (malformed_ > 0) {
     all.push_back(
         fmt::format("{}: {} samples are malformed or of no known event, the first at byte {}",
-                    name(), malformed_, first_malformed_));
+                    name(), malformed_, first_malformed_offset_));
   }
   return all;
 }

@@ -1,7 +1,15 @@
-// Frames a recording's records. It gives them in file order, and knows nothing of their meaning.
+// Divides a recording into records. It gives them in the order of the file, and knows nothing of
+// their meaning.
 #pragma once
 
-#include "perfdata/container.h"
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/error.h"
+#include "perfdata/data_files.h"
+#include "perfdata/metadata.h"
 
 namespace weave::perfdata {
 
@@ -21,15 +29,17 @@ class Reader {
  public:
   // Throws Error unless `path` ("-" for standard input) is a recording.
   explicit Reader(const std::string& path);
+  ~Reader();
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
 
-  const std::string& name() const { return container_.name; }
-  const char* form() const { return container_.form; }
+  const std::string& name() const { return input_.name; }
+  const char* form() const { return input_.form; }
   const Metadata& meta() const { return meta_; }
   Metadata& meta() { return meta_; }
 
-  // Tells recordings apart by the start of their records. Nothing for standard input or a FIFO.
+  // Returns a hash of the first records, which tells one recording from another. Standard input
+  // and FIFOs have none.
   std::optional<uint64_t> fingerprint() const;
 
   // Calls on_sample(record, event) for each SAMPLE and on_other(record) for the kernel's other
@@ -40,7 +50,8 @@ class Reader {
     read_runs([&](const SampleRun& run) { for_each_sample(run, on_sample); }, on_other);
   }
 
-  // The same, for those whose loop over samples must be tight: calls on_run(run) in its place.
+  // Like read(), but calls on_run(run) once for each SampleRun, for a caller that needs a tight
+  // loop of its own over the samples.
   template <class OnRun, class OnOther>
   void read_runs(OnRun on_run, OnOther on_other) {
     for (Record record{}; next(record);) {
@@ -54,7 +65,7 @@ class Reader {
     }
   }
 
-  // For the run that on_run was given.
+  // Calls on_sample as read() does, for each sample of the run that on_run has just been given.
   template <class OnSample>
   void for_each_sample(const SampleRun& run, OnSample&& on_sample) {
     for (size_t i = 0; i < run.count; ++i) {
@@ -63,43 +74,52 @@ class Reader {
     }
   }
 
-  // In place of read(), for those who want meta() alone: a pipe's lies before its first sample.
+  // Call this instead of read() if only meta() is needed. A pipe sends its metadata as records, so
+  // this reads up to the first sample.
   void read_header() {
     for (Record record{}; next(record) && record.type != PERF_RECORD_SAMPLE;) continue;
   }
 
-  // Whether the record being visited stays valid as long as the reader.
+  // Returns whether the record being visited stays in memory for as long as the reader lives. One
+  // from a pipe or from compressed data does not.
   bool is_lasting() const {
-    return !inflating_ && !container_.parts[part_].mapping.bytes().empty();
+    return !decompressing_ && !input_.files[file_index_].mapping.bytes().empty();
   }
 
   // These are complete once read() has returned.
   Warnings warnings() const;
-  bool cut_off() const { return container_.cut_off; }
+  bool cut_off() const { return input_.cut_off; }
   uint64_t malformed_samples() const { return malformed_; }
 
  private:
-  enum class Framing { kWhole, kEnd, kPartial, kDamaged };
+  enum class Framing {
+    kWhole,    // A record was taken.
+    kEnd,      // The bytes ended between two records.
+    kPartial,  // The bytes ended inside a record.
+    kDamaged,  // The bytes are not a record.
+  };
 
+  // Finds the next record of the kernel's, and handles perf's own on the way.
   bool next(Record& record);
   SampleRun take_run(const Record& first, const Event& event);
   void count_malformed(uint64_t bytes_into_run);
-  static Framing frame(Stream& stream, Record& record);
-  void take_user_record(const Record& record);
-  void end_part(Framing why);
+  static Framing frame(ByteStream& stream, Record& record);
+  void handle_user_record(const Record& record);
+  void end_file(Framing why);
   void warn_damaged(std::string_view what);
 
   Metadata meta_;
   Warnings warnings_;
-  Container container_;
+  DataFiles input_;
   Bytes first_records_;
-  size_t part_ = 0;
+  size_t file_index_ = 0;
   std::unique_ptr<ZstdStream> zstd_;
-  bool inflating_ = false;
-  Stream* active_ = nullptr;
-  uint64_t record_offset_ = 0;  // Inside compressed data, that of the record that holds it.
+  bool decompressing_ = false;
+  ByteStream* stream_ = nullptr;
+  // The current record's offset in its file. In compressed data, it is that of the outer record.
+  uint64_t record_offset_ = 0;
   uint64_t malformed_ = 0;
-  uint64_t first_malformed_ = 0;
+  uint64_t first_malformed_offset_ = 0;
 };
 
 }  // namespace weave::perfdata

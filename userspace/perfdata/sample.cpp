@@ -1,12 +1,13 @@
 #include "perfdata/sample.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace weave::perfdata {
 namespace {
 
 constexpr size_t kWord = sizeof(uint64_t);
-constexpr uint64_t kBranchCounters = 1 << 19;  // Since Linux 6.8.
+constexpr uint64_t kBranchCounters = 1 << 19;  // The headers of Linux before 6.8 lack it.
 
 size_t bits_in(uint64_t mask) { return static_cast<size_t>(std::popcount(mask)); }
 
@@ -32,6 +33,7 @@ Bytes take_registers(Cursor& in, uint64_t mask) {
   return abi == PERF_SAMPLE_REGS_ABI_64 ? values : Bytes();
 }
 
+// The kernel reserves the size that was asked for, and then says how much of it was filled.
 Bytes take_stack(Cursor& in) {
   const Bytes room = in.take(in.u64());
   return room.empty() ? room : room.first(std::min<uint64_t>(room.size(), in.u64()));
@@ -83,23 +85,24 @@ std::optional<FixedLayout> FixedLayout::of(const perf_event_attr& attr) {
 
   const auto bytes_of = [&](uint64_t fields) { return kWord * bits_in(type & fields); };
   FixedLayout layout{};
-  layout.weight_at = bytes_of(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
-                              PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
-                              PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD);
+  layout.weight_offset = bytes_of(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                                  PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+                                  PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD);
   if ((type & PERF_SAMPLE_WEIGHT) != 0) layout.weight_mask = UINT64_MAX;
   if ((type & PERF_SAMPLE_WEIGHT_STRUCT) != 0) layout.weight_mask = UINT32_MAX;
-  layout.phys_addr_at = layout.weight_at + (layout.weight_mask != 0 ? kWord : 0) +
-                        bytes_of(PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION);
+  layout.phys_addr_offset = layout.weight_offset + (layout.weight_mask != 0 ? kWord : 0) +
+                            bytes_of(PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION);
   layout.size =
-      layout.phys_addr_at + bytes_of(PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP |
-                                     PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE);
+      layout.phys_addr_offset + bytes_of(PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP |
+                                         PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE);
   return layout;
 }
 
 SampleId parse_sample_id(const Record& record, const Metadata& meta) {
   if (meta.events().empty() || !meta.events().front().attr.sample_id_all) return {};
 
-  // The word that has `after` fields behind it.
+  // The ids end the record, so they are found from its end. This returns the word that is followed
+  // by the fields whose bits are set in `after`.
   const auto word_before = [&](uint64_t after) {
     const size_t back = kWord * (bits_in(after) + 1);
     return back > record.body.size() ? 0 : load<uint64_t>(record.body.last(back).data());

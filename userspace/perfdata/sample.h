@@ -1,10 +1,14 @@
+// Parses the body of a PERF_RECORD_SAMPLE, and the ids that the kernel appends to other records.
 #pragma once
+
+#include <cstdint>
+#include <optional>
 
 #include "perfdata/metadata.h"
 
 namespace weave::perfdata {
 
-// A SAMPLE's fields. Those that its event did not record are 0 or empty: see attr.sample_type.
+// Fields that are not in the event's attr.sample_type are 0 or empty.
 struct Sample {
   uint64_t ip = 0;
   uint32_t pid = 0;
@@ -13,40 +17,41 @@ struct Sample {
   uint64_t addr = 0;
   uint64_t id = 0;
   uint32_t cpu = 0;
-  uint64_t period = 0;  // The attr's, if the sample has none.
+  uint64_t period = 0;  // If the sample has none, this is the attr's.
   Bytes read;           // See for_each_read_value().
-  Bytes callchain;      // u64s.
+  Bytes callchain;      // The addresses are u64s, innermost first.
   Bytes raw;
-  Bytes registers;  // The user's, of a 64-bit program.
-  Bytes stack;
-  uint64_t weight = 0;  // Of a WEIGHT_STRUCT, the first part: the latency.
+  Bytes registers;      // These are the user registers, and only if the program is 64-bit.
+  Bytes stack;          // This is the copy of the user stack.
+  uint64_t weight = 0;  // For a WEIGHT_STRUCT this is the first member, the latency.
   uint64_t data_src = 0;
   uint64_t phys_addr = 0;
   uint64_t data_page_size = 0;
   uint64_t code_page_size = 0;
 };
 
-// False if the body is too short for the event's fields.
+// Returns false if the body is too short for the event's fields.
 bool parse_sample(Bytes body, const perf_event_attr& attr, Sample& sample);
 
-// Where no field before them varies in length, the address and the weight need no parsing.
+// Where the physical address and the weight lie in an event's samples. If no field varies in
+// length, these two can be loaded directly, with no parsing.
 struct FixedLayout {
-  // Nothing unless the event has physical addresses at a fixed place.
+  // Returns nothing unless the event has physical addresses at a fixed place.
   static std::optional<FixedLayout> of(const perf_event_attr& attr);
 
   // The body must have at least `size` bytes.
-  uint64_t phys_addr(Bytes body) const { return load<uint64_t>(body.data() + phys_addr_at); }
+  uint64_t phys_addr(Bytes body) const { return load<uint64_t>(body.data() + phys_addr_offset); }
   uint64_t weight(Bytes body) const {
-    return load<uint64_t>(body.data() + weight_at) & weight_mask;
+    return load<uint64_t>(body.data() + weight_offset) & weight_mask;
   }
 
   size_t size;
-  size_t phys_addr_at;
-  size_t weight_at;
+  size_t phys_addr_offset;
+  size_t weight_offset;
   uint64_t weight_mask;
 };
 
-// Since Linux 6.0; older headers lack it.
+// This is PERF_FORMAT_LOST, which the headers of Linux before 6.0 lack.
 inline constexpr uint64_t kFormatLost = 1 << 4;
 
 // Calls visit(id, value) for each counter that a `:S` sample read.
@@ -66,7 +71,7 @@ void for_each_read_value(const Sample& sample, const perf_event_attr& attr, Visi
   }
 }
 
-// What the kernel appends to records other than samples.
+// The kernel appends these to each record that is not a sample, if the attr has sample_id_all.
 struct SampleId {
   const Event* event = nullptr;
   uint64_t time = 0;

@@ -1,78 +1,78 @@
-// FILE.weave: what a report needs of the recorded machine, and perf does not save.
+// Reads a recording's side file. side_format.h describes the format.
 #pragma once
 
+#include <map>
 #include <optional>
-#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
 
-#include "base/side_format.h"
 #include "perfdata/reader.h"
 #include "perfdata/sample.h"
+#include "perfdata/side_format.h"
+#include "perfdata/side_paths.h"
 #include "perfdata/tracepoints.h"
 
 namespace weave::perfdata {
 
-struct Absence {
-  std::string stream;
-  std::string cause;
-};
-
+// The contents of a side file. A member is empty if the file has no chunk for it.
 struct SideFile {
-  std::string iomem;
-  std::set<std::string> gpus;  // PCI addresses.
-  std::string host, kernel, arch;
-  std::map<uint64_t, Tracepoint> formats;         // Of the recording's own tracepoints.
-  std::map<uint64_t, Tracepoint> record_formats;  // Of the records here.
-  std::vector<Absence> absent;
-  std::optional<side::Clocks> clocks;
-  std::optional<uint32_t> rank;
-  // These point into the mapping.
-  std::string_view kernel_symbols;
-  std::map<uint32_t, std::string_view> perf_maps;
-  std::map<std::string, std::string_view> binaries;  // By build id, or "[vdso]".
-  std::vector<Bytes> records, wakeups;
-  Mapping mapping;
+  SideFile();
+  SideFile(SideFile&&) noexcept;
+  SideFile& operator=(SideFile&&) noexcept;
+  ~SideFile();
 
+  // Calls visit(wakeup) for each OutsideWakeup.
   template <class Visit>
   void for_each_wakeup(Visit visit) const {
-    for (const Bytes chunk : wakeups) {
-      for (Cursor in(chunk); in.rest().size() >= sizeof(side::Wakeup);)
-        visit(in.read<side::Wakeup>());
+    for (const Bytes chunk : wakeup_chunks) {
+      for (Cursor in(chunk); in.rest().size() >= sizeof(OutsideWakeup);)
+        visit(in.read<OutsideWakeup>());
     }
   }
 
-  // Calls visit(id, sample) for each record, with its pid, tid and raw data filled in.
+  // Calls visit(format_id, sample) for each record. The id is a key of `record_formats`, and the
+  // sample has only its pid, tid and raw data filled in.
   template <class Visit>
   void for_each_record(Visit visit) const {
     Sample sample;
-    for (const Bytes chunk : records) {
+    for (const Bytes chunk : record_chunks) {
       Cursor in(chunk);
       sample.pid = in.u32();
       while (!in.rest().empty()) {
-        const auto size = in.read<uint16_t>();
-        const auto id = in.read<uint16_t>();
-        sample.tid = in.u32();
-        sample.raw = in.take(size - uint64_t{8});
-        if (in.ok()) visit(id, sample);
+        const auto header = in.read<SideRecordHeader>();
+        sample.tid = header.tid;
+        // A size that is too small wraps around, which the cursor refuses like one that is too big.
+        sample.raw = in.take(header.size - uint64_t{sizeof header});
+        if (in.ok()) visit(header.format_id, sample);
       }
     }
   }
+
+  RecordedHost host;
+  SavedMemoryMap memory_map;
+  std::optional<ClockSnapshot> clocks;
+  std::optional<uint32_t> rank;
+  std::vector<Absence> absent;
+  std::map<uint64_t, Tracepoint> formats;         // The tracepoints that perf recorded, by id.
+  std::map<uint64_t, Tracepoint> record_formats;  // The kinds of record in this file, by id.
+
+  // The members below point into `mapping`, so that large chunks are not copied.
+  Mapping mapping;
+  std::string_view kernel_symbols;                   // In the form of /proc/kallsyms.
+  std::map<uint32_t, std::string_view> perf_maps;    // By pid.
+  std::map<std::string, std::string_view> binaries;  // By build id, or "[vdso]".
+  std::vector<Bytes> record_chunks;
+  std::vector<Bytes> wakeup_chunks;
 };
 
-// The chunks that hold the memory map.
-std::string memory_chunks(const SideFile& side);
-
-// Ties a new side file, of the memory map, to the finished recording at that path.
-void write_side_file(const std::string& recording, const SideFile& side);
-
-// Nothing if there is none; with a warning, if it is damaged or another recording's.
+// Reads the side file at `path` for the recording that `reader` has open. Returns nothing if there
+// is no such file. If the file is damaged, or belongs to another recording, it also warns.
 std::optional<SideFile> read_side_file(const Reader& reader, const std::string& path,
                                        Warnings& warnings);
 
-// The reader's own, if any, having told the reader what a killed perf left out.
+// Reads the recording's own side file, and returns an empty one if there is none. A perf that is
+// killed never writes the host and the tracepoints' names, so this adds them to reader.meta().
 SideFile take_side_file(Reader& reader, Warnings& warnings);
-
-// What to read for `path`: it waits for a recorder that is finishing, and where a run failed
-// and left nothing else, gives its partial file.
-std::string locate_recording(const std::string& path, Warnings& warnings);
 
 }  // namespace weave::perfdata

@@ -14,7 +14,9 @@ void read_map(const Record& record, Cursor& in, TaskChange& change) {
   change.size = in.u64();
   change.file_offset = in.u64();
   if (record.type == PERF_RECORD_MMAP2) {
-    Cursor identity(in.take(24));
+    // The file is identified either by its build id, or by its device and inode.
+    constexpr size_t kIdentityBytes = 24;
+    Cursor identity(in.take(kIdentityBytes));
     if ((record.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0) {
       change.file.build_id = hex(identity.take(identity.u32() & 0xff));
     } else {
@@ -49,7 +51,8 @@ std::optional<TaskChange> parse_task_change(const Record& record, const Metadata
       change.parent_pid = in.u32();
       change.tid = in.u32();
       change.parent_tid = in.u32();
-      // perf made this up for a process that already ran, and lists its maps itself.
+      // perf invents such a record for a process that was already running. It then lists that
+      // process's maps itself, so they must not be copied from the parent.
       if ((record.misc & PERF_RECORD_MISC_FORK_EXEC) != 0) return std::nullopt;
       break;
     default:

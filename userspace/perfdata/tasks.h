@@ -1,6 +1,7 @@
-// The records that tell which program, and which files, a process had at a given time.
+// Parses the records that say which program, and which files, a process had at a given time.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -10,7 +11,7 @@ namespace weave::perfdata {
 
 struct MappedFile {
   std::string path;
-  std::string build_id;  // In hex, if perf ran with --buildid-mmap.
+  std::string build_id;  // It is in hex, and empty unless perf ran with --buildid-mmap.
   uint64_t inode = 0;
 };
 
@@ -22,16 +23,21 @@ struct TaskChange {
   uint32_t pid = 0;
   uint32_t tid = 0;
 
-  uint32_t parent_pid = 0;  // kFork
+  // kFork has these.
+  uint32_t parent_pid = 0;
   uint32_t parent_tid = 0;
-  std::string name;    // kName and kExec
-  uint64_t start = 0;  // Maps
+
+  // kName and kExec have the thread's new name.
+  std::string name;
+
+  // kMap and kKernelMap have these.
+  uint64_t start = 0;
   uint64_t size = 0;
   uint64_t file_offset = 0;
   MappedFile file;
 };
 
-// Nothing for records of other types, malformed ones, and maps of data.
+// Returns nothing for a record of another type, a malformed one, or a map that is not of code.
 std::optional<TaskChange> parse_task_change(const Record& record, const Metadata& meta);
 
 }  // namespace weave::perfdata

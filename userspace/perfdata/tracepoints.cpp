@@ -10,14 +10,16 @@ extern "C" {
 namespace weave::perfdata {
 namespace {
 
+Field::Storage storage_of(const tep_format_field& field) {
+  if ((field.flags & TEP_FIELD_IS_RELATIVE) != 0) return Field::Storage::kRelLoc;
+  if ((field.flags & TEP_FIELD_IS_DYNAMIC) != 0) return Field::Storage::kDataLoc;
+  if ((field.flags & TEP_FIELD_IS_ARRAY) != 0 || field.size > 8) return Field::Storage::kInline;
+  return Field::Storage::kNumber;
+}
+
 Field field_of(const tep_format_field& field) {
-  const auto flagged = [&](unsigned long flag) { return (field.flags & flag) != 0; };
-  const auto storage = flagged(TEP_FIELD_IS_RELATIVE)                  ? Field::Storage::kRelLoc
-                       : flagged(TEP_FIELD_IS_DYNAMIC)                 ? Field::Storage::kDataLoc
-                       : flagged(TEP_FIELD_IS_ARRAY) || field.size > 8 ? Field::Storage::kInline
-                                                                       : Field::Storage::kNumber;
   return {static_cast<unsigned>(field.offset), static_cast<unsigned>(field.size),
-          flagged(TEP_FIELD_IS_SIGNED), storage};
+          (field.flags & TEP_FIELD_IS_SIGNED) != 0, storage_of(field)};
 }
 
 }  // namespace
@@ -48,24 +50,21 @@ void parse_format(const std::string& system, std::string_view format, int long_s
   all[static_cast<unsigned>(event->id)] = std::move(tracepoint);
 }
 
-Bytes Field::bytes(Bytes raw) const {
-  if (end() > raw.size()) return {};
-  if (storage_ == Storage::kNumber || storage_ == Storage::kInline)
-    return raw.subspan(offset_, size_);
-  const uint32_t location = u32(raw);
-  const size_t start = (location & 0xffff) + (storage_ == Storage::kRelLoc ? end() : 0);
-  const size_t length = location >> 16;
-  return start + length > raw.size() ? Bytes() : raw.subspan(start, length);
+Field Tracepoint::operator[](std::string_view field) const {
+  const auto found = fields.find(field);
+  return found == fields.end() ? Field() : found->second;
 }
 
 std::map<uint64_t, Tracepoint> parse_tracepoints(Bytes tracing_data) {
   std::map<uint64_t, Tracepoint> all;
   Cursor in(tracing_data);
-  if (text_in(in.take(10)) != "\x17\x08\x44tracing") return all;
+  constexpr std::string_view kTracingMagic = "\x17\x08\x44tracing";
+  if (text_in(in.take(kTracingMagic.size())) != kTracingMagic) return all;
   in.terminated_text();                     // version
   if (in.read<uint8_t>() != 0) return all;  // big-endian
   const int long_size = in.read<uint8_t>();
   in.u32();  // page size
+  // We do not need header_page and header_event, which describe ftrace's ring buffer.
   for (int header = 0; header < 2; ++header) {
     in.terminated_text();
     in.take(in.u64());

@@ -1,19 +1,26 @@
 // Tracepoint formats, parsed by libtraceevent from the copy in the recording.
 #pragma once
 
+#include <cstdint>
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
+#include <string_view>
+#include <type_traits>
 
 #include "perfdata/cursor.h"
 
 namespace weave::perfdata {
 
-// Reads one field from a sample's raw data. One that the format lacks reads as 0 or "".
+// Reads one field from a sample's raw data. A field that the format lacks reads as 0 or "".
 class Field {
  public:
-  enum class Storage { kNumber, kInline, kDataLoc, kRelLoc };
+  enum class Storage {
+    kNumber,
+    kInline,   // The field is itself an array.
+    kDataLoc,  // The field has an array's length, and its offset from the start of the data.
+    kRelLoc,   // The same, but the offset is from the end of the field.
+  };
 
   Field() = default;
   Field(size_t offset, size_t size, bool is_signed, Storage storage)
@@ -24,7 +31,7 @@ class Field {
   bool is_signed() const { return signed_; }
   size_t end() const { return offset_ + size_; }
 
-  // Sign-extended if the field is signed.
+  // A signed field is sign-extended.
   uint64_t number(Bytes raw) const {
     if (end() > raw.size()) return 0;
     const std::byte* at = raw.data() + offset_;
@@ -43,8 +50,16 @@ class Field {
   }
   uint32_t u32(Bytes raw) const { return static_cast<uint32_t>(number(raw)); }
 
-  // An array's bytes, wherever it is stored.
-  Bytes bytes(Bytes raw) const;
+  // Returns an array's bytes, wherever it is stored.
+  Bytes bytes(Bytes raw) const {
+    if (end() > raw.size()) return {};
+    if (storage_ == Storage::kNumber || storage_ == Storage::kInline)
+      return raw.subspan(offset_, size_);
+    const uint32_t location = u32(raw);
+    const size_t start = (location & 0xffff) + (storage_ == Storage::kRelLoc ? end() : 0);
+    const size_t length = location >> 16;
+    return start + length > raw.size() ? Bytes() : raw.subspan(start, length);
+  }
   std::string_view text(Bytes raw) const { return text_in(bytes(raw)); }
 
  private:
@@ -67,17 +82,17 @@ struct Tracepoint {
   std::set<std::string> text_fields;
   size_t size = 0;  // Raw data that is shorter lacks some field.
 
-  Field operator[](std::string_view field) const {
-    const auto found = fields.find(field);
-    return found == fields.end() ? Field() : found->second;
-  }
+  // This searches by name, so look each field up once and not for each sample.
+  Field operator[](std::string_view field) const;
 };
 
-// Adds the one whose format file this is, if it can be read.
+// Parses the text of a format file from tracefs, and adds its tracepoint to `all` under its id. A
+// format that cannot be read adds nothing.
 void parse_format(const std::string& system, std::string_view format, int long_size,
                   std::map<uint64_t, Tracepoint>& all);
 
-// By id, which is the event's config. Formats that cannot be read are left out.
+// Returns the tracepoints by id, which is an event's config. Formats that cannot be read are left
+// out.
 std::map<uint64_t, Tracepoint> parse_tracepoints(Bytes tracing_data);
 
 }  // namespace weave::perfdata

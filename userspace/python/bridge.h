@@ -1,31 +1,34 @@
-// References, errors and values between C++ and Python's C API.
+// Carries references, errors and values between C++ and Python's C API.
 #pragma once
 
 #include <Python.h>
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/error.h"
 
 namespace weave::python {
 
-inline PyObject* error_type = nullptr;  // perf_weave.Error
+// This is perf_weave.Error. It is made when the module is imported, and is never freed.
+inline PyObject* error_type = nullptr;
 
-// Thrown when Python already has an exception set.
-struct Raised {};
+// This is thrown when a call into Python has failed, and has set its own exception.
+struct PythonException {};
 
+// An owned reference to a Python object.
 using Ref = std::unique_ptr<PyObject, void (*)(PyObject*)>;
 
-// Takes over a new reference.
+// Takes over the new reference that a call into Python returned, or throws if the call failed.
 inline Ref own(PyObject* object) {
-  if (object == nullptr) throw Raised();
+  if (object == nullptr) throw PythonException();
   return {object, Py_DecRef};
 }
 
 inline void check(bool ok) {
-  if (!ok) throw Raised();
+  if (!ok) throw PythonException();
 }
 
 inline Ref none() { return own(Py_NewRef(Py_None)); }
@@ -42,19 +45,19 @@ Ref to_list(const std::vector<Item>& items, Convert convert) {
   return list;
 }
 
-// From a str, bytes or os.PathLike.
+// Takes a str, bytes or os.PathLike.
 inline std::string to_path(PyObject* object) {
   PyObject* bytes = nullptr;
   check(PyUnicode_FSConverter(object, &bytes) != 0);
   return PyBytes_AsString(own(bytes).get());
 }
 
-// Runs the body of a function that Python calls. No C++ exception gets past it.
+// Runs the body of a function that Python calls, and turns any C++ exception into one of Python's.
 template <class Body>
 PyObject* guarded(Body body) {
   try {
     return body().release();
-  } catch (const Raised&) {
+  } catch (const PythonException&) {
     return nullptr;
   } catch (const std::bad_alloc&) {
     return PyErr_NoMemory();
@@ -71,7 +74,8 @@ auto without_gil(Body body) {
   return body();
 }
 
-// A Python object that owns a C++ one.
+// A Python object that owns a C++ one. Python allocates it and runs no constructor, so the C++
+// object lives behind a pointer.
 template <class State>
 struct Object {
   PyObject_HEAD State* state;
@@ -88,23 +92,26 @@ struct Object {
     PyTypeObject* type = Py_TYPE(self);
     delete reinterpret_cast<Object*>(self)->state;
     PyObject_Free(self);
+    // Each object of a heap type holds a reference to that type.
     Py_DECREF(reinterpret_cast<PyObject*>(type));
   }
 
   static Ref make_type(const char* name, const char* doc, newfunc create, PyMethodDef* methods,
                        PyGetSetDef* attributes = nullptr) {
+    // A slot of 0 ends the list, so a type without attributes simply ends it one entry early.
     PyType_Slot slots[] = {{Py_tp_doc, const_cast<char*>(doc)},
                            {Py_tp_new, reinterpret_cast<void*>(create)},
                            {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
                            {Py_tp_methods, methods},
                            {attributes != nullptr ? Py_tp_getset : 0, attributes},
                            {0, nullptr}};
-    PyType_Spec spec = {name, sizeof(Object), 0, Py_TPFLAGS_DEFAULT, slots};
+    PyType_Spec spec = {.name = name,
+                        .basicsize = sizeof(Object),
+                        .itemsize = 0,
+                        .flags = Py_TPFLAGS_DEFAULT,
+                        .slots = slots};
     return own(PyType_FromSpec(&spec));
   }
 };
-
-Ref make_recording_type();
-Ref make_memory_map_type();
 
 }  // namespace weave::python

@@ -1,11 +1,12 @@
-// The perf_weave module, and its side of weave.h.
+// Sets up the perf_weave module, and gives Python the ranges and marks of weave.h.
 #include "emit/weave.h"
-#include "python/bridge.h"
+#include "python/types.h"
 
 namespace weave::python {
 namespace {
 
-// One object may be entered again before it is left.
+// A range object may be entered again before it is left, as in a recursive function, so it keeps a
+// stack of the ranges that it has begun.
 struct RangeState {
   std::string name;
   std::vector<weave_range> open;
@@ -54,15 +55,16 @@ Ref make_module() {
                                         {}};
   static PyMethodDef functions[] = {
       {"mark", mark, METH_VARARGS, "Marks this instant in a recording."}, {}};
-  static PyModuleDef definition = {PyModuleDef_HEAD_INIT,
-                                   "perf_weave",
-                                   "Reads perf recordings as columns, and adds ranges to them.",
-                                   -1,
-                                   functions,
-                                   nullptr,
-                                   nullptr,
-                                   nullptr,
-                                   nullptr};
+  static PyModuleDef definition = {
+      .m_base = PyModuleDef_HEAD_INIT,
+      .m_name = "perf_weave",
+      .m_doc = "Reads perf recordings as columns, and adds ranges to them.",
+      .m_size = -1,  // The module keeps its state in globals.
+      .m_methods = functions,
+      .m_slots = nullptr,
+      .m_traverse = nullptr,
+      .m_clear = nullptr,
+      .m_free = nullptr};
 
   Ref module = own(PyModule_Create(&definition));
   const auto add = [&](const char* name, PyObject* object) {

@@ -5,22 +5,27 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-#include "base/words.h"
+#include <cstdlib>
+#include <utility>
+#include <vector>
+
+#include "base/file.h"
+#include "perfdata/side_file.h"
 
 namespace weave::symbols {
 namespace {
 
 constexpr std::string_view kKernel = "[kernel.kallsyms]";
 
-std::string by_build_id(const std::string& root, const std::string& id, const char* suffix) {
+std::string build_id_path(const std::string& root, const std::string& id, const char* suffix) {
   if (id.size() < 3) return {};
   return fmt::format("{}/.build-id/{}/{}{}", root, id.substr(0, 2), id.substr(2), suffix);
 }
 
-// Where `perf record` and `perf archive` keep copies of the binaries.
+// Returns a path in ~/.debug, where `perf record` and `perf archive` keep copies of binaries.
 std::string in_perf_cache(const std::string& id, const char* suffix) {
   const char* home = getenv("HOME");
-  return home == nullptr ? "" : by_build_id(std::string(home) + "/.debug", id, suffix);
+  return home == nullptr ? "" : build_id_path(std::string(home) + "/.debug", id, suffix);
 }
 
 // Older perfs pad a short id with zeros.
@@ -64,9 +69,13 @@ Binaries::Binaries(const perfdata::Metadata& meta, Search search)
   same_kernel_release_ = meta.os_release == here.release;
 }
 
-std::string Binaries::recorded_build_id(const std::string& path, const std::string& own) const {
+Binaries::~Binaries() = default;
+
+// perf saves a file's build id either in each map record or in a list in the header.
+std::string Binaries::recorded_build_id(const std::string& path,
+                                        const std::string& id_in_map) const {
   const auto listed = meta_.build_ids.find(path);
-  return !own.empty() || listed == meta_.build_ids.end() ? own : listed->second;
+  return !id_in_map.empty() || listed == meta_.build_ids.end() ? id_in_map : listed->second;
 }
 
 Binary& Binaries::binary_of(const perfdata::MappedFile& file, uint32_t pid) {
@@ -74,74 +83,73 @@ Binary& Binaries::binary_of(const perfdata::MappedFile& file, uint32_t pid) {
   if (!is_new) return entry->second;
   if (std::optional<ElfFile> elf = find(file, pid)) {
     entry->second.symbols = SymbolTable::from_elf(*elf, find_debug_file(*elf, file.path));
-    entry->second.frames = CallFrames(std::move(*elf));
+    entry->second.frames.load(std::move(*elf));
   }
   return entry->second;
+}
+
+// A file is the recorded one if it has the recorded build id. If the recording has no id for it, we
+// accept the same inode on the same host, or whatever the user has put under --symfs.
+std::optional<ElfFile> Binaries::open_if_recorded(const std::string& root,
+                                                  const perfdata::MappedFile& file,
+                                                  const std::string& build_id) const {
+  const std::string path = root + file.path;
+  if (!build_id.empty()) return open_with_id(path, build_id);
+  const bool trusted =
+      (same_host_ && has_inode(path, file.inode)) || (!root.empty() && root == search_.symfs);
+  return trusted ? ElfFile::open(path) : std::nullopt;
 }
 
 std::optional<ElfFile> Binaries::find(const perfdata::MappedFile& file, uint32_t pid) {
   const std::string id = recorded_build_id(file.path, file.build_id);
   if (search_.side != nullptr) {
-    const auto kept = search_.side->binaries.find(file.path == kVdso ? file.path : id);
-    if (kept != search_.side->binaries.end()) return ElfFile::from_memory(kept->second);
+    const auto saved = search_.side->binaries.find(file.path == kVdso ? file.path : id);
+    if (saved != search_.side->binaries.end()) return ElfFile::from_memory(saved->second);
   }
   if (file.path == kVdso && same_host_ && same_kernel_release_)
     return ElfFile::from_memory(own_vdso());
   if (file.path == kVdso) return open_with_id(in_perf_cache(id, "/vdso"), id);
   if (!file.path.starts_with('/')) return std::nullopt;
 
-  // The last is the root of a container that still runs.
+  // The last root finds the files of a container that is still running.
   for (const std::string& root :
        {search_.symfs, std::string(), fmt::format("/proc/{}/root", pid)}) {
-    const std::string path = root + file.path;
-    const bool trusted =
-        (same_host_ && has_inode(path, file.inode)) || (!root.empty() && root == search_.symfs);
-    if (auto elf = !id.empty() ? open_with_id(path, id)
-                   : trusted   ? ElfFile::open(path)
-                               : std::nullopt)
-      return elf;
+    if (auto elf = open_if_recorded(root, file, id)) return elf;
   }
   if (auto elf = open_with_id(in_perf_cache(id, "/elf"), id)) return elf;
   (same_host_ && ElfFile::open(file.path) ? changed_ : unverified_).insert(file.path);
   return std::nullopt;
 }
 
+// Looks where gdb does, by build id and then by debug link, and at last in perf's cache.
 std::optional<ElfFile> Binaries::find_debug_file(const ElfFile& binary,
                                                  const std::string& path) const {
   const std::string id = binary.build_id();
   const std::string folder = path.substr(0, path.rfind('/') + 1);
-  Words places = {by_build_id("/usr/lib/debug", id, ".debug")};
+  std::vector<std::string> candidates = {build_id_path("/usr/lib/debug", id, ".debug")};
   if (const std::string link = binary.debug_link(); !link.empty())
-    places.insert(places.end(),
-                  {folder + link, folder + ".debug/" + link, "/usr/lib/debug" + folder + link});
-  for (const std::string& place : places) {
+    candidates.insert(candidates.end(),
+                      {folder + link, folder + ".debug/" + link, "/usr/lib/debug" + folder + link});
+  for (const std::string& candidate : candidates) {
     for (const std::string& root : {search_.symfs, std::string()}) {
-      if (auto elf = open_with_id(root + place, id)) return elf;
+      if (auto elf = open_with_id(root + candidate, id)) return elf;
     }
   }
   return open_with_id(in_perf_cache(id, "/debug"), id);
 }
 
-const SymbolTable& Binaries::generated_symbols(uint32_t pid) {
-  const auto [entry, is_new] = generated_.try_emplace(pid);
-  if (!is_new) return entry->second;
-  if (search_.side != nullptr && search_.side->perf_maps.contains(pid)) {
-    entry->second = SymbolTable::from_perf_map(search_.side->perf_maps.at(pid));
-  } else if (same_host_ || !search_.symfs.empty()) {
-    entry->second = SymbolTable::from_perf_map(read_value(search_.symfs + perf_map_path(pid)));
-  }
-  return entry->second;
+SymbolTable Binaries::load_generated_symbols(uint32_t pid) const {
+  if (search_.side != nullptr && search_.side->perf_maps.contains(pid))
+    return SymbolTable::from_perf_map(search_.side->perf_maps.at(pid));
+  if (!same_host_ && search_.symfs.empty()) return {};
+  return SymbolTable::from_perf_map(read_value(search_.symfs + perf_map_path(pid)));
 }
 
-const SymbolTable& Binaries::kernel_symbols(const perfdata::TaskChange* map) {
-  if (!kernel_) kernel_ = load_kernel(map);
-  return *kernel_;
-}
-
-SymbolTable Binaries::load_kernel(const perfdata::TaskChange* map) {
+SymbolTable Binaries::load_kernel_symbols(const perfdata::TaskChange* map) {
   if (search_.side != nullptr && !search_.side->kernel_symbols.empty())
     return SymbolTable::from_kallsyms(search_.side->kernel_symbols, "", 0);
-  // The map is named after its anchor, as in "[kernel.kallsyms]_text", and holds its address.
+  // The kernel is at another address in each boot. So perf names the kernel's map after an anchor
+  // symbol, as in "[kernel.kallsyms]_text", and saves that symbol's address as the file offset.
   const bool anchored =
       map != nullptr && map->file.path.starts_with(kKernel) && map->file_offset != 0;
   if (anchored) {

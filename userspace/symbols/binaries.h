@@ -1,29 +1,32 @@
-// Finds the symbols of the files that a recording names, and only if they are the recorded ones.
+// Finds the binaries that a recording names, and loads their symbols. It uses a file only if it is
+// known to be the recorded one, because another build would give wrong names.
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
+#include <string>
+#include <string_view>
 #include <tuple>
 
+#include "base/elf_file.h"
 #include "base/error.h"
-#include "perfdata/side_file.h"
 #include "perfdata/tasks.h"
 #include "symbols/call_frames.h"
+#include "symbols/search.h"
 #include "symbols/symbol_table.h"
 
 namespace weave::symbols {
 
 inline constexpr std::string_view kVdso = "[vdso]";
+// Returns the ELF image of this process's vDSO.
 std::string_view own_vdso();
 
+// Returns whether a map with this path holds code that a JIT made, and not a file's.
 bool is_generated_code(std::string_view path);
+// Returns the path at which a JIT lists the names of its code for perf.
 std::string perf_map_path(uint32_t pid);
-
-// Where to look beside this machine's own files.
-struct Search {
-  const perfdata::SideFile* side = nullptr;
-  std::string symfs;  // A copy of the recorded machine's or container's root.
-};
 
 struct Binary {
   SymbolTable symbols;
@@ -33,29 +36,36 @@ struct Binary {
 class Binaries {
  public:
   Binaries(const perfdata::Metadata& meta, Search search);
+  ~Binaries();
 
-  // Empty for what cannot be found or verified. `pid` is a process that mapped it.
+  // Loads the file when it is first asked for. The result is empty if the file cannot be found or
+  // verified. `pid` is a process that mapped it.
   Binary& binary_of(const perfdata::MappedFile& file, uint32_t pid);
-  const SymbolTable& generated_symbols(uint32_t pid);
-  // `map` is the recording's map of the kernel itself, if it has one.
-  const SymbolTable& kernel_symbols(const perfdata::TaskChange* map);
 
+  // These two read the symbols anew at each call.
+  SymbolTable load_generated_symbols(uint32_t pid) const;
+  // `map` is the recording's map of the kernel itself, or null if it has none.
+  SymbolTable load_kernel_symbols(const perfdata::TaskChange* map);
+
+  // Adds a warning, with the remedy, for each reason that functions went unnamed.
   void explain(Warnings& warnings) const;
 
  private:
+  using PathBuildIdAndInode = std::tuple<std::string, std::string, uint64_t>;
+
   std::optional<ElfFile> find(const perfdata::MappedFile& file, uint32_t pid);
+  std::optional<ElfFile> open_if_recorded(const std::string& root, const perfdata::MappedFile& file,
+                                          const std::string& build_id) const;
   std::optional<ElfFile> find_debug_file(const ElfFile& binary, const std::string& path) const;
-  SymbolTable load_kernel(const perfdata::TaskChange* map);
-  std::string recorded_build_id(const std::string& path, const std::string& own) const;
+  std::string recorded_build_id(const std::string& path, const std::string& id_in_map) const;
 
   const perfdata::Metadata& meta_;
   Search search_;
   bool same_host_ = false;
   bool same_kernel_release_ = false;
-  std::map<std::tuple<std::string, std::string, uint64_t>, Binary> binaries_;
-  std::map<uint32_t, SymbolTable> generated_;
-  std::optional<SymbolTable> kernel_;
-  std::set<std::string> unverified_, changed_;
+  std::map<PathBuildIdAndInode, Binary> binaries_;
+  std::set<std::string> unverified_;  // No copy of these is known to be the recorded one.
+  std::set<std::string> changed_;     // These were replaced on this host after the recording.
   bool kernel_hidden_ = false;
 };
 

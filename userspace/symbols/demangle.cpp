@@ -2,11 +2,12 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <csetjmp>
 
 #include "base/text.h"
 
-#define HAVE_DECL_BASENAME 1  // Else libiberty declares one that clashes with libc's.
+#define HAVE_DECL_BASENAME 1  // Without this, libiberty's basename() clashes with libc's.
 #include <libiberty/demangle.h>
 
 namespace weave::symbols {
@@ -23,37 +24,40 @@ constexpr size_t kMaxMangled = size_t{1} << 16;
 constexpr size_t kLongName = 1024;
 constexpr size_t kStackPerByte = 1024;
 
-struct Job {
+struct Request {
   std::string mangled;
   std::string result;
   jmp_buf too_long;
 };
 
-void* run_job(void* argument) {
-  auto* const job = static_cast<Job*>(argument);
+void* run_demangler(void* argument) {
+  auto* const request = static_cast<Request*>(argument);
   const auto append = [](const char* text, size_t size, void* opaque) {
-    auto* self = static_cast<Job*>(opaque);
+    auto* self = static_cast<Request*>(opaque);
     if (self->result.append(text, size).size() > kMaxDemangled) longjmp(self->too_long, 1);
   };
   // The callback form allocates nothing, so jumping out of it leaks nothing.
-  if (setjmp(job->too_long) == 0) {
+  if (setjmp(request->too_long) == 0) {
     constexpr int kOptions = DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT;
-    if (cplus_demangle_v3_callback(job->mangled.c_str(), kOptions, append, job) != 0)
+    if (cplus_demangle_v3_callback(request->mangled.c_str(), kOptions, append, request) != 0)
       return nullptr;
   }
-  job->result.clear();
+  request->result.clear();
   return nullptr;
 }
 
-void run_on_large_stack(Job& job) {
+void run_on_large_stack(Request& request) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, (kLongName + job.mangled.size()) * kStackPerByte);
+  pthread_attr_setstacksize(&attributes, (kLongName + request.mangled.size()) * kStackPerByte);
   pthread_t thread{};
-  if (pthread_create(&thread, &attributes, run_job, &job) == 0) pthread_join(thread, nullptr);
+  if (pthread_create(&thread, &attributes, run_demangler, &request) == 0)
+    pthread_join(thread, nullptr);
   pthread_attr_destroy(&attributes);
 }
 
+// Removes the last parentheses and all that follows them. Parentheses before a "::" belong to an
+// enclosing function, and stay.
 std::string without_parameters(std::string_view name) {
   size_t at = name.rfind(')');
   if (at == std::string_view::npos || name.find("::", at) != std::string_view::npos) {
@@ -66,6 +70,7 @@ std::string without_parameters(std::string_view name) {
   return std::string(name);
 }
 
+// Replaces the template arguments that are nested more than `levels` deep with "...".
 std::string without_templates_below(std::string_view name, int levels) {
   std::string out;
   int depth = 0;
@@ -74,21 +79,23 @@ std::string without_templates_below(std::string_view name, int levels) {
     if (depth <= levels) out += c;
     if (c == '<' && ++depth == levels + 1) out += "...";
   }
-  return depth == 0 ? out : std::string(name);  // Unbalanced: an operator.
+  // If the brackets do not balance, one of them is an operator, and the name is left alone.
+  return depth == 0 ? out : std::string(name);
 }
 
 }  // namespace
 
 std::string demangle(std::string_view name) {
   if (!name.starts_with("_Z") || name.size() > kMaxMangled) return std::string(name);
-  Job job{};
-  job.mangled = name.ends_with(".kd") ? name.substr(0, name.size() - 3) : name;  // AMD's suffix
+  Request request{};
+  // AMD's tools name a kernel by the symbol of its descriptor, which has this suffix.
+  request.mangled = name.ends_with(".kd") ? name.substr(0, name.size() - 3) : name;
   if (name.size() < kLongName) {
-    run_job(&job);
+    run_demangler(&request);
   } else {
-    run_on_large_stack(job);
+    run_on_large_stack(request);
   }
-  return job.result.empty() ? std::string(name) : job.result;
+  return request.result.empty() ? std::string(name) : request.result;
 }
 
 std::string plain_name(std::string_view demangled) {

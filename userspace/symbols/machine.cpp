@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "symbols/binaries.h"
+
 namespace weave::symbols {
 namespace {
 
@@ -15,14 +17,21 @@ const std::string kUnknownName = "[unknown]";
 
 Machine::Machine(const perfdata::Metadata& meta, std::vector<perfdata::TaskChange> changes,
                  Search search)
-    : binaries_(meta, std::move(search)), changes_(std::move(changes)) {
-  std::stable_sort(changes_.begin(), changes_.end(),
-                   [](const auto& a, const auto& b) { return a.time < b.time; });
+    : binaries_(std::make_unique<Binaries>(meta, std::move(search))), changes_(std::move(changes)) {
+  for (size_t i = 0; i < changes_.size(); ++i) order_.emplace_back(changes_[i].time, i);
+  std::sort(order_.begin(), order_.end());
 }
 
+Machine::~Machine() = default;
+
 void Machine::advance_to(uint64_t time) {
-  while (applied_ < changes_.size() && changes_[applied_].time <= time) apply(changes_[applied_++]);
+  for (; applied_ < order_.size() && order_[applied_].first <= time; ++applied_)
+    apply(changes_[order_[applied_].second]);
 }
+
+const std::string* Machine::comm_of(uint32_t tid) { return comms_[tid]; }
+
+void Machine::explain(Warnings& warnings) const { binaries_->explain(warnings); }
 
 void Machine::apply(const perfdata::TaskChange& change) {
   switch (change.kind) {
@@ -52,14 +61,14 @@ void Machine::apply(const perfdata::TaskChange& change) {
   }
 }
 
-// A new map replaces just the parts of older ones that it covers.
+// As with mmap(), a new map replaces only the parts of older ones that it covers.
 void Machine::insert(AddressSpace& space, const perfdata::TaskChange& map) {
   const uint64_t end = map.start + map.size;
   if (end <= map.start) return;
   if (const Region* straddling = find(space, end)) space.try_emplace(end, *straddling);
   if (Region* before = find(space, map.start)) before->end = map.start;
   space.erase(space.lower_bound(map.start), space.lower_bound(end));
-  space[map.start] = {end, &map, nullptr};
+  space[map.start] = {.end = end, .map = &map};
 }
 
 Machine::Region* Machine::find(AddressSpace& space, uint64_t address) {
@@ -69,27 +78,39 @@ Machine::Region* Machine::find(AddressSpace& space, uint64_t address) {
   return address < region.end ? &region : nullptr;
 }
 
+Location Machine::locate_in_kernel(uint64_t address) {
+  if (!kernel_symbols_) kernel_symbols_ = binaries_->load_kernel_symbols(kernel_map_);
+  const Region* module = find(modules_, address);
+  return {.file = module != nullptr ? &module->map->file.path : &kKernelName,
+          .function = kernel_symbols_->find(address)};
+}
+
+const std::string* Machine::generated_function(uint32_t pid, uint64_t address) {
+  const auto [entry, is_new] = generated_symbols_.try_emplace(pid);
+  if (is_new) entry->second = binaries_->load_generated_symbols(pid);
+  return entry->second.find(address);
+}
+
 Location Machine::locate(uint32_t pid, uint64_t address, bool in_kernel) {
-  if (in_kernel) {
-    const Region* module = find(modules_, address);
-    return {module != nullptr ? &module->map->file.path : &kKernelName,
-            binaries_.kernel_symbols(kernel_map_).find(address)};
-  }
+  if (in_kernel) return locate_in_kernel(address);
   Region* region = find(processes_[pid], address);
-  if (region == nullptr) return {&kUnknownName, nullptr, false};
+  if (region == nullptr) return {.file = &kUnknownName, .mapped = false};
+
   const perfdata::TaskChange& map = *region->map;
   if (region->binary == nullptr && is_generated_code(map.file.path)) {
-    // What a parent generated before it forked is in the parent's map alone.
-    const std::string* function = binaries_.generated_symbols(pid).find(address);
-    if (function == nullptr) function = binaries_.generated_symbols(map.pid).find(address);
-    return {&kGeneratedName, function, true, true};
+    // Code that a parent generated before it forked is listed only in the parent's perf map.
+    const std::string* function = generated_function(pid, address);
+    if (function == nullptr) function = generated_function(map.pid, address);
+    return {.file = &kGeneratedName, .function = function, .generated = true};
   }
-  if (region->binary == nullptr) region->binary = &binaries_.binary_of(map.file, map.pid);
+
+  if (region->binary == nullptr) region->binary = &binaries_->binary_of(map.file, map.pid);
   Binary& binary = *region->binary;
   const uint64_t offset = address - map.start + map.file_offset;
-  return {&map.file.path, binary.symbols.find(offset),
-          true,           false,
-          &binary.frames, binary.symbols.address_of(offset).value_or(0)};
+  return {.file = &map.file.path,
+          .function = binary.symbols.find(offset),
+          .frames = &binary.frames,
+          .elf_address = binary.symbols.address_of(offset).value_or(0)};
 }
 
 }  // namespace weave::symbols

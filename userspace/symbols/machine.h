@@ -1,66 +1,81 @@
-// The recorded machine's processes and their maps, replayed in time order.
+// Replays the recorded machine's processes and their maps in time order, to name the function at
+// an address as it was when a sample was taken.
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <memory>
+#include <optional>
+#include <string>
 #include <unordered_map>
+#include <utility>
+#include <vector>
 
-#include "symbols/binaries.h"
+#include "base/error.h"
+#include "perfdata/tasks.h"
+#include "symbols/search.h"
+#include "symbols/symbol_table.h"
 
 namespace weave::symbols {
 
-// Both stay valid as long as the Machine. `function` is mangled, and null if unknown.
+class Binaries;
+class CallFrames;
+struct Binary;
+
+// What is known about an address. The pointers are valid for as long as the Machine lives.
 struct Location {
   const std::string* file;
-  const std::string* function;
-  bool mapped = true;
-  bool generated = false;
-  CallFrames* frames = nullptr;  // With the address that they know it by.
-  uint64_t address = 0;
-
-  auto operator<=>(const Location& other) const {
-    return std::tie(file, function) <=> std::tie(other.file, other.function);
-  }
-  bool operator==(const Location& other) const {
-    return file == other.file && function == other.function;
-  }
+  const std::string* function = nullptr;  // The name is mangled. It is null if unknown.
+  bool mapped = true;                     // Whether any map holds the address.
+  bool generated = false;                 // Whether a JIT made the code.
+  CallFrames* frames = nullptr;           // This is null unless the code is from a user's binary.
+  uint64_t elf_address = 0;               // This is the address to look up in `frames`.
 };
 
 class Machine {
  public:
-  // Records reach a file ring by ring, so `changes` may be in any order.
+  // perf writes its rings one after another, so `changes` may be in any order.
   Machine(const perfdata::Metadata& meta, std::vector<perfdata::TaskChange> changes,
           Search search = {});
+  ~Machine();
 
-  // Applies the changes up to `time`, which never goes back.
+  // Applies the changes up to `time`, which must not be earlier than in the last call.
   void advance_to(uint64_t time);
 
   Location locate(uint32_t pid, uint64_t address, bool in_kernel);
-  // Null if unknown.
-  const std::string* comm_of(uint32_t tid) { return comms_[tid]; }
 
+  // Returns the thread's name, or null if that is unknown.
+  const std::string* comm_of(uint32_t tid);
   const std::unordered_map<uint32_t, const std::string*>& comms() const { return comms_; }
 
-  void explain(Warnings& warnings) const { binaries_.explain(warnings); }
+  // Adds a warning, with the remedy, for each reason that functions went unnamed.
+  void explain(Warnings& warnings) const;
 
  private:
+  // The part of a map that no later map has covered.
   struct Region {
     uint64_t end;
     const perfdata::TaskChange* map;
-    Binary* binary;  // Null until first needed.
+    Binary* binary = nullptr;  // It is loaded when it is first needed.
   };
-  using AddressSpace = std::map<uint64_t, Region>;
+  using AddressSpace = std::map<uint64_t, Region>;  // The key is a region's start.
 
   void apply(const perfdata::TaskChange& change);
   static void insert(AddressSpace& space, const perfdata::TaskChange& map);
   static Region* find(AddressSpace& space, uint64_t address);
+  Location locate_in_kernel(uint64_t address);
+  const std::string* generated_function(uint32_t pid, uint64_t address);
 
-  Binaries binaries_;
+  std::unique_ptr<Binaries> binaries_;
   std::vector<perfdata::TaskChange> changes_;
+  std::vector<std::pair<uint64_t, size_t>> order_;  // Each change's time and index, sorted.
   size_t applied_ = 0;
   std::unordered_map<uint32_t, AddressSpace> processes_;
   std::unordered_map<uint32_t, const std::string*> comms_;
+  std::map<uint32_t, SymbolTable> generated_symbols_;
   AddressSpace modules_;
   const perfdata::TaskChange* kernel_map_ = nullptr;
+  std::optional<SymbolTable> kernel_symbols_;
 };
 
 }  // namespace weave::symbols

@@ -1,5 +1,7 @@
 #include "symbols/stacks.h"
 
+#include <utility>
+
 #include "symbols/demangle.h"
 
 namespace weave::symbols {
@@ -9,20 +11,27 @@ std::string Frame::label() const {
   return file.starts_with('[') ? file : "[" + file.substr(file.rfind('/') + 1) + "]";
 }
 
+Stacks::Stacks() : frames_(1), nodes_(1) {}
+Stacks::~Stacks() = default;
+
 uint32_t Stacks::frame_id(Frame frame) {
-  const auto [entry, is_new] = frame_ids_.try_emplace(
-      frame.function + '\0' + frame.file + static_cast<char>(frame.kind), frames_.size());
-  if (is_new) frames_.push_back(std::move(frame));
-  return entry->second;
+  const uint32_t id =
+      1 + frame_keys_.id(frame.function + '\0' + frame.file + static_cast<char>(frame.kind));
+  if (id == frames_.size()) frames_.push_back(std::move(frame));
+  return id;
 }
 
 StackId Stacks::push(StackId caller, uint32_t frame) {
   if (const StackId last = nodes_[caller].last_child;
       last != kNoStack && nodes_[last].frame == frame)
     return last;
-  const auto [entry, is_new] = node_ids_.try_emplace(uint64_t{caller} << 32 | frame, nodes_.size());
-  if (is_new) nodes_.push_back({caller, frame, kNoStack});
-  return nodes_[caller].last_child = entry->second;
+  StackId& stack = by_caller_and_frame_[{caller, frame}];
+  if (stack == kNoStack) {
+    stack = static_cast<StackId>(nodes_.size());
+    nodes_.push_back({.caller = caller, .frame = frame});
+  }
+  nodes_[caller].last_child = stack;
+  return stack;
 }
 
 }  // namespace weave::symbols

@@ -1,10 +1,13 @@
-// Call stacks, stored once each: a stack is its innermost frame and the stack of its caller.
+// Stores each distinct call stack once. The stacks form a tree, in which a stack is its innermost
+// frame and the stack of its caller.
 #pragma once
 
 #include <cstdint>
 #include <string>
-#include <unordered_map>
 #include <vector>
+
+#include "base/flat_map.h"
+#include "base/interner.h"
 
 namespace weave::symbols {
 
@@ -14,17 +17,22 @@ inline constexpr StackId kNoStack = 0;
 struct Frame {
   enum class Kind : uint8_t { kNative, kKernel, kPython, kTruncated };
 
-  std::string function;  // Demangled; empty if unknown.
+  std::string function;  // The name is demangled. It is empty if unknown.
   std::string file;
   Kind kind = Kind::kNative;
 
-  // The function without its parameters, or else the file in brackets.
+  // Returns the function without its parameters or, if that is unknown, the file in brackets.
   std::string label() const;
 };
 
 class Stacks {
  public:
+  Stacks();
+  ~Stacks();
+
+  // Returns the frame's index in frames(), and adds it if it is new. The index is never 0.
   uint32_t frame_id(Frame frame);
+  // Returns the stack in which `caller` has called `frame`, and adds it if it is new.
   StackId push(StackId caller, uint32_t frame);
 
   size_t size() const { return nodes_.size(); }
@@ -37,13 +45,15 @@ class Stacks {
   struct Node {
     StackId caller;
     uint32_t frame;
-    StackId last_child;  // Spares most look-ups.
+    // Successive stacks share most of their frames, so remembering this spares most look-ups.
+    StackId last_child = kNoStack;
   };
 
-  std::vector<Frame> frames_ = {Frame()};
-  std::vector<Node> nodes_ = {Node()};
-  std::unordered_map<std::string, uint32_t> frame_ids_;
-  std::unordered_map<uint64_t, StackId> node_ids_;
+  // Each of these two starts with an empty entry, for kNoStack.
+  std::vector<Frame> frames_;
+  std::vector<Node> nodes_;
+  Interner frame_keys_;
+  FlatMap<StackId> by_caller_and_frame_;
 };
 
 }  // namespace weave::symbols

@@ -4,13 +4,17 @@
 #include <charconv>
 #include <tuple>
 
-#include "base/words.h"
+#include "base/strings.h"
 
 namespace weave::symbols {
 namespace {
 
-// How far a kernel symbol, which has no size, reaches at most.
-constexpr uint64_t kMaxKernelFunction = 1 << 17;
+// kallsyms gives no sizes, so a function is taken to reach to the next one, but no further than
+// this.
+constexpr uint64_t kMaxKernelFunctionBytes = 1 << 17;
+
+// With this as the only segment, a position is its own address.
+constexpr ElfFile::Segment kAllAddresses = {.offset = 0, .size = UINT64_MAX, .address = 0};
 
 }  // namespace
 
@@ -19,18 +23,18 @@ SymbolTable SymbolTable::from_elf(const ElfFile& binary, const std::optional<Elf
   table.segments_ = binary.segments();
   if (debug) table.functions_ = debug->functions();
   if (table.empty()) table.functions_ = binary.functions();
-  table.sort();
+  table.sort_and_drop_aliases();
   return table;
 }
 
 SymbolTable SymbolTable::from_kallsyms(std::string_view text, std::string_view anchor,
                                        uint64_t anchor_address) {
   SymbolTable table;
-  table.segments_ = {{0, UINT64_MAX, 0}};
+  table.segments_ = {kAllAddresses};
   uint64_t slide = 0;
   while (!text.empty()) {
-    std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(text.size(), line.size() + 1));
+    // A line is "ADDRESS TYPE NAME", and then a tab and "[MODULE]" if it is a module's.
+    std::string_view line = take_until(text, '\n');
     uint64_t address = 0;
     const char* end = std::from_chars(line.begin(), line.end(), address, 16).ptr;
     line = {end, line.end()};
@@ -43,16 +47,19 @@ SymbolTable SymbolTable::from_kallsyms(std::string_view text, std::string_view a
     // Modules follow the kernel's own symbols, and were elsewhere in another boot.
     const size_t module = name.find('\t');
     if (module != std::string_view::npos && slide != 0) continue;
-    table.functions_.push_back(
-        {address, kMaxKernelFunction, std::string(name.substr(0, module)), type == 'T'});
+    table.functions_.push_back({.address = address,
+                                .size = kMaxKernelFunctionBytes,
+                                .name = std::string(name.substr(0, module)),
+                                .global = type == 'T'});
   }
   table.segments_[0].address = slide;
-  table.sort();
+  table.sort_and_drop_aliases();
   return table;
 }
 
-// Of a function's aliases, keeps the one that a programmer would know.
-void SymbolTable::sort() {
+// Where several symbols have one address, this keeps the name that a programmer would know. It
+// prefers one with a size, then a global one, then fewer leading underscores, then a shorter one.
+void SymbolTable::sort_and_drop_aliases() {
   const auto key = [](const ElfFile::Function& f) {
     return std::tuple(f.address, f.size == 0, !f.global, f.name.find_first_not_of('_'),
                       f.name.size());
@@ -60,13 +67,14 @@ void SymbolTable::sort() {
   std::sort(functions_.begin(), functions_.end(), [&](const auto& a, const auto& b) {
     return a.address != b.address ? a.address < b.address : key(a) < key(b);
   });
-  const auto same_place = [](const auto& a, const auto& b) { return a.address == b.address; };
-  functions_.erase(std::unique(functions_.begin(), functions_.end(), same_place), functions_.end());
+  const auto same_address = [](const auto& a, const auto& b) { return a.address == b.address; };
+  functions_.erase(std::unique(functions_.begin(), functions_.end(), same_address),
+                   functions_.end());
 }
 
 SymbolTable SymbolTable::from_perf_map(std::string_view text) {
   SymbolTable table;
-  table.segments_ = {{0, UINT64_MAX, 0}};
+  table.segments_ = {kAllAddresses};
   const auto take_hex = [](std::string_view& line) {
     const std::string_view word = take_word(line);
     return to_number(word.substr(word.starts_with("0x") ? 2 : 0), 16);
@@ -75,21 +83,24 @@ SymbolTable SymbolTable::from_perf_map(std::string_view text) {
     std::string_view line = take_until(text, '\n');
     const auto start = take_hex(line);
     const auto size = take_hex(line);
-    if (start && size) table.functions_.push_back({*start, *size, std::string(trim(line)), true});
+    if (!start || !size) continue;
+    table.functions_.push_back(
+        {.address = *start, .size = *size, .name = std::string(trim(line)), .global = true});
   }
-  table.sort();
+  table.sort_and_drop_aliases();
   return table;
 }
 
-std::optional<uint64_t> SymbolTable::address_of(uint64_t place) const {
+std::optional<uint64_t> SymbolTable::address_of(uint64_t position) const {
   for (const ElfFile::Segment& segment : segments_) {
-    if (place - segment.offset < segment.size) return place - segment.offset + segment.address;
+    if (position - segment.offset < segment.size)
+      return position - segment.offset + segment.address;
   }
   return std::nullopt;
 }
 
-const std::string* SymbolTable::find(uint64_t place) const {
-  const std::optional<uint64_t> address = address_of(place);
+const std::string* SymbolTable::find(uint64_t position) const {
+  const std::optional<uint64_t> address = address_of(position);
   if (!address) return nullptr;
   auto after = std::ranges::upper_bound(functions_, *address, {}, &ElfFile::Function::address);
   if (after == functions_.begin()) return nullptr;

@@ -1,37 +1,41 @@
+// Finds the function at a position in a binary, in the kernel, or in a JIT's code.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/elf_file.h"
 
 namespace weave::symbols {
 
-// The functions of one binary.
+// A position is an offset in the file for an ELF binary, and an address in the recording otherwise.
 class SymbolTable {
  public:
   SymbolTable() = default;
 
-  // Looked up by offset in the file. `debug` may hold the symbols that `binary` was stripped of.
+  // `debug` may hold the symbols that `binary` was stripped of.
   static SymbolTable from_elf(const ElfFile& binary, const std::optional<ElfFile>& debug);
 
-  // Looked up by address in the recording, where the symbol `anchor` was at `anchor_address`.
-  // Empty if the text's addresses are hidden.
+  // The text may be from another boot, so its addresses are shifted to put the symbol `anchor` at
+  // `anchor_address`. The table is empty if the text's addresses are hidden.
   static SymbolTable from_kallsyms(std::string_view text, std::string_view anchor,
                                    uint64_t anchor_address);
 
-  // Lines of START SIZE NAME, as a JIT writes them for perf. Looked up by address.
+  // Parses lines of START SIZE NAME, as a JIT writes them for perf.
   static SymbolTable from_perf_map(std::string_view text);
 
-  // The address that the binary itself gives that place.
-  std::optional<uint64_t> address_of(uint64_t place) const;
+  // Converts a position to the address that the symbols use for it.
+  std::optional<uint64_t> address_of(uint64_t position) const;
 
   bool empty() const { return functions_.empty(); }
-  // Null where no function is.
-  const std::string* find(uint64_t place) const;
+  // Returns the function's mangled name, or null if no function is there.
+  const std::string* find(uint64_t position) const;
 
  private:
-  void sort();
+  void sort_and_drop_aliases();
 
   std::vector<ElfFile::Segment> segments_;
   std::vector<ElfFile::Function> functions_;

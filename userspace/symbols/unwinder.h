@@ -1,45 +1,52 @@
+// Turns samples into stacks of named functions. It uses the call chain that the kernel recorded,
+// and unwinds the copy of the user stack if the sample has one.
 #pragma once
 
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/flat_map.h"
 #include "perfdata/sample.h"
 #include "symbols/machine.h"
 #include "symbols/stacks.h"
 
 namespace weave::symbols {
 
-// Turns samples into named stacks: from the kernel's call chain, and from a copy of the user's
-// stack.
+struct Architecture;
+struct UnwindState;
+
 class Unwinder {
  public:
-  Unwinder(Machine& machine, std::string_view arch, Stacks& stacks)
-      : machine_(machine), arch_(Architecture::named(arch)), stacks_(stacks) {}
+  Unwinder(Machine& machine, std::string_view arch, Stacks& stacks);
+  ~Unwinder();
 
   // The machine must have been advanced to the sample's time.
   StackId stack_of(const perfdata::Sample& sample, const perf_event_attr& attr, bool in_kernel);
-  // Of kernel addresses, innermost first.
+  // Takes return addresses in the kernel, innermost first. Zeros are ignored.
   StackId kernel_stack(std::span<const uint64_t> addresses);
 
+  // These count the copies of stacks that were unwound, and those of them that ended too early.
   uint64_t unwound() const { return unwound_; }
   uint64_t truncated() const { return truncated_; }
 
  private:
-  struct HashLocation {
-    size_t operator()(const Location& at) const {
-      return reinterpret_cast<uintptr_t>(at.function) * 31 + reinterpret_cast<uintptr_t>(at.file);
-    }
-  };
-
   uint32_t frame_of(const Location& location, bool in_kernel);
-  void add_kernel(uint64_t address);
+  void add_kernel_frame(uint64_t address);
+  void add_user_frame(uint32_t pid, uint64_t address);
   void add_call_chain(const perfdata::Sample& sample, bool in_kernel);
-  bool add_unwound(const perfdata::Sample& sample, const perf_event_attr& attr);
-  StackId finish(StackId root);
+  bool add_unwound_frames(const perfdata::Sample& sample, const perf_event_attr& attr);
+  bool step_without_rule(UnwindState& state) const;
+  StackId push_frames_onto(StackId root);
 
   Machine& machine_;
   const Architecture* arch_;
   Stacks& stacks_;
-  std::vector<uint32_t> frames_;  // Innermost first.
-  std::unordered_map<Location, uint32_t, HashLocation> by_location_;
-  std::unordered_map<uint64_t, uint32_t> by_kernel_address_;
+  std::vector<uint32_t> frames_;  // These are the current sample's frames, innermost first.
+  // These remember frame ids. No frame has the id 0, so that marks a new key.
+  FlatMap<uint32_t> by_file_and_function_;
+  FlatMap<uint32_t> by_kernel_address_;
   uint64_t unwound_ = 0, truncated_ = 0;
 };
 

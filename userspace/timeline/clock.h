@@ -1,3 +1,8 @@
+// Maps perf's clock to CLOCK_BOOTTIME, by which all of our own records are timed.
+//
+// Each of our tracepoints reads BOOTTIME into its payload, and perf then stamps the sample with its
+// own clock. So each record gives the offset between the two clocks, too low by the delay between
+// the readings. Within a short window the clocks hardly drift, so the largest offset is the truest.
 #pragma once
 
 #include <cstdint>
@@ -7,33 +12,25 @@
 
 namespace weave::timeline {
 
-// Maps perf's clock to CLOCK_BOOTTIME. Each of our records is a pair of readings, of which
-// BOOTTIME's was taken first. So in any short while, the largest difference is the truest.
 class Clock {
  public:
-  void add_pair(uint64_t perf_time, uint64_t boottime) {
-    if (perf_time == 0) return;
-    Pair& best = best_[{perf_time >> kWhileBits, 0}];
-    const auto offset = static_cast<int64_t>(boottime - perf_time);
-    if (best.time == 0 || offset > best.offset) best = {perf_time, offset};
-  }
+  void add_pair(uint64_t perf_time, uint64_t boottime);
 
-  // Once all pairs are in. CLOCK_MONOTONIC does not drift from ours; it only stops in a suspend.
+  // Call this once, after the last pair. `monotonic` says that perf's clock is CLOCK_MONOTONIC,
+  // which never drifts from BOOTTIME, and only falls behind during a suspend.
   void settle(bool monotonic);
 
-  // With no pairs, times stay as they are.
+  // Interpolates between the pairs. If there are none, the time stays as it is.
   uint64_t to_boottime(uint64_t perf_time) const;
 
  private:
-  static constexpr int kWhileBits = 27;  // 134 ms
-
   struct Pair {
-    uint64_t time = 0;
-    int64_t offset = 0;
+    uint64_t perf_time = 0;
+    int64_t offset = 0;  // BOOTTIME minus perf's clock.
   };
 
-  FlatMap<Pair> best_;
-  std::vector<Pair> pairs_;
+  FlatMap<Pair> best_in_window_;
+  std::vector<Pair> pairs_;  // The best of each window, in the order of time.
 };
 
 }  // namespace weave::timeline

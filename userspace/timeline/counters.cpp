@@ -2,7 +2,8 @@
 
 #include <cmath>
 
-#include "sources/amd_events.h"
+#include "catalog/amd_events.h"
+#include "timeline/recording.h"
 #include "uapi/weave_schema.h"
 
 namespace weave::timeline {
@@ -13,6 +14,7 @@ using perfdata::Sample;
 using perfdata::Tracepoint;
 using Kind = CounterPoint::Kind;
 
+// Records hold integers, and a power of ten that brings them to the series' unit.
 long double scaled(long double value, const Field& exponent, Bytes raw) {
   const auto power = static_cast<int32_t>(exponent.u32(raw));
   if (power == 0) return value;
@@ -35,63 +37,84 @@ const char* gap_cause(uint64_t cause) {
   }
 }
 
-bool is_simulated(const perfdata::Metadata& meta, const std::string& pmu) {
-  const auto caps = meta.pmu_caps.find(pmu);
-  return caps != meta.pmu_caps.end() && caps->second.contains("simulated");
+// Identifies a counter of the module across its tracepoints and the perf events that sample it.
+std::string counter_key(std::string_view pmu, uint64_t config, uint64_t config1) {
+  return fmt::format("{} {} {}", config, config1, pmu);
 }
 
 }  // namespace
 
-bool samples_simulated_pmu(const perfdata::Metadata& meta) {
-  return std::ranges::any_of(meta.events(), [&](const perfdata::Event& event) {
-    return is_simulated(meta, meta.pmu_of(event));
-  });
-}
-
-bool is_module_pmu(std::string_view name) {
-  return name == sources::amd::kPmu || name == "nvgpu_pmu" || name.starts_with("weave_");
-}
-
-struct Counters::ChannelFields {
-  explicit ChannelFields(const Tracepoint& f)
-      : pmu(f["pmu"]),
-        id(f["counter_id"]),
-        name(f["counter_name"]),
-        instance(f["instance"]),
-        config1(f["config1"]) {}
+// The fields that say which counter, on which device, a tracepoint of the module is about.
+struct CounterDecoders::ChannelFields {
+  explicit ChannelFields(const Tracepoint& format)
+      : pmu(format["pmu"]),
+        id(format["counter_id"]),
+        name(format["counter_name"]),
+        instance(format["instance"]),
+        config1(format["config1"]) {}
 
   Field pmu, id, name, instance, config1;
 };
 
-uint32_t Counters::series_id(std::string_view pmu, std::string_view name, std::string_view instance,
-                             bool gauge) {
-  key_.assign(1, gauge ? 'g' : 'c');
-  for (const std::string_view part : {pmu, name, instance}) key_.append(part).push_back('\0');
-  const auto [entry, is_new] = series_ids_.try_emplace(key_, recording_.series.size());
-  if (is_new) {
-    recording_.series.push_back(
-        {std::string(pmu), std::string(name), std::string(instance), {}, gauge});
+struct CounterDecoders::SourceFields {
+  explicit SourceFields(const Tracepoint& format)
+      : source(format["source"]),
+        name(format["name"]),
+        instance(format["instance"]),
+        unit(format["unit"]),
+        device(format["device"]),
+        value(format["value"]),
+        exponent(format["exponent"]),
+        flags(format["flags"]),
+        time(format["ts"]),
+        since(format["since"]) {}
+
+  Field source, name, instance, unit, device, value, exponent, flags, time, since;
+};
+
+CounterDecoders::CounterDecoders(Recording& recording, Sink& sink)
+    : recording_(recording), sink_(sink) {}
+
+CounterDecoders::~CounterDecoders() = default;
+
+// Adds the series to the recording if it is new.
+uint32_t CounterDecoders::series_id(std::string_view pmu, std::string_view name,
+                                    std::string_view instance, bool gauge) {
+  series_key_.assign(1, gauge ? 'g' : 'c');
+  for (const std::string_view part : {pmu, name, instance})
+    series_key_.append(part).push_back('\0');
+  const uint32_t id = series_ids_.id(series_key_);
+  if (id == recording_.series.size()) {
+    recording_.series.push_back({.pmu = std::string(pmu),
+                                 .name = std::string(name),
+                                 .instance = std::string(instance),
+                                 .gauge = gauge});
   }
-  return entry->second;
+  return id;
 }
 
-uint32_t Counters::channel_series(const ChannelFields& fields, Bytes raw) {
-  // AMD's own module has only the first fields.
-  const std::string_view pmu = fields.pmu ? fields.pmu.text(raw) : sources::amd::kPmu;
+void CounterDecoders::count_gap(uint32_t series, std::string_view cause) {
+  const Series& of = recording_.series[series];
+  recording_.lose(fmt::format("{}/{}/ {}", of.pmu, of.name, of.instance), cause, 1);
+}
+
+uint32_t CounterDecoders::channel_series(const ChannelFields& fields, Bytes raw) {
+  // AMD's own module writes the same tracepoint, but without the PMU and the instance.
+  const std::string_view pmu = fields.pmu ? fields.pmu.text(raw) : catalog::amd::kPmu;
   std::string instance(fields.instance ? fields.instance.text(raw) : "unknown");
   const uint64_t config1 = fields.config1.number(raw);
   if (config1 != 0) instance += fmt::format(",config1={:#x}", config1);
 
-  const size_t known = recording_.series.size();
+  const size_t next_id = recording_.series.size();
   const uint32_t id = series_id(pmu, fields.name.text(raw), instance);
-  if (id == known) traced_.emplace(pmu, fields.id.number(raw), config1);
+  if (id == next_id) traced_counters_.insert(counter_key(pmu, fields.id.number(raw), config1));
   return id;
 }
 
-Decoder Counters::reading_decoder(const Tracepoint& f) {
-  return [this, channel = ChannelFields(f), value = f["value"], delta = f["delta"],
-          time = f["ts"] ? f["ts"] : f["timestamp_ns"], flags = f["flags"],
-          exponent = f["exponent"], unit = f["unit"]](const Sample& sample) {
+Decoder CounterDecoders::module_reading(const Tracepoint& format) {
+  return [this, channel = ChannelFields(format), value = format["value"], delta = format["delta"],
+          time = format["ts"] ? format["ts"] : format["timestamp_ns"], flags = format["flags"],
+          exponent = format["exponent"], unit = format["unit"]](const Sample& sample) {
     const Bytes raw = sample.raw;
     const uint32_t id = channel_series(channel, raw);
     const uint64_t bits = flags.number(raw);
@@ -108,84 +131,79 @@ Decoder Counters::reading_decoder(const Tracepoint& f) {
   };
 }
 
-Decoder Counters::gap_decoder(const Tracepoint& f) {
-  return [this, channel = ChannelFields(f), since = f["ts"], now = f["emit_ts"],
-          cause = f["cause"]](const Sample& sample) {
+Decoder CounterDecoders::module_gap(const Tracepoint& format) {
+  return [this, channel = ChannelFields(format), start = format["ts"], noticed = format["emit_ts"],
+          cause = format["cause"]](const Sample& sample) {
     const Bytes raw = sample.raw;
     const uint32_t id = channel_series(channel, raw);
-    const Series& series = recording_.series[id];
-    recording_.lose(fmt::format("{}/{}/ {}", series.pmu, series.name, series.instance),
-                    gap_cause(cause.number(raw)), 1);
-    const uint64_t time = since.number(raw) != 0 ? since.number(raw) : now.number(raw);
-    sink_.counter_point(
-        {.value = 0, .increase = 0, .time = time, .series = id, .kind = Kind::kGap});
+    count_gap(id, gap_cause(cause.number(raw)));
+    // A gap has no start of its own if no reading came before it.
+    const uint64_t time = start.number(raw) != 0 ? start.number(raw) : noticed.number(raw);
+    sink_.counter_point({.time = time, .series = id, .kind = Kind::kGap});
   };
 }
 
-Decoder Counters::source_decoder(const Tracepoint& f) {
-  return [this, source = f["source"], name = f["name"], instance = f["instance"], unit = f["unit"],
-          device = f["device"], value = f["value"], exponent = f["exponent"], flags = f["flags"],
-          ts = f["ts"], since = f["since"]](const Sample& sample) {
-    const Bytes raw = sample.raw;
-    const uint64_t time = ts.number(raw);
-    if (source.text(raw) == WEAVE_RECORDER_SOURCE) {
-      recorder_states_[time] = value.number(raw) != 0;
-      return;
-    }
-    const auto flagged = [bits = flags.number(raw)](uint64_t flag) { return (bits & flag) != 0; };
-    // By number, since a device may be renamed. It keeps its last name.
-    const uint32_t id = series_id(source.text(raw), name.text(raw), std::to_string(device.u32(raw)),
-                                  flagged(WEAVE_SAMPLE_GAUGE));
-    Series& series = recording_.series[id];
-    if (uint64_t& named_at = named_at_[id]; time >= named_at) {
-      named_at = time;
-      series.instance = instance.text(raw);
-      series.unit = unit.text(raw);
-      series.device = device.u32(raw);
-      series.of_process = flagged(WEAVE_SAMPLE_PROCESS);
-    }
-    if (flagged(WEAVE_SAMPLE_SIMULATED)) series.simulated = recording_.simulated = true;
-
-    const uint64_t before = since.number(raw);
-    if (flagged(WEAVE_SAMPLE_FAILED | WEAVE_SAMPLE_RESET)) {
-      recording_.lose(
-          fmt::format("{}/{}/ {}", series.pmu, series.name, series.instance),
-          flagged(WEAVE_SAMPLE_RESET) ? gap_cause(WEAVE_GAP_RESET) : "gap: it could not be read",
-          1);
-      sink_.counter_point({0, 0, before != 0 ? before : time, id, Kind::kGap, before});
-    }
-    if (flagged(WEAVE_SAMPLE_FAILED)) return;
-    const bool baseline = flagged(WEAVE_SAMPLE_BASELINE);
-    sink_.counter_point({scaled(value.number(raw), exponent, raw), 0, time, id,
-                         baseline ? Kind::kBaseline : Kind::kReading, baseline ? 0 : before});
-  };
-}
-
-void Counters::find_pauses() {
-  std::vector<Pause>& pauses = recording_.pauses;
-  uint64_t paused = 0;
-  for (const auto& [time, recording] : recorder_states_) {
-    if (!recording) pauses.push_back({time, std::nullopt});
-    if (!recording || pauses.empty() || pauses.back().end) continue;
-    pauses.back().end = time;
-    paused += time - pauses.back().start;
+// A device may be renamed, so its series is keyed by its number, and takes its latest name.
+uint32_t CounterDecoders::source_series(const SourceFields& fields, Bytes raw) {
+  const uint64_t flags = fields.flags.number(raw);
+  const uint32_t device = fields.device.u32(raw);
+  const uint32_t id = series_id(fields.source.text(raw), fields.name.text(raw),
+                                std::to_string(device), (flags & WEAVE_SAMPLE_GAUGE) != 0);
+  Series& series = recording_.series[id];
+  const uint64_t time = fields.time.number(raw);
+  if (uint64_t& named_at = named_at_[{id, 0}]; time >= named_at) {
+    named_at = time;
+    series.instance = fields.instance.text(raw);
+    series.unit = fields.unit.text(raw);
+    series.device = device;
+    series.of_process = (flags & WEAVE_SAMPLE_PROCESS) != 0;
   }
-  if (paused == 0) return;
-  recording_.warnings.push_back(fmt::format(
-      "the recording was paused for {:.3f} s. Counters leave that time out; to devices it is idle, "
-      "for an unknown cause.",
-      static_cast<double>(paused) / 1e9));
+  if ((flags & WEAVE_SAMPLE_SIMULATED) != 0) series.simulated = recording_.simulated = true;
+  return id;
 }
 
-Decoder Counters::user_decoder(const Tracepoint& f) {
-  return [this, name = f["name"], instance = f["instance"], unit = f["unit"], kind = f["kind"],
-          value = f["value"], exponent = f["exponent"], time = f["ts"]](const Sample& sample) {
+void CounterDecoders::add_source_reading(const SourceFields& fields, Bytes raw) {
+  const uint64_t time = fields.time.number(raw);
+  if (fields.source.text(raw) == WEAVE_RECORDER_SOURCE) {
+    is_recording_[time] = fields.value.number(raw) != 0;
+    return;
+  }
+  const uint32_t id = source_series(fields, raw);
+  const uint64_t flags = fields.flags.number(raw);
+  const uint64_t since = fields.since.number(raw);
+
+  // After a failure or a reset, nothing is known from the last good reading on.
+  if ((flags & (WEAVE_SAMPLE_FAILED | WEAVE_SAMPLE_RESET)) != 0) {
+    count_gap(id, (flags & WEAVE_SAMPLE_RESET) != 0 ? gap_cause(WEAVE_GAP_RESET)
+                                                    : "gap: it could not be read");
+    sink_.counter_point(
+        {.time = since != 0 ? since : time, .series = id, .kind = Kind::kGap, .since = since});
+  }
+  if ((flags & WEAVE_SAMPLE_FAILED) != 0) return;
+  const bool is_baseline = (flags & WEAVE_SAMPLE_BASELINE) != 0;
+  sink_.counter_point({.value = scaled(fields.value.number(raw), fields.exponent, raw),
+                       .time = time,
+                       .series = id,
+                       .kind = is_baseline ? Kind::kBaseline : Kind::kReading,
+                       .since = is_baseline ? 0 : since});
+}
+
+Decoder CounterDecoders::source_reading(const Tracepoint& format) {
+  return [this, fields = SourceFields(format)](const Sample& sample) {
+    add_source_reading(fields, sample.raw);
+  };
+}
+
+Decoder CounterDecoders::user_counter(const Tracepoint& format) {
+  return [this, name = format["name"], instance = format["instance"], unit = format["unit"],
+          kind = format["kind"], value = format["value"], exponent = format["exponent"],
+          time = format["ts"]](const Sample& sample) {
     const Bytes raw = sample.raw;
     const bool gauge = kind.number(raw) == WEAVE_KIND_GAUGE;
-    const std::string_view named = instance.text(raw);
+    const std::string_view given = instance.text(raw);
     const uint32_t id =
         series_id("", name.text(raw),
-                  named.empty() ? fmt::format("pid {}", sample.pid) : std::string(named), gauge);
+                  given.empty() ? fmt::format("pid {}", sample.pid) : std::string(given), gauge);
     recording_.series[id].unit = unit.text(raw);
     const long double amount = scaled(static_cast<int64_t>(value.number(raw)), exponent, raw);
     sink_.counter_point({.value = amount,
@@ -196,61 +214,97 @@ Decoder Counters::user_decoder(const Tracepoint& f) {
   };
 }
 
-void Counters::add_pmu_sample(const perfdata::Event& event, const Sample& sample) {
-  pmu_points_.add({sample.time, sample.period, static_cast<uint32_t>(event.index)});
+void CounterDecoders::add_pmu_increase(const perfdata::Event& event, uint64_t perf_time,
+                                       uint64_t increase) {
+  uint64_t& first_time = first_pmu_times_[{event.index, 0}];
+  if (first_time == 0 || perf_time < first_time) first_time = perf_time;
+  pmu_increases_.add({perf_time, increase, static_cast<uint32_t>(event.index)});
 }
 
-void Counters::add_group_value(const perfdata::Event& event, uint64_t id, uint64_t value,
-                               uint64_t time) {
-  uint64_t& before = group_values_[id];
-  if (value <= before) return;
-  pmu_points_.add({time, value - before, static_cast<uint32_t>(event.index)});
-  before = value;
+void CounterDecoders::add_pmu_sample(const perfdata::Event& event, const Sample& sample) {
+  add_pmu_increase(event, sample.time, sample.period);
 }
 
-uint32_t Counters::pmu_series(const perfdata::Metadata& meta, const perfdata::Event& event) {
+void CounterDecoders::add_group_value(const perfdata::Event& event, uint64_t id, uint64_t total,
+                                      uint64_t time) {
+  uint64_t& previous = group_totals_[{id, 0}];
+  if (total <= previous) return;
+  add_pmu_increase(event, time, total - previous);
+  previous = total;
+}
+
+uint32_t CounterDecoders::pmu_series(const perfdata::Metadata& meta, const perfdata::Event& event) {
   const std::string pmu = meta.pmu_of(event);
   const perf_event_attr& attr = event.attr;
-  const auto* amd = pmu == sources::amd::kPmu ? sources::amd::find_event(attr.config) : nullptr;
+  const auto* amd_event =
+      pmu == catalog::amd::kPmu ? catalog::amd::find_event(attr.config) : nullptr;
   std::string instance =
       attr.config2 == 0 ? "sampled" : fmt::format("sampled,devices={:#x}", attr.config2);
   if (attr.config1 != 0) instance += fmt::format(",config1={:#x}", attr.config1);
 
-  // The same event given twice would count double in one series.
-  const size_t known = recording_.series.size();
-  const std::string name = amd != nullptr ? amd->name : meta.name_of(event);
+  // An event that perf was given twice would count double in one series, so it gets another.
+  const size_t next_id = recording_.series.size();
+  const std::string name = amd_event != nullptr ? amd_event->name : meta.name_of(event);
   uint32_t id = series_id(pmu, name, instance);
-  if (id != known) id = series_id(pmu, name, fmt::format("{},event={}", instance, event.index));
+  if (id != next_id) id = series_id(pmu, name, fmt::format("{},event={}", instance, event.index));
 
   Series& series = recording_.series[id];
-  series.unit = amd != nullptr ? amd->unit : "";
-  series.simulated = is_simulated(meta, pmu);
+  series.unit = amd_event != nullptr ? amd_event->unit : "";
+  series.simulated = is_simulated_pmu(meta, pmu);
   return id;
 }
 
-void Counters::finish(const perfdata::Metadata& meta) {
-  find_pauses();
-  std::unordered_map<uint32_t, std::optional<uint32_t>> series_of_event;
-  bool any = false;
-  pmu_points_.drain([&](const PmuPoint& point) {
-    const auto [entry, is_new] = series_of_event.try_emplace(point.event);
-    const perfdata::Event& event = meta.events()[point.event];
-    if (is_new && !traced_.contains({meta.pmu_of(event), event.attr.config, event.attr.config1})) {
-      entry->second = pmu_series(meta, event);
-      any = true;
-    }
-    if (!entry->second) return;
-    sink_.counter_point({.value = 0,
-                         .increase = static_cast<long double>(point.increase),
-                         .time = recording_.clock.to_boottime(point.time),
-                         .series = *entry->second,
+// The samples of a PMU become a series only if no tracepoint reported the same counter. A counter
+// must not appear twice, and the tracepoints are better, because they keep devices apart.
+void CounterDecoders::add_pmu_points(const perfdata::Metadata& meta) {
+  // Series are numbered in the order of the times of their first samples.
+  std::multimap<uint64_t, uint64_t> events_by_time;
+  for (const auto& [key, first_time] : first_pmu_times_.entries())
+    events_by_time.emplace(first_time, key.first);
+
+  const size_t series_before = recording_.series.size();
+  std::vector<std::optional<uint32_t>> series_of_event(meta.events().size());
+  for (const auto& [first_time, index] : events_by_time) {
+    const perfdata::Event& event = meta.events()[index];
+    const std::string key = counter_key(meta.pmu_of(event), event.attr.config, event.attr.config1);
+    if (!traced_counters_.contains(key)) series_of_event[index] = pmu_series(meta, event);
+  }
+  if (recording_.series.size() == series_before) return;
+
+  pmu_increases_.drain([&](const PmuIncrease& sample) {
+    const std::optional<uint32_t> series = series_of_event[sample.event];
+    if (!series) return;
+    sink_.counter_point({.increase = static_cast<long double>(sample.increase),
+                         .time = recording_.clock.to_boottime(sample.perf_time),
+                         .series = *series,
                          .kind = Kind::kIncrease});
   });
-  if (any) {
-    recording_.warnings.emplace_back(
-        "counters marked 'sampled' are known from their samples alone, which show neither single "
-        "devices nor gaps. Add -e 'amdgpu_pmu:*' -e 'weave:*' and -a to the recording.");
+  recording_.warnings.emplace_back(
+      "counters marked 'sampled' are known from their samples alone, which show neither single "
+      "devices nor gaps. Add -e 'amdgpu_pmu:*' -e 'weave:*' and -a to the recording.");
+}
+
+void CounterDecoders::add_pauses() {
+  std::vector<Pause>& pauses = recording_.pauses;
+  uint64_t paused_ns = 0;
+  for (const auto& [time, is_recording] : is_recording_) {
+    if (!is_recording) {
+      pauses.push_back({time, std::nullopt});
+    } else if (!pauses.empty() && !pauses.back().end) {
+      pauses.back().end = time;
+      paused_ns += time - pauses.back().start;
+    }
   }
+  if (paused_ns == 0) return;
+  recording_.warnings.push_back(fmt::format(
+      "the recording was paused for {:.3f} s. Counters leave that time out; to devices it is idle, "
+      "for an unknown cause.",
+      static_cast<double>(paused_ns) / 1e9));
+}
+
+void CounterDecoders::finish(const perfdata::Metadata& meta) {
+  add_pauses();
+  add_pmu_points(meta);
 }
 
 }  // namespace weave::timeline

@@ -1,4 +1,8 @@
-// A recording as typed events. Times are CLOCK_BOOTTIME ns, unless said otherwise.
+// The events that a decoder or an importer hands to a Sink while it reads one file.
+//
+// They are as the file has them: in the file's order, with the ids that the program used, and with
+// names and stacks not yet looked up. trace.h has their sorted and resolved counterparts. Times are
+// nanoseconds of CLOCK_BOOTTIME, unless a comment says otherwise.
 #pragma once
 
 #include <compare>
@@ -7,124 +11,180 @@
 #include <string>
 #include <string_view>
 
-#include "base/side_format.h"
-#include "perfdata/sample.h"
-#include "perfdata/tasks.h"
+namespace weave::perfdata {
+struct Event;
+struct Record;
+struct Sample;
+struct TaskChange;
+}  // namespace weave::perfdata
 
 namespace weave::timeline {
 
-// The scope of correlation, kernel and agent ids: one GPU runtime in one process.
-struct Emitter {
-  uint32_t pid;
-  uint32_t amd;  // 1 for AMD's streams.
+// A process can emit both our streams and AMD's, and the two number their ids independently.
+enum class StreamFamily : uint8_t { kWeave, kAmd };
 
-  uint64_t key() const { return uint64_t{pid} << 1 | amd; }
+// One GPU runtime in one process. Correlation, kernel and agent ids are unique only within it.
+struct Emitter {
+  uint32_t pid = 0;
+  StreamFamily family = StreamFamily::kWeave;
+
+  // Both fields as one number, for use as a key.
+  uint64_t key() const { return uint64_t{pid} << 1 | static_cast<uint64_t>(family); }
+  static Emitter from_key(uint64_t key) {
+    return {static_cast<uint32_t>(key >> 1), static_cast<StreamFamily>(key & 1)};
+  }
+
   auto operator<=>(const Emitter&) const = default;
 };
 
 enum class OperationKind : uint32_t { kKernel, kToDevice, kToHost, kOnDevice, kFill, kOtherCopy };
 
-// Work that a device did.
-struct Operation {
-  Emitter emitter;
-  uint64_t correlation;  // 0 for none.
-  uint64_t start;
-  uint64_t end;
-  uint64_t kernel_id;
-  uint64_t bytes;
-  uint32_t agent;
-  uint32_t queue;
-  OperationKind kind;
+// A kernel, copy or fill that a device ran. In a Trace it becomes a GpuSlice.
+struct GpuEvent {
+  Emitter emitter = {};
+  uint64_t correlation = 0;  // The call that launched it has the same id. 0 means none.
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint64_t kernel_id = 0;  // Names::kernel() has its name.
+  uint64_t bytes = 0;
+  uint32_t agent = 0;  // The emitter's number for the device. Names::device() identifies it.
+  uint32_t queue = 0;
+  OperationKind kind = OperationKind::kKernel;
 };
 
+// A call into a GPU runtime. In a Trace it becomes a ThreadSlice.
 struct ApiCall {
-  Emitter emitter;
-  uint32_t tid;
-  uint64_t correlation;
-  uint64_t start;
-  uint64_t end;
-  std::string_view name;
-  bool waits = false;                        // It makes device work wait for other work.
-  const perfdata::Sample* sample = nullptr;  // If that has the call's stack.
+  Emitter emitter = {};
+  uint32_t tid = 0;
+  uint64_t correlation = 0;
+  uint64_t start = 0;
+  uint64_t end = 0;
+  std::string_view name = {};
+  bool waits = false;                        // The call makes device work wait for other work.
+  const perfdata::Sample* sample = nullptr;  // It is set only if the sample has the call's stack.
 };
 
+// A named stretch of a thread's time, or an instant. In a Trace it becomes a ThreadSlice.
 struct Range {
-  uint32_t pid;
-  uint32_t tid;  // That ended it.
-  uint64_t start;
-  uint64_t end;
-  std::string_view name;
+  uint32_t pid = 0;
+  uint32_t tid = 0;  // A range may end on another thread than it began on. This is where it ended.
+  uint64_t start = 0;
+  uint64_t end = 0;
+  std::string_view name = {};
 };
 
-// One instance of one counter.
+// One instance of one counter, such as the bytes that eth0 received.
 struct Series {
-  std::string pmu;  // Empty for a program's own counters.
-  std::string name;
-  std::string instance;
-  std::string unit;
+  std::string pmu = {};  // It is empty for a program's own counters.
+  std::string name = {};
+  std::string instance = {};
+  std::string unit = {};
   bool gauge = false;
   bool simulated = false;
-  // Of the sources that `record` samples: an ifindex, a disk's number or a pid, say.
+  // Only the sources that `record` samples have this. It is an ifindex, a disk's number or a pid.
   std::optional<uint32_t> device = {};
-  bool of_process = false;
+  bool of_process = false;  // `device` is a pid.
   std::string host = {};
 };
 
+// One reading of a series. A Trace keeps these as they are, apart from their time and series.
 struct CounterPoint {
+  // Points of the same time sort in this order. A gap starts at the time of the last reading, so
+  // it must come after that.
   enum class Kind : uint32_t {
-    kBaseline,  // Readings start, or start again.
+    kBaseline,  // Readings start here, or start again after a gap.
     kReading,
-    kIncrease,  // Has no running total.
-    kGap,       // Readings stop.
+    kIncrease,  // Only `increase` is known, and no running total.
+    kGap,       // Readings stop here.
   };
 
-  long double value;  // In the series' unit: a running total, or a level.
-  long double increase;
-  uint64_t time;
-  uint32_t series;
-  Kind kind;
-  uint64_t since = 0;  // If later than the point before, that one's value held until then.
+  long double value = 0;  // A running total, or a gauge's level, in the series' unit.
+  long double increase = 0;
+  uint64_t time = 0;
+  uint32_t series = 0;
+  Kind kind = Kind::kReading;
+  // The recorder leaves out readings that repeat a value. If this is later than the previous point,
+  // that point's value held until then.
+  uint64_t since = 0;
+
+  bool operator<(const CounterPoint& other) const {
+    if (series != other.series) return series < other.series;
+    return time != other.time ? time < other.time : kind < other.kind;
+  }
 };
 
-// Its time is on perf's clock, as are those of task changes.
-struct ThreadEvent {
-  enum class Kind : uint8_t {
-    kSample,
-    kBlocked,  // It is about to sleep.
-    kOut,      // It left its CPU to sleep.
-    kPreempted,
-    kWakes,  // It woke another.
-    kIn,
-  };
-  enum class Context : uint8_t { kTask, kSoftInterrupt, kInterrupt };
+// A time during which the user had paused the recording.
+struct Pause {
+  uint64_t start;
+  std::optional<uint64_t> end;  // It has none if the recording was never resumed.
+};
 
-  Kind kind;
-  uint64_t time;
-  uint32_t pid;
-  uint32_t tid;
-  uint64_t value = 0;  // A sample's period, or whom it woke, by the kernel's own id.
+// What the scheduler did to a thread. Transitions of the same time sort in this order.
+enum class SchedKind : uint8_t {
+  kAboutToSleep,  // From the sched_switch tracepoint, which has the stack.
+  kSleep,         // From the switch record, which follows the tracepoint and has no stack.
+  kPreempted,
+  kWakeup,
+  kSwitchIn,
+};
+
+// What the CPU was running when it woke a thread.
+enum class WakeContext : uint8_t { kTask, kSoftInterrupt, kInterrupt };
+
+// The next three events are timed by perf's clock, as task changes are. The scheduler's tracepoints
+// name threads by their "kernel tid", which is the id in the initial pid namespace. If perf ran in
+// another namespace, that differs from the tid in its samples.
+
+// A sample of a CPU event, such as cpu-clock or cycles. In a Trace it becomes a CpuSample.
+struct SampleEvent {
+  uint64_t time = 0;
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  uint64_t period = 0;
   const perfdata::Sample* sample = nullptr;
-  Context context = Context::kTask;
-  bool by_kernel_id = false;  // `tid` is, which in a pid namespace is another number.
 };
 
-// Gets the events in the order of the file, which is not that of time: device records come late,
-// and AMD's emitter sends everything at exit.
+// A thread got a CPU or left it. In a Trace it becomes a SchedTransition.
+struct SwitchEvent {
+  uint64_t time = 0;
+  uint32_t tid = 0;
+  bool is_kernel_tid = false;
+  SchedKind kind = SchedKind::kSwitchIn;  // It is never kWakeup.
+  const perfdata::Sample* sample = nullptr;
+};
+
+// One thread woke another. In a Trace it becomes a SchedTransition of the thread that was woken.
+struct WakeupEvent {
+  uint64_t time = 0;
+  uint32_t woken_kernel_tid = 0;
+  uint32_t waker_pid = 0;
+  uint32_t waker_tid = 0;
+  WakeContext context = WakeContext::kTask;
+  const perfdata::Sample* sample = nullptr;
+};
+
+// Gets the events in the order of the file. That is not the order of time: device records come
+// late, and AMD's emitter sends everything at exit. Views and pointers in an event are valid only
+// during the call.
 class Sink {
  public:
   virtual ~Sink() = default;
 
-  virtual void operation(const Operation& /*operation*/) {}
+  // Comes before any event. `wall_offset` is the wall clock minus the file's, if that is known.
+  virtual void begin_input(const std::string& /*host*/, std::optional<uint64_t> /*wall_offset*/) {}
+  // Comes before the events that are decoded from this sample.
+  virtual void begin_sample(const perfdata::Record& /*record*/, const perfdata::Event& /*event*/) {}
+
+  virtual void gpu_event(const GpuEvent& /*event*/) {}
   virtual void api_call(const ApiCall& /*call*/) {}
   virtual void range(const Range& /*range*/) {}
   virtual void mark(const Range& /*mark*/) {}
-  // A function's span, in an import that has those in place of stacks.
-  virtual void frame(const Range& /*span*/) {}
+  // Some imports have no stacks, and give the time that each call of a function lasted instead.
+  virtual void function_call(const Range& /*call*/) {}
   virtual void counter_point(const CounterPoint& /*point*/) {}
-  virtual void thread_event(const ThreadEvent& /*event*/) {}
-  virtual void outside_wakeup(const side::Wakeup& /*wakeup*/) {}
-  // Before the events that come of a sample.
-  virtual void enter_sample(const perfdata::Record& /*record*/, const perfdata::Event& /*event*/) {}
+  virtual void cpu_sample(const SampleEvent& /*event*/) {}
+  virtual void context_switch(const SwitchEvent& /*event*/) {}
+  virtual void wakeup(const WakeupEvent& /*event*/) {}
   virtual void task_change(const perfdata::TaskChange& /*change*/) {}
 };
 

@@ -2,16 +2,19 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "uapi/weave_schema.h"
 
 namespace weave::timeline {
 
 void Names::add_chunk(Emitter emitter, uint64_t kernel_id, uint32_t offset, uint32_t total,
                       std::string_view text) {
-  Pieces& pieces = kernels_[{emitter, kernel_id}];
-  if (pieces.total != total) pieces.by_offset.clear();
-  pieces.total = total;
-  pieces.by_offset[offset] = text;
+  NameParts& parts = kernels_[{emitter, kernel_id}];
+  // Another length means that the id has been reused for another name.
+  if (parts.total != total) parts.chunks.clear();
+  parts.total = total;
+  parts.chunks[offset] = text;
 }
 
 void Names::add_short_name(Emitter emitter, uint64_t kernel_id, std::string_view name) {
@@ -26,29 +29,31 @@ void Names::add_device(Emitter emitter, uint32_t agent, DeviceIdentity device) {
 Names::Kernel Names::kernel(Emitter emitter, uint64_t kernel_id) const {
   const auto found = kernels_.find({emitter, kernel_id});
   if (found == kernels_.end()) return {fmt::format("kernel {}", kernel_id), false};
-  const Pieces& pieces = found->second;
+  const NameParts& parts = found->second;
 
-  std::string whole;
-  for (const auto& [offset, text] : pieces.by_offset) {
-    if (offset == whole.size()) whole += text;
+  // This stops growing at the first chunk that is missing.
+  std::string joined;
+  for (const auto& [offset, text] : parts.chunks) {
+    if (offset == joined.size()) joined += text;
   }
-  if (!whole.empty() && whole.size() == pieces.total) return {whole, false};
+  if (!joined.empty() && joined.size() == parts.total) return {joined, false};
 
-  // A short name that leaves room for another character was not cut.
-  constexpr size_t kRoom = sizeof(weave_dispatch_record::short_name) - 4;
-  if (pieces.total <= pieces.short_name.size() && pieces.short_name.size() < kRoom) {
-    return {pieces.short_name, false};
+  // A short name was not cut if it leaves room for one more character, of up to four bytes.
+  constexpr size_t kSurelyWhole = sizeof(weave_dispatch_record::short_name) - 4;
+  if (parts.total <= parts.short_name.size() && parts.short_name.size() < kSurelyWhole) {
+    return {parts.short_name, false};
   }
   // The id keeps apart kernels whose names start alike.
-  return {fmt::format("{}... (kernel {})", whole.empty() ? pieces.short_name : whole, kernel_id),
+  return {fmt::format("{}... (kernel {})", joined.empty() ? parts.short_name : joined, kernel_id),
           true};
 }
 
 DeviceIdentity Names::device(Emitter emitter, uint32_t agent) const {
   const auto found = devices_.find({emitter, agent});
   if (found != devices_.end()) return found->second;
-  return {fmt::format("{} agent {}", emitter.amd != 0 ? "amd" : "unnamed", agent),
-          fmt::format("agent {}", agent)};
+  return {
+      fmt::format("{} agent {}", emitter.family == StreamFamily::kAmd ? "amd" : "unnamed", agent),
+      fmt::format("agent {}", agent)};
 }
 
 }  // namespace weave::timeline

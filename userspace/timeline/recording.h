@@ -1,23 +1,37 @@
+// What is known about one input once all of it has been read. Its events are not here, because they
+// went to a Sink as they were found.
 #pragma once
 
 #include <map>
-#include <tuple>
+#include <optional>
+#include <string>
+#include <unordered_map>
 #include <vector>
 
+#include "base/error.h"
 #include "perfdata/census.h"
 #include "perfdata/side_file.h"
 #include "timeline/clock.h"
+#include "timeline/events.h"
 #include "timeline/names.h"
 
 namespace weave::timeline {
 
-struct Pause {
-  uint64_t start;
-  std::optional<uint64_t> end;
-};
-
-// What is known once a whole file has been read, beside its events.
 struct Recording {
+  // These are out of line, because they are slow to compile.
+  Recording();
+  Recording(const Recording& other);
+  Recording(Recording&& other) noexcept;
+  ~Recording();
+
+  // The tid that perf's samples use for the thread that has this kernel tid.
+  uint32_t tid_of(uint32_t kernel_tid) const;
+  // Adds to the count in `losses` for that stream and cause.
+  void lose(std::string_view stream, std::string_view cause, uint64_t count);
+
+  std::string host;
+  std::optional<uint32_t> rank;
+  std::string import_format;  // It is empty for one of perf's recordings.
   Names names;
   std::vector<Series> series;
   std::vector<perfdata::EventCount> events;
@@ -25,21 +39,15 @@ struct Recording {
   std::vector<perfdata::Absence> absent;
   std::vector<Pause> pauses;
   Clock clock;
-  std::vector<std::pair<uint64_t, uint64_t>> lost_times;  // On perf's clock.
-  std::unordered_map<uint32_t, uint32_t> tids;  // By the kernel's own id, where that differs.
+  // The start and end of each time in which perf lost records, on perf's clock.
+  std::vector<std::pair<uint64_t, uint64_t>> lost_times;
+  // It has only the threads whose two ids differ.
+  std::unordered_map<uint32_t, uint32_t> tid_by_kernel_tid;
   Warnings warnings;
   bool simulated = false;
 
-  // Adds to the loss of that stream and cause.
-  void lose(std::string_view stream, std::string_view cause, uint64_t count);
-
  private:
-  std::map<std::pair<std::string, std::string>, size_t> loss_index_;
+  std::map<std::pair<std::string, std::string>, size_t> loss_index_;  // By stream and cause.
 };
-
-Recording read_recording(perfdata::Reader& reader, const perfdata::SideFile& side, Sink& sink);
-
-// The same for a path, which may also be a trace of another profiler.
-Recording read_any(const std::string& path, Sink& sink);
 
 }  // namespace weave::timeline

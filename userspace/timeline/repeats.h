@@ -1,33 +1,34 @@
+// Finds the records that perf wrote twice. perf 6.1.187, for one, reads a ring's head twice as it
+// drains the ring, and writes whatever came in between again on its next round.
+//
+// Both tests rely on a ring being written in the order of time. `perf record --overwrite` writes
+// the newest record first, so nothing in such a recording is taken for a repeat.
 #pragma once
+
+#include <algorithm>
 
 #include "base/flat_map.h"
 #include "perfdata/sample.h"
 
 namespace weave::timeline {
 
-// Finds the records that perf wrote twice. perf 6.1.187, for one, reads a ring's head twice as it
-// drains it, and writes whatever came in between again on the next round.
-//
-// One thread's records on one CPU pass through one ring, in the order of their emit times. So a
-// record is a repeat if its time goes back, or if it is the last one again. The exception is
-// `perf record --overwrite`, whose rings are written newest first.
 class Repeats {
  public:
+  // One thread's records on one CPU pass through one ring, in the order of their emit times. So a
+  // record is a repeat if its time goes back, or if it is the last record again.
   bool is_repeat(const perfdata::Event& event, const perfdata::Sample& sample, uint64_t emit_time) {
     if (event.attr.write_backward) return false;
-    Last& last = last_[{event.attr.config << 32 ^ sample.cpu, sample.tid}];
-    // Enough to tell apart two records that a coarse clock gave one time.
-    uint64_t hash = sample.raw.size();
-    for (size_t at = 0; at + 8 <= std::min<size_t>(sample.raw.size(), 64); at += 8)
-      hash = hash * 31 + perfdata::load<uint64_t>(&sample.raw[at]);
+    LastRecord& last = last_record_[{event.attr.config << 32 ^ sample.cpu, sample.tid}];
+    const uint64_t hash = hash_of_start(sample.raw);
     if (emit_time < last.emit_time || (emit_time == last.emit_time && hash == last.hash))
       return true;
     last = {emit_time, hash};
     return false;
   }
 
-  // A counter's samples have no emit time and may be all alike, but an id has one ring. Under a
-  // coarse clock they share times too, so a repeat is known only by a time that goes back.
+  // A counter's samples have no emit time and may all be alike, and under a coarse clock they even
+  // share their times. But each id has one ring. So a run of repeats starts where the time goes
+  // back, and lasts until the time passes the latest that was seen.
   bool is_counter_repeat(const perfdata::Event& event, const perfdata::Sample& sample) {
     if (event.attr.write_backward || sample.id == 0) return false;
     LastSample& last = last_sample_[{sample.id, sample.cpu}];
@@ -37,9 +38,9 @@ class Repeats {
   }
 
  private:
-  struct Last {
+  struct LastRecord {
     uint64_t emit_time = 0;
-    size_t hash = 0;
+    uint64_t hash = 0;
   };
 
   struct LastSample {
@@ -47,8 +48,17 @@ class Repeats {
     bool repeating = false;
   };
 
-  FlatMap<Last> last_;
-  FlatMap<LastSample> last_sample_;
+  // The start of a record is enough to tell apart two to which a coarse clock gave the same time.
+  static uint64_t hash_of_start(Bytes raw) {
+    constexpr size_t kHashedBytes = 64;
+    uint64_t hash = raw.size();
+    for (size_t at = 0; at + sizeof(hash) <= std::min(raw.size(), kHashedBytes); at += sizeof(hash))
+      hash = hash * 31 + perfdata::load<uint64_t>(&raw[at]);
+    return hash;
+  }
+
+  FlatMap<LastRecord> last_record_;  // By tracepoint, CPU and thread.
+  FlatMap<LastSample> last_sample_;  // By id and CPU.
 };
 
 }  // namespace weave::timeline

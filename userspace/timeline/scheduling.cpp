@@ -2,79 +2,115 @@
 
 #include <algorithm>
 
+#include "timeline/recording.h"
+
 namespace weave::timeline {
 namespace {
 
-using ThreadKind = ThreadEvent::Kind;
 using perfdata::Sample;
+using perfdata::Tracepoint;
 
-// How far back a loss is taken to reach where records do not name their CPU.
-constexpr uint64_t kUnknownLossNs = 100'000'000;
+bool has_sched_waking(const perfdata::Metadata& meta) {
+  for (const perfdata::Event& event : meta.events()) {
+    if (meta.name_of(event).starts_with("sched:sched_waking")) return true;
+  }
+  return false;
+}
+
+// Whether perf ran with --switch-events.
+bool has_switch_records(const perfdata::Metadata& meta) {
+  for (const perfdata::Event& event : meta.events()) {
+    if (event.attr.context_switch != 0) return true;
+  }
+  return false;
+}
+
+// Decodes a tracepoint's common_flags, whose bits are the kernel's TRACE_FLAG_*.
+WakeContext context_of(uint64_t flags) {
+  constexpr uint64_t kHardIrq = 0x08, kSoftIrq = 0x10, kNmi = 0x40;
+  if ((flags & (kHardIrq | kNmi)) != 0) return WakeContext::kInterrupt;
+  return (flags & kSoftIrq) != 0 ? WakeContext::kSoftInterrupt : WakeContext::kTask;
+}
+
+SchedKind kind_of_switch(const perfdata::Record& record) {
+  if ((record.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0) return SchedKind::kSwitchIn;
+  return (record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0 ? SchedKind::kPreempted
+                                                                  : SchedKind::kSleep;
+}
 
 }  // namespace
 
-Decoder Scheduling::decoder_for(const perfdata::Tracepoint& f) {
-  if (f.system != "sched") return {};
-  if (f.name == "sched_switch") return switch_decoder(f);
-  const bool has_waking = std::ranges::any_of(meta_.events(), [&](const perfdata::Event& event) {
-    return meta_.name_of(event).starts_with("sched:sched_waking");
-  });
-  // sched_wakeup may fire on another CPU than the waker's.
-  return f.name == "sched_waking" || (f.name == "sched_wakeup" && !has_waking) ? wake_decoder(f)
-                                                                               : Decoder();
+Decoder SchedDecoders::decoder_for(const Tracepoint& format) {
+  if (format.system != "sched") return {};
+  if (format.name == "sched_switch") return switch_decoder(format);
+  if (format.name == "sched_waking") return wakeup_decoder(format);
+  if (format.name == "sched_wakeup" && !has_sched_waking(meta_)) return wakeup_decoder(format);
+  return {};
 }
 
-Decoder Scheduling::switch_decoder(const perfdata::Tracepoint& f) {
-  const bool has_records = std::ranges::any_of(
-      meta_.events(), [](const perfdata::Event& event) { return event.attr.context_switch != 0; });
-  return [this, has_records, own = f["prev_pid"], state = f["prev_state"],
-          next = f["next_pid"]](const Sample& sample) {
-    if (own.u32(sample.raw) != sample.tid) recording_.tids[own.u32(sample.raw)] = sample.tid;
-    const bool sleeps = (state.number(sample.raw) & 0xff) != 0;
-    if (sleeps || !has_records)
-      sink_.thread_event({sleeps ? ThreadKind::kBlocked : ThreadKind::kPreempted, sample.time,
-                          sample.pid, sample.tid, 0, &sample});
-    if (!has_records)
-      sink_.thread_event({.kind = ThreadKind::kIn,
-                          .time = sample.time,
-                          .pid = 0,
-                          .tid = next.u32(sample.raw),
-                          .by_kernel_id = true});
+// Where there are switch records, they tell of every switch, and the tracepoint is needed only for
+// the stack of a thread that goes to sleep. Without them, it must tell of both threads.
+Decoder SchedDecoders::switch_decoder(const Tracepoint& format) {
+  return [this, has_records = has_switch_records(meta_), prev_tid = format["prev_pid"],
+          prev_state = format["prev_state"], next_tid = format["next_pid"]](const Sample& sample) {
+    // The sample and its payload name the same thread, which pairs up the thread's two ids.
+    const uint32_t kernel_tid = prev_tid.u32(sample.raw);
+    if (kernel_tid != sample.tid) recording_.tid_by_kernel_tid[kernel_tid] = sample.tid;
+
+    // The bits above these only say that a runnable thread was preempted.
+    constexpr uint64_t kSleepingStates = 0xff;
+    const bool sleeps = (prev_state.number(sample.raw) & kSleepingStates) != 0;
+    if (sleeps || !has_records) {
+      sink_.context_switch({.time = sample.time,
+                            .tid = sample.tid,
+                            .kind = sleeps ? SchedKind::kAboutToSleep : SchedKind::kPreempted,
+                            .sample = &sample});
+    }
+    if (!has_records) {
+      sink_.context_switch({.time = sample.time,
+                            .tid = next_tid.u32(sample.raw),
+                            .is_kernel_tid = true,
+                            .kind = SchedKind::kSwitchIn});
+    }
   };
 }
 
-Decoder Scheduling::wake_decoder(const perfdata::Tracepoint& f) {
-  return [this, woken = f["pid"], flags = f["common_flags"],
-          is_late = f.name == "sched_wakeup"](const Sample& sample) {
-    constexpr uint64_t kHardOrNmi = 0x08 | 0x40, kSoft = 0x10;
-    using Context = ThreadEvent::Context;
-    const uint64_t bits = flags.number(sample.raw);
-    const Context context = (bits & kHardOrNmi) != 0 || is_late ? Context::kInterrupt
-                            : (bits & kSoft) != 0               ? Context::kSoftInterrupt
-                                                                : Context::kTask;
-    sink_.thread_event({ThreadKind::kWakes, sample.time, sample.pid, sample.tid,
-                        woken.u32(sample.raw), &sample, context});
+// sched_waking fires in the waker. sched_wakeup may fire later, on another CPU, so the task that it
+// finds running means as little as it does in an interrupt.
+Decoder SchedDecoders::wakeup_decoder(const Tracepoint& format) {
+  return [this, woken_tid = format["pid"], flags = format["common_flags"],
+          fires_in_waker = format.name == "sched_waking"](const Sample& sample) {
+    sink_.wakeup(
+        {.time = sample.time,
+         .woken_kernel_tid = woken_tid.u32(sample.raw),
+         .waker_pid = sample.pid,
+         .waker_tid = sample.tid,
+         .context = fires_in_waker ? context_of(flags.number(sample.raw)) : WakeContext::kInterrupt,
+         .sample = &sample});
   };
 }
 
-void Scheduling::take(const perfdata::Record& record) {
+// The kernel reports a loss once its ring has room again, so the lost records lie between the
+// ring's last record and the report. If records do not name their CPU, that start is a guess.
+void SchedDecoders::add_loss(const perfdata::SampleId& id) {
+  constexpr uint64_t kGuessedLossNs = 100'000'000;
+  const bool has_cpu = id.event != nullptr && (id.event->attr.sample_type & PERF_SAMPLE_CPU) != 0;
+  const uint64_t last_time = has_cpu ? last_times_[id.cpu % kMaxCpus] : 0;
+  const uint64_t start =
+      last_time != 0 ? std::min(last_time, id.time) : id.time - std::min(id.time, kGuessedLossNs);
+  recording_.lost_times.emplace_back(start, id.time);
+}
+
+void SchedDecoders::add_record(const perfdata::Record& record) {
   const bool is_switch =
       record.type == PERF_RECORD_SWITCH || record.type == PERF_RECORD_SWITCH_CPU_WIDE;
   if (!is_switch && record.type != PERF_RECORD_LOST) return;
   const perfdata::SampleId id = parse_sample_id(record, meta_);
   if (id.time == 0) return;
   if (is_switch) {
-    const ThreadKind kind = (record.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0 ? ThreadKind::kIn
-                            : (record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0
-                                ? ThreadKind::kPreempted
-                                : ThreadKind::kOut;
-    sink_.thread_event({kind, id.time, id.pid, id.tid});
+    sink_.context_switch({.time = id.time, .tid = id.tid, .kind = kind_of_switch(record)});
   } else {
-    const bool by_cpu = id.event != nullptr && (id.event->attr.sample_type & PERF_SAMPLE_CPU) != 0;
-    const uint64_t latest = by_cpu ? latest_[id.cpu % latest_.size()] : 0;
-    recording_.lost_times.emplace_back(
-        latest != 0 ? std::min(latest, id.time) : id.time - std::min(id.time, kUnknownLossNs),
-        id.time);
+    add_loss(id);
   }
   note_time(id.cpu, id.time);
 }

@@ -1,29 +1,38 @@
-// Decodes what the scheduler did, and when records were lost.
+// Decodes what the scheduler did, from its tracepoints and from perf's switch records. It also
+// notes when perf lost records, because a thread's state cannot be trusted during those times.
 #pragma once
 
-#include "timeline/streams.h"
+#include <vector>
+
+#include "timeline/decoder.h"
+#include "timeline/events.h"
 
 namespace weave::timeline {
 
-class Scheduling {
+class SchedDecoders {
  public:
-  Scheduling(const perfdata::Metadata& meta, Recording& recording, Sink& sink)
+  SchedDecoders(const perfdata::Metadata& meta, Recording& recording, Sink& sink)
       : meta_(meta), recording_(recording), sink_(sink) {}
 
-  // Empty for any other tracepoint.
+  // The decoder is empty unless this is a tracepoint of the scheduler that we use.
   Decoder decoder_for(const perfdata::Tracepoint& format);
-  void take(const perfdata::Record& record);
-
-  void note_time(uint32_t cpu, uint64_t time) { latest_[cpu % latest_.size()] = time; }
+  // Takes any record that is not a sample, and ignores all but switches and losses.
+  void add_record(const perfdata::Record& record);
+  // Call this for every sample, so that a loss can be dated from the last record before it.
+  void note_time(uint32_t cpu, uint64_t time) { last_times_[cpu % kMaxCpus] = time; }
 
  private:
-  Decoder switch_decoder(const perfdata::Tracepoint& f);
-  Decoder wake_decoder(const perfdata::Tracepoint& f);
+  static constexpr uint32_t kMaxCpus = 4096;
+
+  Decoder switch_decoder(const perfdata::Tracepoint& format);
+  Decoder wakeup_decoder(const perfdata::Tracepoint& format);
+  void add_loss(const perfdata::SampleId& id);
 
   const perfdata::Metadata& meta_;
   Recording& recording_;
   Sink& sink_;
-  std::vector<uint64_t> latest_ = std::vector<uint64_t>(4096);  // By CPU, and so by ring.
+  // The time of the last record of each CPU. perf has one ring for each CPU.
+  std::vector<uint64_t> last_times_ = std::vector<uint64_t>(kMaxCpus);
 };
 
 }  // namespace weave::timeline

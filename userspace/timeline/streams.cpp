@@ -1,9 +1,8 @@
 #include "timeline/streams.h"
 
-#include <algorithm>
-
-#include "emit/schema.h"
+#include "base/schema.h"
 #include "timeline/counters.h"
+#include "timeline/recording.h"
 
 namespace weave::timeline {
 namespace {
@@ -14,9 +13,10 @@ using perfdata::Tracepoint;
 struct KnownEvent {
   std::string_view system;
   std::string_view event;
-  std::string_view record;
+  std::string_view record;  // It names the layout, which several events may share.
 };
 
+// The module fires the first four itself. The next three are AMD's names under user_events.
 #define KNOWN_EVENT(id, system, event, record) {#system, #event, #record},
 constexpr KnownEvent kKnownEvents[] = {{"amdgpu_pmu", "counter_sample", "sample"},
                                        {"amdgpu_pmu", "counter_gap", "gap"},
@@ -27,9 +27,19 @@ constexpr KnownEvent kKnownEvents[] = {{"amdgpu_pmu", "counter_sample", "sample"
                                        {"amdgpu_pmu", "rocprof_hip_api", "api"},
                                        WEAVE_STREAMS(KNOWN_EVENT)};
 
-// AMD's user_events spell it both ways.
-perfdata::Field correlation_of(const Tracepoint& f) {
-  return f["correlation_id"] ? f["correlation_id"] : f["correlation"];
+const KnownEvent* find_known_event(const Tracepoint& format) {
+  std::string_view event = format.name;
+  if (format.system == "user_events" && event.starts_with(kUserEventPrefix))
+    event.remove_prefix(std::string_view(kUserEventPrefix).size());
+  for (const KnownEvent& known : kKnownEvents) {
+    if (known.event == event) return &known;
+  }
+  return nullptr;
+}
+
+// AMD's user_events spell this field in two ways.
+perfdata::Field correlation_of(const Tracepoint& format) {
+  return format["correlation_id"] ? format["correlation_id"] : format["correlation"];
 }
 
 OperationKind copy_kind(uint64_t kind) {
@@ -47,172 +57,177 @@ OperationKind copy_kind(uint64_t kind) {
   }
 }
 
-// What kernels and copies have in common.
-struct OperationFields {
-  OperationFields(const Tracepoint& f, uint32_t is_amd)
-      : correlation(correlation_of(f)),
-        start(f["start_ts"]),
-        end(f["end_ts"]),
-        agent(f["agent_id"]),
-        queue(f["queue_id"]),
-        amd(is_amd) {}
+// The fields that kernels and copies have in common.
+struct GpuEventFields {
+  GpuEventFields(const Tracepoint& format, StreamFamily stream_family)
+      : correlation(correlation_of(format)),
+        start(format["start_ts"]),
+        end(format["end_ts"]),
+        agent(format["agent_id"]),
+        queue(format["queue_id"]),
+        family(stream_family) {}
 
-  Operation read(const Sample& sample) const {
+  GpuEvent read(const Sample& sample) const {
     const Bytes raw = sample.raw;
-    return {.emitter = {sample.pid, amd},
+    return {.emitter = {sample.pid, family},
             .correlation = correlation.number(raw),
             .start = start.number(raw),
             .end = end.number(raw),
-            .kernel_id = 0,
-            .bytes = 0,
             .agent = agent.u32(raw),
-            .queue = queue.u32(raw),
-            .kind = OperationKind::kKernel};
+            .queue = queue.u32(raw)};
   }
 
   perfdata::Field correlation, start, end, agent, queue;
-  uint32_t amd;
+  StreamFamily family;
 };
 
 }  // namespace
 
-Decoder Streams::decoder_for(const Tracepoint& f) {
-  std::string_view event = f.name;
-  if (f.system == "user_events" && event.starts_with(emit::kUserEventPrefix))
-    event.remove_prefix(strlen(emit::kUserEventPrefix));
-  const auto* known = std::ranges::find(kKnownEvents, event, &KnownEvent::event);
-  if (known == std::end(kKnownEvents)) return {};
-  const uint32_t amd = known->system == "amdgpu_pmu" ? 1 : 0;
+Decoder StreamDecoders::decoder_for(const Tracepoint& format) {
+  const KnownEvent* known = find_known_event(format);
+  if (known == nullptr) return {};
+  const StreamFamily family =
+      known->system == "amdgpu_pmu" ? StreamFamily::kAmd : StreamFamily::kWeave;
 
-  // A field of ours tells our event from a stranger's of the same name.
+  // Someone else's event may have the same name, so one telling field must be there too.
   const auto is = [&](std::string_view record, std::string_view field) {
-    return known->record == record && f[field];
+    return known->record == record && format[field];
   };
-  if (is("dispatch", "kernel_id")) return dispatch(f, amd);
-  if (is("copy", "correlation_id")) return copy(f, amd);
-  if (is("api", "operation")) return api(f, amd);
-  if (is("name", "kernel_id")) return name(f, amd);
-  if (is("device", "agent_id")) return device(f, amd);
-  if (is("dropped", "stream")) return dropped(f);
-  if (is("range", "range_id")) return range_begin(f);
-  if (is("range_end", "range_id")) return range_end(f);
-  if (is("mark", "emit_ts")) return mark(f);
-  if (is("counter", "exponent")) return counters_.user_decoder(f);
-  if (is("source", "since")) return counters_.source_decoder(f);
-  if (is("sample", "counter_name")) return counters_.reading_decoder(f);
-  if (is("gap", "counter_name")) return counters_.gap_decoder(f);
+  if (is("dispatch", "kernel_id")) return dispatch(format, family);
+  if (is("copy", "correlation_id")) return copy(format, family);
+  if (is("api", "operation")) return api(format, family);
+  if (is("name", "kernel_id")) return name(format, family);
+  if (is("device", "agent_id")) return device(format, family);
+  if (is("dropped", "stream")) return dropped(format);
+  if (is("range", "range_id")) return range_begin(format);
+  if (is("range_end", "range_id")) return range_end(format);
+  if (is("mark", "emit_ts")) return mark(format);
+  if (is("counter", "exponent")) return counters_.user_counter(format);
+  if (is("source", "since")) return counters_.source_reading(format);
+  if (is("sample", "counter_name")) return counters_.module_reading(format);
+  if (is("gap", "counter_name")) return counters_.module_gap(format);
   return {};
 }
 
-bool Streams::plausible(uint64_t start, uint64_t end, std::string_view stream) {
+bool StreamDecoders::check_times(uint64_t start, uint64_t end, std::string_view stream) {
   if (start != 0 && start <= end) return true;
   recording_.lose(stream, "no start time, or an end before it", 1);
   return false;
 }
 
-Decoder Streams::dispatch(const Tracepoint& f, uint32_t amd) {
-  return [this, common = OperationFields(f, amd), kernel = f["kernel_id"],
-          short_name = f["short_name"]](const Sample& sample) {
-    Operation operation = common.read(sample);
-    operation.kernel_id = kernel.number(sample.raw);
-    if (!plausible(operation.start, operation.end, "kernels")) return;
-    recording_.names.add_short_name(operation.emitter, operation.kernel_id,
-                                    short_name.text(sample.raw));
-    sink_.operation(operation);
+Decoder StreamDecoders::dispatch(const Tracepoint& format, StreamFamily family) {
+  return [this, common = GpuEventFields(format, family), kernel = format["kernel_id"],
+          short_name = format["short_name"]](const Sample& sample) {
+    GpuEvent event = common.read(sample);
+    event.kernel_id = kernel.number(sample.raw);
+    if (!check_times(event.start, event.end, "kernels")) return;
+    recording_.names.add_short_name(event.emitter, event.kernel_id, short_name.text(sample.raw));
+    sink_.gpu_event(event);
   };
 }
 
-Decoder Streams::copy(const Tracepoint& f, uint32_t amd) {
-  return [this, common = OperationFields(f, amd), kind = f["kind"],
-          bytes = f["bytes"]](const Sample& sample) {
-    Operation operation = common.read(sample);
-    operation.kind = copy_kind(kind.number(sample.raw));
-    operation.bytes = bytes.number(sample.raw);
-    if (plausible(operation.start, operation.end, "copies")) sink_.operation(operation);
+Decoder StreamDecoders::copy(const Tracepoint& format, StreamFamily family) {
+  return [this, common = GpuEventFields(format, family), kind = format["kind"],
+          bytes = format["bytes"]](const Sample& sample) {
+    GpuEvent event = common.read(sample);
+    event.kind = copy_kind(kind.number(sample.raw));
+    event.bytes = bytes.number(sample.raw);
+    if (check_times(event.start, event.end, "copies")) sink_.gpu_event(event);
   };
 }
 
-Decoder Streams::api(const Tracepoint& f, uint32_t amd) {
-  return [this, amd, correlation = correlation_of(f), start = f["start_ts"], end = f["end_ts"],
-          thread = f["thread_id"], flags = f["flags"], name = f["operation_name"],
-          operation = f["operation"],
-          runtime = f.name.ends_with("hsa_api") ? "HSA" : "HIP"](const Sample& sample) {
+Decoder StreamDecoders::api(const Tracepoint& format, StreamFamily family) {
+  return [this, family, correlation = correlation_of(format), start = format["start_ts"],
+          end = format["end_ts"], thread = format["thread_id"], flags = format["flags"],
+          name = format["operation_name"], operation = format["operation"],
+          runtime = format.name.ends_with("hsa_api") ? "HSA" : "HIP"](const Sample& sample) {
     const Bytes raw = sample.raw;
+    // Some of AMD's records give only the number of the function.
     const std::string numbered =
         name ? "" : fmt::format("{} operation {}", runtime, operation.number(raw));
+    // A batched record is sent later, perhaps by another thread, so the sample's thread and stack
+    // are not the call's. AMD's own records have no flags, and are all sent like that.
     const bool batched = !flags || (flags.number(raw) & WEAVE_API_BATCHED) != 0;
-    const ApiCall call = {
-        .emitter = {sample.pid, amd},
-        .tid = batched ? thread.u32(raw) : sample.tid,
-        .correlation = correlation.number(raw),
-        .start = start.number(raw),
-        .end = end.number(raw),
-        .name = name ? name.text(raw) : numbered,
-        .waits = (flags.number(raw) & WEAVE_API_WAITS) != 0,
-        .sample =
-            batched || (sample.callchain.empty() && sample.registers.empty()) ? nullptr : &sample};
-    if (plausible(call.start, call.end, "API calls")) sink_.api_call(call);
+    const bool has_stack = !sample.callchain.empty() || !sample.registers.empty();
+    const ApiCall call = {.emitter = {sample.pid, family},
+                          .tid = batched ? thread.u32(raw) : sample.tid,
+                          .correlation = correlation.number(raw),
+                          .start = start.number(raw),
+                          .end = end.number(raw),
+                          .name = name ? name.text(raw) : numbered,
+                          .waits = (flags.number(raw) & WEAVE_API_WAITS) != 0,
+                          .sample = has_stack && !batched ? &sample : nullptr};
+    if (check_times(call.start, call.end, "API calls")) sink_.api_call(call);
   };
 }
 
-Decoder Streams::name(const Tracepoint& f, uint32_t amd) {
-  return [this, amd, kernel = f["kernel_id"], offset = f["offset"], total = f["total"],
-          text = f["text"]](const Sample& sample) {
+Decoder StreamDecoders::name(const Tracepoint& format, StreamFamily family) {
+  return [this, family, kernel = format["kernel_id"], offset = format["offset"],
+          total = format["total"], text = format["text"]](const Sample& sample) {
     const Bytes raw = sample.raw;
-    recording_.names.add_chunk({sample.pid, amd}, kernel.number(raw), offset.u32(raw),
+    recording_.names.add_chunk({sample.pid, family}, kernel.number(raw), offset.u32(raw),
                                total.u32(raw), text.text(raw));
   };
 }
 
-Decoder Streams::device(const Tracepoint& f, uint32_t amd) {
-  return [this, amd, agent = f["agent_id"], identity = f["identity"],
-          name = f["name"]](const Sample& sample) {
+Decoder StreamDecoders::device(const Tracepoint& format, StreamFamily family) {
+  return [this, family, agent = format["agent_id"], identity = format["identity"],
+          name = format["name"]](const Sample& sample) {
     const Bytes raw = sample.raw;
-    recording_.names.add_device({sample.pid, amd}, agent.u32(raw),
+    recording_.names.add_device({sample.pid, family}, agent.u32(raw),
                                 {std::string(identity.text(raw)), std::string(name.text(raw))});
   };
 }
 
-Decoder Streams::dropped(const Tracepoint& f) {
-  return
-      [this, stream = f["stream"], cause = f["cause"], count = f["count"]](const Sample& sample) {
-        recording_.lose(stream.text(sample.raw), cause.text(sample.raw), count.number(sample.raw));
-      };
+Decoder StreamDecoders::dropped(const Tracepoint& format) {
+  return [this, stream = format["stream"], cause = format["cause"],
+          count = format["count"]](const Sample& sample) {
+    recording_.lose(stream.text(sample.raw), cause.text(sample.raw), count.number(sample.raw));
+  };
 }
 
-void Streams::toggle_range(uint32_t pid, uint64_t id, uint64_t start, bool begin) {
-  const auto [half, is_new] = half_ranges_.try_emplace({pid, id, start}, begin);
+// A range's end record holds all of the range. Its begin record serves only to count the ranges
+// that never ended. The two may come in either order, and the second cancels the first.
+void StreamDecoders::add_half_range(uint32_t pid, uint64_t id, uint64_t start, bool is_begin) {
+  const auto [half, is_new] = half_ranges_.try_emplace({pid, id, start}, is_begin);
   if (!is_new) half_ranges_.erase(half);
 }
 
-Decoder Streams::range_begin(const Tracepoint& f) {
-  return [this, id = f["range_id"], time = f["ts"]](const Sample& sample) {
-    toggle_range(sample.pid, id.number(sample.raw), time.number(sample.raw), true);
+Decoder StreamDecoders::range_begin(const Tracepoint& format) {
+  return [this, id = format["range_id"], time = format["ts"]](const Sample& sample) {
+    add_half_range(sample.pid, id.number(sample.raw), time.number(sample.raw), true);
   };
 }
 
-Decoder Streams::range_end(const Tracepoint& f) {
-  return [this, id = f["range_id"], start = f["start_ts"], end = f["end_ts"],
-          name = f["name"]](const Sample& sample) {
+Decoder StreamDecoders::range_end(const Tracepoint& format) {
+  return [this, id = format["range_id"], start = format["start_ts"], end = format["end_ts"],
+          name = format["name"]](const Sample& sample) {
     const Bytes raw = sample.raw;
-    const Range range = {sample.pid, sample.tid, start.number(raw), end.number(raw),
-                         name.text(raw)};
-    toggle_range(sample.pid, id.number(raw), range.start, false);
-    if (plausible(range.start, range.end, "ranges")) sink_.range(range);
+    const Range range = {.pid = sample.pid,
+                         .tid = sample.tid,
+                         .start = start.number(raw),
+                         .end = end.number(raw),
+                         .name = name.text(raw)};
+    add_half_range(sample.pid, id.number(raw), range.start, false);
+    if (check_times(range.start, range.end, "ranges")) sink_.range(range);
   };
 }
 
-Decoder Streams::mark(const Tracepoint& f) {
-  return [this, name = f["name"], time = f["ts"]](const Sample& sample) {
+Decoder StreamDecoders::mark(const Tracepoint& format) {
+  return [this, name = format["name"], time = format["ts"]](const Sample& sample) {
     const uint64_t at = time.number(sample.raw);
-    sink_.mark({sample.pid, sample.tid, at, at, name.text(sample.raw)});
+    sink_.mark({.pid = sample.pid,
+                .tid = sample.tid,
+                .start = at,
+                .end = at,
+                .name = name.text(sample.raw)});
   };
 }
 
-void Streams::finish() {
-  const auto open =
-      std::ranges::count_if(half_ranges_, [](const auto& half) { return half.second; });
-  recording_.lose("ranges", "begun, but no end was recorded", static_cast<uint64_t>(open));
+void StreamDecoders::finish() {
+  uint64_t unended = 0;
+  for (const auto& [range, is_begin] : half_ranges_) unended += is_begin ? 1 : 0;
+  recording_.lose("ranges", "begun, but no end was recorded", unended);
 }
 
 }  // namespace weave::timeline

@@ -1,46 +1,47 @@
-// Decodes the tracepoints that programs emit. They are matched by event and field names, whatever
-// their system is called and wherever the fields lie.
+// Decodes the streams of uapi/weave_schema.h, which are the tracepoints that programs fire. They
+// are matched by the names of the event and its fields, so they are found whether they came through
+// our module, through AMD's, through user_events or through the side file.
 #pragma once
 
-#include <functional>
+#include <map>
+#include <tuple>
 
-#include "perfdata/sample.h"
-#include "perfdata/tracepoints.h"
-#include "timeline/recording.h"
+#include "timeline/decoder.h"
+#include "timeline/events.h"
 
 namespace weave::timeline {
 
-using Decoder = std::function<void(const perfdata::Sample&)>;
+class CounterDecoders;
 
-class Counters;
-
-class Streams {
+class StreamDecoders {
  public:
-  Streams(Recording& recording, Counters& counters, Sink& sink)
+  StreamDecoders(Recording& recording, CounterDecoders& counters, Sink& sink)
       : recording_(recording), counters_(counters), sink_(sink) {}
 
-  // Empty for a tracepoint that is not ours.
+  // The decoder is empty for a tracepoint that is not ours.
   Decoder decoder_for(const perfdata::Tracepoint& format);
+  // Call this once the whole file has been read.
   void finish();
 
  private:
-  Decoder dispatch(const perfdata::Tracepoint& f, uint32_t amd);
-  Decoder copy(const perfdata::Tracepoint& f, uint32_t amd);
-  Decoder api(const perfdata::Tracepoint& f, uint32_t amd);
-  Decoder name(const perfdata::Tracepoint& f, uint32_t amd);
-  Decoder device(const perfdata::Tracepoint& f, uint32_t amd);
-  Decoder dropped(const perfdata::Tracepoint& f);
-  Decoder range_begin(const perfdata::Tracepoint& f);
-  Decoder range_end(const perfdata::Tracepoint& f);
-  Decoder mark(const perfdata::Tracepoint& f);
+  Decoder dispatch(const perfdata::Tracepoint& format, StreamFamily family);
+  Decoder copy(const perfdata::Tracepoint& format, StreamFamily family);
+  Decoder api(const perfdata::Tracepoint& format, StreamFamily family);
+  Decoder name(const perfdata::Tracepoint& format, StreamFamily family);
+  Decoder device(const perfdata::Tracepoint& format, StreamFamily family);
+  Decoder dropped(const perfdata::Tracepoint& format);
+  Decoder range_begin(const perfdata::Tracepoint& format);
+  Decoder range_end(const perfdata::Tracepoint& format);
+  Decoder mark(const perfdata::Tracepoint& format);
 
-  bool plausible(uint64_t start, uint64_t end, std::string_view stream);
-  void toggle_range(uint32_t pid, uint64_t id, uint64_t start, bool begin);
+  bool check_times(uint64_t start, uint64_t end, std::string_view stream);
+  void add_half_range(uint32_t pid, uint64_t id, uint64_t start, bool is_begin);
 
   Recording& recording_;
-  Counters& counters_;
+  CounterDecoders& counters_;
   Sink& sink_;
-  // Ranges of which one half has been seen, and whether that is the begin.
+  // The ranges of which only one record has been seen, by pid, id and start. The value is true if
+  // that record is the begin.
   std::map<std::tuple<uint32_t, uint64_t, uint64_t>, bool> half_ranges_;
 };
 

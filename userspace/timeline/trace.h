@@ -1,67 +1,104 @@
-// All the events of one or more recordings, in order, on one clock, with names and stacks resolved.
-// Large lists lie in scratch files, so memory stays bounded however late a record came.
+// A Trace holds all the events of one or more recordings: sorted, on one clock, and with names and
+// stacks resolved. It is what the analyses and exports read. events.h has the unresolved forms.
+//
+// Long lists lie in scratch files, so memory stays bounded however late a record came.
 #pragma once
 
+#include <algorithm>
 #include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <span>
+#include <tuple>
+#include <vector>
 
+#include "base/error.h"
 #include "base/interner.h"
-#include "base/spill_sorter.h"
 #include "symbols/stacks.h"
-#include "timeline/recording.h"
+#include "timeline/events.h"
+#include "timeline/task_id.h"
+
+namespace weave::perfdata {
+struct Absence;
+struct Loss;
+}  // namespace weave::perfdata
 
 namespace weave::timeline {
 
 using symbols::kNoStack;
 using symbols::StackId;
 
-// Ids of tasks hold their host's index above these bits.
-inline constexpr int kPidBits = 22;
-constexpr uint32_t shown_id(uint32_t id) { return id & ((1U << kPidBits) - 1); }
+// A name, a device or a stack may be known only at the end of the file, when the slices that use
+// it are already in a scratch file. So a slice holds a "slot": an index into one of the Trace's
+// small tables, which are filled in last.
 
-struct Work {
-  uint64_t start, end, correlation, bytes;
-  uint32_t pid;
-  uint32_t kernel;  // See Trace::name_of().
-  uint32_t agent;   // See Trace::device_of().
-  uint32_t queue;
-  OperationKind kind;
-  uint32_t amd;
+// A kernel, copy or fill on a device. These are sorted by their start.
+struct GpuSlice {
+  uint64_t start = 0, end = 0, correlation = 0, bytes = 0;
+  TaskId pid = 0;
+  uint32_t name_slot = 0;    // See Trace::name_of().
+  uint32_t device_slot = 0;  // See Trace::device_of().
+  uint32_t queue = 0;
+  OperationKind kind = OperationKind::kKernel;
+  StreamFamily family = StreamFamily::kWeave;
 
-  bool operator<(const Work& other) const { return start < other.start; }
+  bool operator<(const GpuSlice& other) const { return start < other.start; }
 };
 
-// An API call, a range or a mark. By thread, and then outer before inner.
-struct Span {
-  uint64_t start, end, correlation;
-  uint32_t pid, tid;
-  uint32_t name;
-  uint32_t slot;  // See Trace::stack_of().
-  bool amd, waits;
+// An API call, a range or a mark. These are sorted by thread, then by start, and an outer slice
+// comes before those inside it.
+struct ThreadSlice {
+  uint64_t start = 0, end = 0, correlation = 0;
+  TaskId pid = 0, tid = 0;
+  uint32_t name = 0;        // An id in Trace::names.
+  uint32_t stack_slot = 0;  // See Trace::stack_of().
+  StreamFamily family = StreamFamily::kWeave;
+  bool waits = false;  // The call makes device work wait for other work.
 
-  bool operator<(const Span& other) const {
-    return std::tie(tid, start, other.end) < std::tie(other.tid, other.start, end);
+  bool operator<(const ThreadSlice& other) const {
+    if (tid != other.tid) return tid < other.tid;
+    return start != other.start ? start < other.start : end > other.end;
   }
 };
 
-// A sample, a switch, or a wake-up under the thread that was woken.
-struct Moment {
-  uint64_t time;
-  uint64_t value;  // A sample's period; the waker's pid << 32 | tid.
-  uint32_t pid, tid;
-  StackId stack;  // Of a wake-up, the waker's.
-  ThreadEvent::Kind kind;
-  ThreadEvent::Context context;
-  uint16_t event;
+// A sample of what a CPU was running. These are sorted by thread, then by time.
+struct CpuSample {
+  uint64_t time = 0;
+  uint64_t period = 0;
+  TaskId pid = 0, tid = 0;
+  StackId stack = kNoStack;
+  uint16_t event = 0;  // An index into Trace::events.
 
-  bool operator<(const Moment& other) const {
-    return std::tie(tid, time, kind) < std::tie(other.tid, other.time, other.kind);
+  bool operator<(const CpuSample& other) const {
+    return tid != other.tid ? tid < other.tid : time < other.time;
   }
 };
 
-// A gap starts at the time of the last reading, and so must sort after it.
-struct Point : CounterPoint {
-  bool operator<(const Point& other) const {
-    return std::tie(series, time, kind) < std::tie(other.series, other.time, other.kind);
+// A thread got a CPU, left it, or was woken. These are sorted by thread, then by time.
+struct SchedTransition {
+  uint64_t time = 0;
+  TaskId tid = 0;
+  SchedKind kind = SchedKind::kSwitchIn;
+  WakeContext context = WakeContext::kTask;  // Only a wake-up has this and a waker.
+  TaskId waker_pid = 0, waker_tid = 0;
+  StackId stack = kNoStack;  // The stack of the thread that made the switch or the wake-up.
+
+  bool operator<(const SchedTransition& other) const {
+    if (tid != other.tid) return tid < other.tid;
+    return time != other.time ? time < other.time : kind < other.kind;
+  }
+};
+
+// An import that times every call of a function has no samples, but its stacks are known exactly.
+// The thread has this stack until its next change. These are sorted by thread, then by time.
+struct StackChange {
+  uint64_t time = 0;
+  TaskId tid = 0;
+  StackId stack = kNoStack;
+
+  bool operator<(const StackChange& other) const {
+    return tid != other.tid ? tid < other.tid : time < other.time;
   }
 };
 
@@ -72,18 +109,23 @@ struct Interval {
 };
 
 struct TraceDevice {
-  uint32_t id;  // The number that its program gave it, unless another on its host has that.
+  uint32_t id;  // The number that its program gave it, unless another on its host has that number.
   std::string host, name, identity;
 };
 
-struct TraceEvent : perfdata::EventCount {
-  uint64_t sample_ns = 0;  // The CPU time that a sample stands for; 0 if it does not sample time.
+// One of the events that perf was asked to record.
+struct TraceEvent {
+  std::string name = {};
+  uint64_t samples = 0;
+  uint64_t period = 0;     // The sum over all its samples.
+  uint64_t sample_ns = 0;  // The CPU time that a sample stands for, or 0 if it samples no clock.
 };
 
+// One of the files that the trace was made from.
 struct Input {
-  std::string file, host;
-  std::optional<uint32_t> rank;
-  std::set<uint32_t> pids;
+  std::string file = {}, host = {};
+  std::optional<uint32_t> rank = {};
+  std::set<TaskId> pids = {};
   bool imported = false;
 };
 
@@ -92,19 +134,36 @@ struct TraceOptions {
   std::string symfs = {};
 };
 
+struct Recording;
+class TraceBuilder;
+class TraceStorage;
+
+// To read files of any format, call importers::open_trace().
 class Trace {
  public:
-  // Throws Error.
-  explicit Trace(const TraceOptions& options);
-  // From events that `feed` gives to the sink.
+  // Makes a trace of the inputs that `add_inputs` gives to the builder. Throws Error.
+  explicit Trace(const std::function<void(TraceBuilder&)>& add_inputs);
+  // Makes a trace of the events that `feed` gives to the sink.
   explicit Trace(const std::function<Recording(Sink&)>& feed);
   ~Trace();
 
-  std::span<const Work> works;
-  std::span<const Span> calls, ranges, marks;
-  std::span<const Moment> samples, switches;
-  std::span<const Moment> contexts;  // From an import: each stack holds until the thread's next.
-  std::span<const Point> points;
+  uint32_t name_of(const GpuSlice& slice) const { return slot_names[slice.name_slot]; }
+  uint32_t device_of(const GpuSlice& slice) const { return slot_devices[slice.device_slot]; }
+  StackId stack_of(const ThreadSlice& call) const { return slot_stacks[call.stack_slot]; }
+
+  // The call that launched the slice, or null. It is quickest when slices are taken in order.
+  const ThreadSlice* launch_of(const GpuSlice& slice) const;
+
+  std::span<const GpuSlice> gpu_slices;
+  std::span<const ThreadSlice> calls, ranges, marks;
+  std::span<const CpuSample> samples;
+  std::span<const SchedTransition> transitions;
+  std::span<const StackChange> stack_changes;
+  std::span<const CounterPoint> points;  // These are sorted by series, then by time.
+
+  std::vector<uint32_t> slot_names;    // Ids in `names`.
+  std::vector<uint32_t> slot_devices;  // Indexes into `devices`.
+  std::vector<StackId> slot_stacks;    // Slot 0 is for slices without a stack.
 
   Interner names;
   symbols::Stacks stacks;
@@ -112,56 +171,32 @@ class Trace {
   std::vector<Series> series;
   std::vector<TraceEvent> events;
   std::vector<Input> inputs;
-  std::map<uint32_t, std::string> thread_names;
-  std::vector<Interval> lost_times;
+  std::map<TaskId, std::string> thread_names;
+  std::vector<Interval> lost_times;  // perf lost records during these.
   std::vector<Pause> pauses;
   std::vector<perfdata::Loss> losses;
   std::vector<perfdata::Absence> absent;
   Warnings warnings;
   Interval extent = {UINT64_MAX, 0};
-  uint64_t perf_clock_offset = 0;  // Ours minus that of the first file's perf.
+  uint64_t perf_clock_offset = 0;  // The trace's clock minus perf's clock in the first file.
   uint64_t unwound_stacks = 0, truncated_stacks = 0;
   bool simulated = false;
 
-  uint32_t name_of(const Work& work) const { return kernel_names_[work.kernel]; }
-  uint32_t device_of(const Work& work) const { return agent_devices_[work.agent]; }
-  StackId stack_of(const Span& call) const { return slot_stacks_[call.slot]; }
-
-  // The call that launched it, or null. Quick for works taken in order.
-  const Span* launch_of(const Work& work) const;
-
  private:
-  friend class Loader;
-  struct Launch {
-    uint64_t correlation;
-    uint32_t emitter;
-    uint32_t call;
-
-    bool operator<(const Launch& other) const {
-      return std::tie(emitter, correlation) < std::tie(other.emitter, other.correlation);
-    }
-  };
-  static constexpr size_t kLargeList = 1 << 20;
-
-  void finish();
-
-  SpillSorter<Work> work_list_{kLargeList};
-  SpillSorter<Span> call_list_{kLargeList}, range_list_, mark_list_;
-  SpillSorter<Moment> sample_list_, switch_list_, context_list_;
-  SpillSorter<Point> point_list_;
-  SpillSorter<Launch> launch_list_;
-  std::span<const Launch> launches_;
-  std::vector<uint32_t> kernel_names_, agent_devices_;
-  std::vector<StackId> slot_stacks_ = {kNoStack};
+  std::unique_ptr<TraceStorage> storage_;  // It owns what the spans point to.
 };
 
 const char* name_of(OperationKind kind);
 
-// Of items that are sorted by that key. clang 14 cannot compile std::ranges::equal_range.
-template <class T>
-std::span<const T> part_with(std::span<const T> all, uint32_t key, auto key_of) {
-  return {std::ranges::lower_bound(all, key, {}, key_of),
-          std::ranges::upper_bound(all, key, {}, key_of)};
+// The items that have this key, out of items that are sorted by it. clang 14 cannot compile
+// std::ranges::equal_range.
+template <class T, class KeyOf>
+std::span<const T> equal_range_by(std::span<const T> items, uint32_t key, KeyOf key_of) {
+  const T* const end = items.data() + items.size();
+  const T* const first = std::partition_point(
+      items.data(), end, [&](const T& item) { return std::invoke(key_of, item) < key; });
+  return {first, std::partition_point(
+                     first, end, [&](const T& item) { return std::invoke(key_of, item) == key; })};
 }
 
 }  // namespace weave::timeline

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <nvtx3/nvToolsExtSync.h>
-// This needs the two above.
+// This header compiles only after the two above.
 #include <generated_nvtx_meta.h>
 
 #include <atomic>
@@ -88,7 +88,7 @@ void start() {
     reinterpret_cast<int (*)(void*)>(hook)(&cupti);
   if (void* hook = injected("CUDA_INJECTION64_PATH", "InitializeInjection"))
     require(reinterpret_cast<int (*)()>(hook)() == 1, "the injection succeeds");
-  // The end of the call inside which the driver started.
+  // The driver starts inside an API call, so the tool sees the exit of that call but no entry.
   uint64_t own = 0xdead;
   CUpti_CallbackData data{};
   data.callbackSite = CUPTI_API_EXIT;
@@ -211,7 +211,7 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t used, CUpti_Activ
   return CUPTI_SUCCESS;
 }
 
-// Asking resets the count.
+// As in CUPTI, reading the count of dropped records resets it.
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*stream*/,
                                               size_t* dropped) {
   *dropped = has_fault("drops") && !std::exchange(cupti.told_of_drops, true) ? 7 : 0;

@@ -8,7 +8,8 @@ namespace {
 
 constexpr size_t kXccs = 2;
 
-// For each XCC of GPU 0; GPU 1 has twice the rates. SQ_WAVES sees this process's kernels alone.
+// These are the rates of each XCC of GPU 0. GPU 1 has twice the rates. SQ_WAVES sees this process's
+// kernels alone.
 struct Known {
   const char *name, *block;
   double per_ns, per_kernel, level;

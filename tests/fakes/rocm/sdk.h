@@ -12,7 +12,7 @@
 
 namespace fake {
 
-// Agents' handles say nothing of their numbers.
+// As in the real SDK, an agent's handle is opaque: it is not the agent's number.
 inline constexpr uint64_t kCpuAgent = 40;
 inline uint64_t agent_of(unsigned gpu) { return 42 - gpu; }
 inline uint64_t gpu_of(rocprofiler_agent_id_t agent) { return 42 - agent.handle; }

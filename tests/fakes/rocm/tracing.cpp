@@ -48,7 +48,7 @@ void call(rocprofiler_callback_tracing_kind_t kind, int operation, void* payload
   if (callback != nullptr) callback(record, &own, nullptr);
 }
 
-// Its code object is unloaded again long before the dispatch is delivered.
+// The kernel's code object is unloaded again long before the dispatch is delivered.
 uint64_t load_kernel(const std::string& name) {
   const std::lock_guard lock(buffer.mutex);
   const auto [entry, is_new] = buffer.kernel_ids.try_emplace(name, buffer.kernel_ids.size() + 1);

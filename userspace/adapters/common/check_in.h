@@ -1,4 +1,5 @@
-// How an adapter tells `perf weave run` that it was loaded.
+// An adapter checks in with the `perf weave run` or `record` that started the program. If none
+// does, that command can tell the user why the recording has no GPU work.
 #pragma once
 
 #include <sys/socket.h>
@@ -10,12 +11,13 @@
 
 namespace weave::adapters {
 
-// Holds the name of an abstract datagram socket, which needs no file and no inherited descriptor.
+// This environment variable holds the name of the datagram socket to check in with. The name is
+// abstract, so it needs neither a file nor an inherited descriptor.
 inline constexpr const char* kCheckInVariable = "WEAVE_CHECK_IN";
 
 struct CheckIn {
-  int32_t transport_error;
-  uint32_t listening;
+  int32_t transport_error;  // What weave_transport_error() returned in the adapter's process.
+  uint32_t listening;       // What weave_listening() returned there.
 };
 
 struct SocketAddress {
@@ -23,6 +25,7 @@ struct SocketAddress {
   socklen_t length;
 };
 
+// Returns the address of an abstract Unix socket, whose path is a NUL followed by the name.
 inline SocketAddress check_in_address(std::string_view name) {
   SocketAddress result{};
   result.address.sun_family = AF_UNIX;
@@ -31,7 +34,7 @@ inline SocketAddress check_in_address(std::string_view name) {
   return result;
 }
 
-// Never blocks, and does nothing outside `perf weave run`.
+// Sends a CheckIn without blocking. It does nothing if the variable is not set.
 void check_in();
 
 }  // namespace weave::adapters

@@ -3,17 +3,20 @@
 #include <algorithm>
 #include <limits>
 
-#include "emit/adapter_api.h"
+#include "base/clock.h"
 
 namespace weave::adapters {
 namespace {
 
+// NTP moves the host's clocks against each other, so their offsets are measured again this often.
 constexpr uint64_t kRemeasureNs = 20'000'000;
 
-// NTP slews by at most 500 ppm, which is this much in a command's 200 ms wait.
-constexpr int64_t kDriftNs = 100'000;
+// We see a command when it ends, by which time the host offsets have moved. NTP slews by at most
+// 500 ppm, so this tolerance covers a command that took 200 ms.
+constexpr int64_t kToleranceNs = 100'000;
 
-// The narrowest of three brackets, as any one may have been preempted.
+// Reads the clock between two readings of CLOCK_BOOTTIME, and takes it to lie halfway between them.
+// The thread may be preempted meanwhile, so the quickest of three attempts is used.
 int64_t measure_offset(clockid_t clock) {
   uint64_t narrowest = std::numeric_limits<uint64_t>::max();
   int64_t offset = 0;
@@ -32,10 +35,11 @@ int64_t measure_offset(clockid_t clock) {
 }  // namespace
 
 int64_t DeviceClock::offset_for(uint64_t stamp, uint64_t call_start, uint64_t call_end) {
-  if (const uint64_t now = now_ns(); host_offsets_.empty() || now - measured_at_ > kRemeasureNs) {
+  if (const uint64_t now = now_ns();
+      host_offsets_.empty() || now - host_offsets_time_ > kRemeasureNs) {
     host_offsets_ = {measure_offset(CLOCK_MONOTONIC_RAW), measure_offset(CLOCK_MONOTONIC),
                      measure_offset(CLOCK_REALTIME)};
-    measured_at_ = now;
+    host_offsets_time_ = now;
   }
   return offset_for(stamp, call_start, call_end, host_offsets_);
 }
@@ -45,9 +49,9 @@ int64_t DeviceClock::offset_for(uint64_t stamp, uint64_t call_start, uint64_t ca
   const auto low = static_cast<int64_t>(call_start - stamp);
   const auto high = std::max(low, static_cast<int64_t>(call_end - stamp));
 
-  // Backwards, so that the first clock still in the running wins.
+  // The loop runs backwards, so that the first clock that still fits is the last to set the offset.
   for (size_t i = host_offsets.size(); i-- > 0;) {
-    if (host_offsets[i] + kDriftNs < low || host_offsets[i] - kDriftNs > high)
+    if (host_offsets[i] + kToleranceNs < low || host_offsets[i] - kToleranceNs > high)
       ruled_out_ |= 1U << i;
     if ((ruled_out_ & 1U << i) == 0) offset_ = host_offsets[i];
   }

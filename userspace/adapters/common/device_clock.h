@@ -8,26 +8,30 @@
 
 namespace weave::adapters {
 
-// Each command is a clock pair: the runtime stamps it, on the device's clock, at some instant
-// inside the call that submits it. So the offset lies in [call start, call end] - stamp.
+// The runtime stamps a command with the device's clock at some instant during the call that submits
+// it. We know when that call ran, so each command tells us that the offset between the two clocks
+// lies between call_start - stamp and call_end - stamp.
 //
-// The offset is kept inside the latest such bracket. That follows drift, and no command can start
-// before its call. Where the device's clock proves to be one of the host's, the host's own offset
-// is the starting point, which is exact.
+// We keep one estimate of the offset, and move it just enough to lie within the latest command's
+// bounds. That follows a drifting clock, and no command can appear to start before its call.
+//
+// Some devices use one of the host's own clocks, whose offset we can measure exactly. So the
+// estimate starts from the offset of the first host clock that has fitted every command so far.
 class DeviceClock {
  public:
-  // What to add to the times of a command that was stamped within [call_start, call_end].
+  // Returns what to add to the device times of a command that was stamped during the given call.
   int64_t offset_for(uint64_t stamp, uint64_t call_start, uint64_t call_end);
 
-  // The same, given BOOTTIME minus each host clock that the device might use.
+  // Does the same with host offsets that the caller has measured. Each is CLOCK_BOOTTIME minus one
+  // of the host clocks that the device might use.
   int64_t offset_for(uint64_t stamp, uint64_t call_start, uint64_t call_end,
                      std::span<const int64_t> host_offsets);
 
  private:
   std::optional<int64_t> offset_;
-  uint32_t ruled_out_ = 0;  // A bit for each host clock.
+  uint32_t ruled_out_ = 0;  // A bit for each host clock that some command did not fit.
   std::vector<int64_t> host_offsets_;
-  uint64_t measured_at_ = 0;
+  uint64_t host_offsets_time_ = 0;
 };
 
 }  // namespace weave::adapters

@@ -1,16 +1,17 @@
-// How `run` and `record` tell the adapters what to do.
+// The environment variables through which `run` and `record` load and configure the adapters.
 #pragma once
 
 namespace weave::adapters {
 
-// Where the vendors' runtimes look for an adapter.
+// The vendors' runtimes load the library that these variables name.
 inline constexpr const char* kRocmToolsVariable = "ROCP_TOOL_LIBRARIES";
 inline constexpr const char* kCudaInjectionVariable = "CUDA_INJECTION64_PATH";
 
-// Set to trace HSA calls, of which there are many for each HIP call.
+// If this is set, the ROCm adapter also traces HSA calls. Each HIP call makes many of them.
 inline constexpr const char* kHsaVariable = "WEAVE_TRACE_HSA";
 
-// "INTERVAL_NS NAME...": AMD counters that only the program itself can count.
+// This asks the ROCm adapter to read the AMD counters that can be counted only from inside the
+// program. Its value is "INTERVAL_NS NAME...".
 inline constexpr const char* kCountersVariable = "WEAVE_ROCM_COUNTERS";
 
 }  // namespace weave::adapters

@@ -1,15 +1,16 @@
-// The ranges of NVTX and roctx, whose names do not outlive the call that begins them.
+// Records the ranges of NVTX and roctx as ranges of weave.h. weave.h needs a range's name until the
+// range ends, and those libraries do not promise that, so a copy of each name is kept here.
 #pragma once
 
 #include <cstdint>
 
 namespace weave::adapters {
 
-// On the calling thread's stack for that domain.
+// These ranges nest. Each thread has a stack of them for each domain.
 void push_range(const void* domain, const char* name);
 void pop_range(const void* domain);
 
-// These may end on any thread.
+// These ranges are known by an id, and may end on any thread.
 void start_range(uint64_t id, const char* name);
 void end_range(uint64_t id);
 

@@ -9,15 +9,15 @@ namespace weave::adapters {
 namespace {
 
 // A call that takes this long can leave a device idle, so we want to know who made it.
-constexpr uint64_t kSlowNs = 200'000;
+constexpr uint64_t kSlowCallNs = 200'000;
 
-// Cached, so that a span takes one system call.
+// gettid() is a system call, so each thread caches its id. A forked child has to ask again.
 thread_local uint32_t thread_id = 0;
 [[maybe_unused]] const int kForgetOnFork = pthread_atfork(nullptr, nullptr, [] { thread_id = 0; });
 
 }  // namespace
 
-bool gives_work(const char* name) {
+bool submits_device_work(const char* name) {
   return name != nullptr &&
          (strstr(name, "Launch") != nullptr || strstr(name, "Memcpy") != nullptr ||
           strstr(name, "Memset") != nullptr);
@@ -37,7 +37,7 @@ Span::Span(uint32_t kind, uint32_t operation, const char* name, uint64_t correla
 
 const weave_api_record& Span::end() {
   if (record_.end_ts == 0) record_.end_ts = now_ns();
-  if (record_.end_ts - record_.start_ts >= kSlowNs) record_.flags |= WEAVE_API_STACK;
+  if (record_.end_ts - record_.start_ts >= kSlowCallNs) record_.flags |= WEAVE_API_STACK;
   return record_;
 }
 

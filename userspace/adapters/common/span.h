@@ -1,19 +1,25 @@
+// Times one call of a GPU runtime's API, and emits it as a record.
 #pragma once
+
+#include <cstdint>
 
 #include "emit/adapter_api.h"
 
 namespace weave::adapters {
 
-// Whether a call of HIP or CUDA gives the device work, so that its stack is wanted.
-bool gives_work(const char* name);
+// Whether the HIP or CUDA function of this name gives the device work. The reports need the stacks
+// of such calls, to say which code launched a kernel.
+bool submits_device_work(const char* name);
 
-// One API call, on the thread that makes it.
+// Construct this on the calling thread when the call begins. The arguments are the fields of
+// weave_api_record.
 class Span {
  public:
   Span(uint32_t kind, uint32_t operation, const char* name, uint64_t correlation, uint32_t flags);
 
-  // The first call takes the time.
+  // Ends the call, unless it has ended already, and returns its record.
   const weave_api_record& end();
+  // Ends the call likewise, and sends its record.
   void emit(weave_stream stream);
 
  private:

@@ -2,11 +2,15 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
 #include <cstdlib>
 #include <stdexcept>
+#include <string>
 
 #include "adapters/common/sender.h"
-#include "adapters/common/ticker.h"
+#include "adapters/common/threads.h"
 
 namespace weave::cuda {
 namespace {
@@ -16,10 +20,15 @@ using namespace std::chrono_literals;
 // CUPTI hands a buffer back only once all of its work has ended, so a small one comes back soon.
 constexpr size_t kBufferBytes = 128 << 10;
 
+// We ask CUPTI for its finished buffers this often, whether the GPU is busy or not.
+constexpr auto kFlushInterval = 50ms;
+
+// start_activity() sets these. CUPTI's callbacks take no argument of ours, so they are global.
 adapters::Sender* sender = nullptr;
 adapters::Ticker* ticker = nullptr;
-pid_t own_pid = 0;
+pid_t starting_pid = 0;
 
+// In CUPTI's names, H is the host, D is the device and A is a CUDA array, which is on the device.
 uint32_t copy_kind(uint8_t kind) {
   switch (kind) {
     case CUPTI_ACTIVITY_MEMCPY_KIND_HTOD:
@@ -36,7 +45,8 @@ uint32_t copy_kind(uint8_t kind) {
   }
 }
 
-// The work of a graph has the correlation id of the graph's launch.
+// Fills in the fields that kernels and copies share, and sends the record. All the work of a CUDA
+// graph has the correlation id of the call that launched the graph.
 template <class Record>
 void send(Record record, const auto& from, const char* stream) {
   if (from.start == CUPTI_TIMESTAMP_UNKNOWN || from.end < from.start)
@@ -53,6 +63,7 @@ void add_kernel(const CUpti_ActivityKernel10& kernel) {
   weave_dispatch_record record{};
   record.dispatch_id = static_cast<uint64_t>(kernel.gridId);
   record.kernel_id = sender->kernel_id(kernel.name != nullptr ? kernel.name : "[unnamed kernel]");
+  // CUDA measures a grid in blocks, and our records measure it in work-items.
   const auto items = [](int32_t blocks, int32_t threads) {
     return static_cast<uint32_t>(std::min<int64_t>(int64_t{blocks} * threads, UINT32_MAX));
   };
@@ -81,7 +92,7 @@ void add_device(const CUpti_ActivityDevice5& device) {
   sender->describe(record);
 }
 
-void add(const CUpti_Activity* record) {
+void add_activity(const CUpti_Activity* record) {
   switch (record->kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
       return add_kernel(*reinterpret_cast<const CUpti_ActivityKernel10*>(record));
@@ -101,19 +112,20 @@ void add(const CUpti_Activity* record) {
   }
 }
 
-void CUPTIAPI give_buffer(uint8_t** buffer, size_t* size, size_t* most_records) {
+void CUPTIAPI on_buffer_requested(uint8_t** buffer, size_t* size, size_t* max_records) {
   *buffer = static_cast<uint8_t*>(malloc(kBufferBytes));
   *size = *buffer != nullptr ? kBufferBytes : 0;
-  *most_records = 0;
+  *max_records = 0;  // CUPTI may put in as many records as fit.
 }
 
-void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t* buffer, size_t /*size*/,
-                          size_t used) {
+void CUPTIAPI on_buffer_completed(CUcontext context, uint32_t stream, uint8_t* buffer,
+                                  size_t /*size*/, size_t used) {
   CUpti_Activity* record = nullptr;
-  CUptiResult result = CUPTI_ERROR_MAX_LIMIT_REACHED;
+  constexpr CUptiResult kEndOfBuffer = CUPTI_ERROR_MAX_LIMIT_REACHED;
+  CUptiResult result = kEndOfBuffer;
   while (used > 0 && (result = cuptiActivityGetNextRecord(buffer, used, &record)) == CUPTI_SUCCESS)
-    add(record);
-  if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
+    add_activity(record);
+  if (result != kEndOfBuffer)
     sender->add_dropped("kernels and copies", "the rest of a CUPTI buffer was unreadable", 1);
   size_t dropped = 0;
   if (cuptiActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS && dropped > 0)
@@ -121,44 +133,45 @@ void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t* buffer, s
   free(buffer);
 }
 
-// A forked child has none of CUPTI's threads, and its parent's records.
+// A forked child must not flush. It lacks CUPTI's threads, and would send its parent's records.
 void flush(uint32_t flags, bool last) {
-  if (getpid() != own_pid) return;
+  if (getpid() != starting_pid) return;
   cuptiActivityFlushAll(flags);
   if (!last || sender->usable_at_exit()) sender->flush(last);
 }
 
-void finish() {
-  if (getpid() == own_pid) ticker->stop();
+void finish_at_exit() {
+  if (getpid() == starting_pid) ticker->stop();
   flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED, true);
 }
 
 }  // namespace
 
-void check(CUptiResult result, const char* what) {
+void check(CUptiResult result, const char* action) {
   if (result == CUPTI_SUCCESS) return;
   const char* name = "an unknown error";
   cuptiGetResultString(result, &name);
   const bool is_taken = result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED ||
                         result == CUPTI_ERROR_MAX_LIMIT_REACHED;
-  throw std::runtime_error(std::string(what) + ": " + name +
+  throw std::runtime_error(std::string(action) + ": " + name +
                            (is_taken ? "; another profiler has CUPTI" : ""));
 }
 
 void start_activity() {
-  own_pid = getpid();
+  starting_pid = getpid();
   sender = new adapters::Sender(adapters::kWeaveStreams);
-  // CUPTI then maps the GPU's clock to ours, by repeated pairs of its own.
+  // Given our clock, CUPTI converts the GPU's times to it and corrects for drift by itself.
   check(cuptiActivityRegisterTimestampCallback(now_ns), "setting the clock");
-  check(cuptiActivityRegisterCallbacks(give_buffer, take_buffer), "offering buffers");
-  // Not KERNEL, which would run kernels one at a time.
+  check(cuptiActivityRegisterCallbacks(on_buffer_requested, on_buffer_completed),
+        "offering buffers");
+  // We ask for CONCURRENT_KERNEL, because plain KERNEL would make the GPU run one kernel at a time.
   for (const auto kind :
        {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
         CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET})
     check(cuptiActivityEnable(kind), "tracing device work");
-  ticker = new adapters::Ticker(50ms, [] { flush(0, false); });
+  ticker = new adapters::Ticker(kFlushInterval, [] { flush(0, false); });
   weave_on_flush([] { flush(0, true); });
-  atexit(finish);
+  atexit(finish_at_exit);
 }
 
 }  // namespace weave::cuda

@@ -1,16 +1,14 @@
-// Kernels and copies, from CUPTI's activity buffers.
+// Records the GPU's kernels and copies, which CUPTI delivers in its activity buffers.
 #pragma once
 
 #include <cupti.h>
 
 namespace weave::cuda {
 
-// Throws std::runtime_error, as does start_activity().
-void check(CUptiResult result, const char* what);
+// Throws std::runtime_error unless the result is success. `action` says what was being done.
+void check(CUptiResult result, const char* action);
 
+// Call this once. Throws std::runtime_error if CUPTI refuses.
 void start_activity();
-
-// The ranges and marks of NVTX.
-void on_nvtx(CUpti_CallbackId id, const CUpti_NvtxData& call);
 
 }  // namespace weave::cuda

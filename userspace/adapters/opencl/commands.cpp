@@ -2,8 +2,13 @@
 
 #include <pthread.h>
 
+#include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstdlib>
+#include <memory>
+#include <mutex>
+#include <string_view>
 #include <thread>
 
 #include "adapters/common/sender.h"
@@ -14,7 +19,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// What a forked child must not share with its parent.
+// How long we wait for the callbacks of unfinished commands. At exit they get longer, as it is
+// their last chance before the runtime shuts down.
+constexpr auto kCallbackWait = 20ms;
+constexpr auto kCallbackWaitAtExit = 200ms;
+
+// A forked child must not send its parent's records or wait for its parent's commands. So it
+// abandons this state, and starts with a new one.
 struct Process {
   adapters::Sender* sender = new adapters::Sender(adapters::kWeaveStreams);
   std::atomic<uint32_t> in_flight{0};
@@ -22,6 +33,7 @@ struct Process {
 };
 Process* process = nullptr;
 
+// What the completion callback needs to know about a command.
 template <class Record>
 struct Command {
   std::shared_ptr<Queue> queue;
@@ -33,6 +45,8 @@ struct Command {
 const char* stream_name(const weave_dispatch_record& /*unused*/) { return "kernels"; }
 const char* stream_name(const weave_copy_record& /*unused*/) { return "copies"; }
 
+// Stores the command's start and end in its record, on the host's clock. Returns false if the
+// runtime gives no usable times.
 template <class Record>
 bool read_times(cl_event event, Command<Record>& command) {
   const auto get = target.clGetEventProfilingInfo;
@@ -66,7 +80,7 @@ void CL_CALLBACK on_complete(cl_event event, cl_int status, void* argument) {
   --process->in_flight;
 }
 
-// A callback may run a little after clFinish() has returned.
+// A callback may run a little after clFinish() has returned, so a flush first waits for them.
 void await_callbacks(const std::atomic<uint32_t>& in_flight, std::chrono::milliseconds limit) {
   const auto deadline = std::chrono::steady_clock::now() + limit;
   while (in_flight > 0 && std::chrono::steady_clock::now() < deadline) {
@@ -75,36 +89,40 @@ void await_callbacks(const std::atomic<uint32_t>& in_flight, std::chrono::millis
 }
 
 void finish_at_exit() {
-  await_callbacks(process->in_flight, 200ms);
+  await_callbacks(process->in_flight, kCallbackWaitAtExit);
   if (process->sender->usable_at_exit()) process->sender->flush(true);
 }
 
 // The program's own exit handlers may enqueue or finish work after ours has run.
 __attribute__((destructor)) void finish_at_unload() {
   if (process == nullptr || !process->sender->usable_at_exit()) return;
-  await_callbacks(process->in_flight, 20ms);
-  if (const uint32_t left = process->in_flight) {
-    process->sender->add_dropped("kernels and copies", "still unfinished at exit", left);
+  await_callbacks(process->in_flight, kCallbackWait);
+  if (const uint32_t unfinished = process->in_flight) {
+    process->sender->add_dropped("kernels and copies", "still unfinished at exit", unfinished);
   }
   process->sender->flush(true);
 }
 
-// Registered after the runtime has started, so that it runs before the runtime shuts down.
-void arm_exit_handler() { [[maybe_unused]] static const int once = atexit(finish_at_exit); }
+// Exit handlers run in reverse order. Ours is registered at the first command, when the runtime has
+// registered its own, so that ours runs before the runtime shuts down.
+void register_exit_handler_once() {
+  [[maybe_unused]] static const int once = atexit(finish_at_exit);
+}
 
 template <class Record>
 void follow_record(cl_command_queue handle, cl_event event, const weave_api_record& call,
                    Record record) {
-  const std::shared_ptr<Queue> queue = find_queue(handle);
+  const std::shared_ptr<Queue> queue = find_or_add_queue(handle);
   if (!queue) return;
-  arm_exit_handler();
+  register_exit_handler_once();
   record.correlation_id = call.correlation_id;
   record.agent_id = queue->device->record.agent_id;
   record.queue_id = queue->id;
 
   ++queue->in_flight;
   ++process->in_flight;
-  auto* command = new Command<Record>{queue, call.start_ts, call.end_ts, record};
+  auto* command = new Command<Record>{
+      .queue = queue, .call_start = call.start_ts, .call_end = call.end_ts, .record = record};
   if (target.clSetEventCallback(event, CL_COMPLETE, on_complete<Record>, command) != CL_SUCCESS) {
     delete command;
     --queue->in_flight;
@@ -113,7 +131,7 @@ void follow_record(cl_command_queue handle, cl_event event, const weave_api_reco
   }
 }
 
-weave_dispatch_record describe_named(std::string_view name) {
+weave_dispatch_record new_dispatch(std::string_view name) {
   weave_dispatch_record record{};
   record.dispatch_id = ++process->last_dispatch_id;
   record.kernel_id = process->sender->kernel_id(name);
@@ -121,8 +139,9 @@ weave_dispatch_record describe_named(std::string_view name) {
   return record;
 }
 
-uint32_t extent(const size_t* sizes, cl_uint dimensions, cl_uint index) {
-  if (sizes == nullptr) return 0;  // Left to the runtime, which does not tell.
+uint32_t size_in_dimension(const size_t* sizes, cl_uint dimensions, cl_uint index) {
+  // The program has left the size to the runtime, which has no way to report its choice.
+  if (sizes == nullptr) return 0;
   return index < dimensions ? static_cast<uint32_t>(std::min<size_t>(sizes[index], UINT32_MAX)) : 1;
 }
 
@@ -132,7 +151,7 @@ void start_following_commands() {
   process = new Process;
   pthread_atfork(nullptr, nullptr, [] { process = new Process; });
   weave_on_flush([] {
-    await_callbacks(process->in_flight, 20ms);
+    await_callbacks(process->in_flight, kCallbackWait);
     process->sender->flush(true);
   });
 }
@@ -140,17 +159,17 @@ void start_following_commands() {
 weave_dispatch_record describe_kernel(cl_kernel kernel, cl_uint dimensions, const size_t* global,
                                       const size_t* local) {
   weave_dispatch_record record =
-      describe_named(query_text(target.clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME));
-  record.grid_x = extent(global, dimensions, 0);
-  record.grid_y = extent(global, dimensions, 1);
-  record.grid_z = extent(global, dimensions, 2);
-  record.workgroup_x = extent(local, dimensions, 0);
-  record.workgroup_y = extent(local, dimensions, 1);
-  record.workgroup_z = extent(local, dimensions, 2);
+      new_dispatch(query_text(target.clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME));
+  record.grid_x = size_in_dimension(global, dimensions, 0);
+  record.grid_y = size_in_dimension(global, dimensions, 1);
+  record.grid_z = size_in_dimension(global, dimensions, 2);
+  record.workgroup_x = size_in_dimension(local, dimensions, 0);
+  record.workgroup_y = size_in_dimension(local, dimensions, 1);
+  record.workgroup_z = size_in_dimension(local, dimensions, 2);
   return record;
 }
 
-weave_dispatch_record describe_native_kernel() { return describe_named("[native kernel]"); }
+weave_dispatch_record describe_native_kernel() { return new_dispatch("[native kernel]"); }
 
 void follow(cl_command_queue queue, cl_event event, const weave_api_record& call,
             const weave_dispatch_record& kernel) {
@@ -165,9 +184,10 @@ void follow(cl_command_queue queue, cl_event event, const weave_api_record& call
 cl_int release_command_queue(cl_command_queue handle) {
   const cl_int status = target.clReleaseCommandQueue(handle);
   const std::shared_ptr<Queue> queue = known_queue(handle);
-  // Wrappers retain and release all the time; those releases must not wait for the device.
+  // C++ and Python bindings retain and release a queue all the time. Only the last release may
+  // wait.
   if (status == CL_SUCCESS && queue && --queue->references == 0) {
-    await_callbacks(queue->in_flight, 20ms);
+    await_callbacks(queue->in_flight, kCallbackWait);
     process->sender->flush();
   }
   return status;

@@ -1,4 +1,4 @@
-// Who an OpenCL device is, in terms that hold across processes.
+// Identifies an OpenCL device, so that a report can tell when several processes use the same one.
 #pragma once
 
 #include "adapters/opencl/target.h"
@@ -6,10 +6,10 @@
 
 namespace weave::opencl {
 
-// The whole device that `device` is, or is a part of.
+// For a sub-device, returns the whole device of which it is a part. Otherwise returns `device`.
 cl_device_id root_device(cl_device_id device);
 
-// agent_id is the device's place in its platform.
+// The record's agent_id is the device's index in its platform.
 weave_device_record describe_device(cl_device_id device);
 
 }  // namespace weave::opencl

@@ -1,6 +1,8 @@
 // The OpenCL adapter: a layer that the ICD loader puts between a program and its runtime.
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
+#include <cstring>
 
 #include "adapters/common/check_in.h"
 #include "adapters/opencl/queues.h"
@@ -10,19 +12,25 @@ namespace weave::opencl {
 namespace {
 
 constexpr cl_uint kEntries = sizeof(cl_icd_dispatch) / sizeof(void*);
+
+// The table that the loader calls in place of `target`.
 cl_icd_dispatch layer{};
 
-// An entry that the loader lacks stays empty.
+// Points an entry of our table at one of its Wrapper's functions, which will call `callee`. An
+// entry that is empty in the loader's table stays empty.
 #define WRAP(function, callee, ...)                                                              \
   if (target.function != nullptr) {                                                              \
-    using W =                                                                                    \
+    using Entry =                                                                                \
         Wrapper<offsetof(cl_icd_dispatch, function) / sizeof(void*), decltype(target.function)>; \
-    W::name = #function;                                                                         \
-    W::next = (callee);                                                                          \
-    layer.function = W::__VA_ARGS__;                                                             \
+    Entry::name = #function;                                                                     \
+    Entry::next = (callee);                                                                      \
+    layer.function = Entry::__VA_ARGS__;                                                         \
   }
+// Times the call.
 #define TRACE(function) WRAP(function, target.function, traced)
+// Times the call, and runs a function of ours in place of the runtime's.
 #define REPLACE(function, replacement) WRAP(function, replacement, traced)
+// Times the call, and follows its command. wrappers.h has the types of command.
 #define ENQUEUE(function, ...) WRAP(function, target.function, enqueue<__VA_ARGS__>)
 
 void wrap_queue_calls() {
@@ -180,7 +188,8 @@ cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch* target_dispatch,
   if (target_dispatch == nullptr || num_entries_ret == nullptr || layer_dispatch == nullptr) {
     return CL_INVALID_VALUE;
   }
-  // Listed twice, the layer would call itself.
+  // OPENCL_LAYERS may list us twice. The second time, `target` would become our own table, and each
+  // wrapper would call itself.
   static std::atomic<bool> loaded{false};
   if (loaded.exchange(true)) return CL_INVALID_OPERATION;
 

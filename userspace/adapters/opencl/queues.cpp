@@ -3,60 +3,97 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <unordered_map>
+#include <utility>
 
 #include "adapters/opencl/devices.h"
 
 namespace weave::opencl {
 namespace {
 
-// A queue's entry stays until its handle is reused: its events may outlive its release.
-struct Table {
+// A queue's entry stays until the runtime reuses its handle, because the program may still ask
+// about the queue's events after it has released the queue.
+struct QueueTable {
   std::mutex mutex;
   std::unordered_map<cl_command_queue, std::shared_ptr<Queue>> queues;
   std::map<cl_device_id, Device> devices;
   uint32_t next_queue_id = 0;
 };
 
-// Never destroyed: the runtime's threads call in during exit.
-Table& table() {
-  static auto* const instance = new Table;
+// The table is leaked on purpose, because the runtime's threads still call us during exit.
+QueueTable& table() {
+  static auto* const instance = new QueueTable;
   return *instance;
 }
 
-std::shared_ptr<Queue> remember(cl_command_queue handle, cl_device_id device, bool hides_profiling,
-                                std::vector<cl_queue_properties> asked = {}) {
-  device = root_device(device);
-  weave_device_record record = describe_device(device);
-  auto queue = std::make_shared<Queue>();
-  queue->hides_profiling = hides_profiling;
-  queue->asked = std::move(asked);
-
-  Table& all = table();
-  const std::lock_guard lock(all.mutex);
-  if (!all.devices.contains(device)) {
-    // Each platform numbers its devices from 0.
-    const auto taken = [&](auto& known) { return known.second.record.agent_id == record.agent_id; };
-    while (std::any_of(all.devices.begin(), all.devices.end(), taken)) ++record.agent_id;
-    all.devices[device].record = record;
+// Each platform numbers its devices from 0, so two devices may come with the same agent_id. The
+// later one then gets the next that is free. The caller must hold the table's lock.
+Device& find_or_add_device(cl_device_id device, weave_device_record record) {
+  std::map<cl_device_id, Device>& devices = table().devices;
+  if (!devices.contains(device)) {
+    const auto has_same_id = [&](auto& known) {
+      return known.second.record.agent_id == record.agent_id;
+    };
+    while (std::any_of(devices.begin(), devices.end(), has_same_id)) ++record.agent_id;
+    devices[device].record = record;
   }
-  queue->device = &all.devices[device];
-  queue->id = all.next_queue_id++;
-  return all.queues[handle] = queue;
+  return devices[device];
 }
 
-// The same list with profiling on, or nothing if it is on already or the queue is the device's own.
-std::vector<cl_queue_properties> with_profiling(std::vector<cl_queue_properties> list) {
-  if (list.empty()) list.push_back(0);
-  for (size_t i = 0; list[i] != 0; i += 2) {
-    if (list[i] != CL_QUEUE_PROPERTIES) continue;
-    if ((list[i + 1] & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE)) != 0) return {};
-    list[i + 1] |= CL_QUEUE_PROFILING_ENABLE;
-    return list;
+std::shared_ptr<Queue> add_queue(cl_command_queue handle, cl_device_id device, bool hides_profiling,
+                                 std::vector<cl_queue_properties> program_properties = {}) {
+  device = root_device(device);
+  const weave_device_record record = describe_device(device);
+  auto queue = std::make_shared<Queue>();
+  queue->hides_profiling = hides_profiling;
+  queue->program_properties = std::move(program_properties);
+
+  const std::lock_guard lock(table().mutex);
+  queue->device = &find_or_add_device(device, record);
+  queue->id = table().next_queue_id++;
+  table().queues[handle] = queue;
+  return queue;
+}
+
+// A list of properties consists of pairs of a key and a value, and ends with a key of 0.
+std::vector<cl_queue_properties> copy_properties(const cl_queue_properties* properties) {
+  if (properties == nullptr) return {};
+  const cl_queue_properties* end = properties;
+  while (*end != 0) end += 2;
+  return {properties, end + 1};
+}
+
+// Returns the list with profiling enabled. Returns an empty one if there is nothing to do, because
+// profiling is enabled already or because only kernels on the device can enqueue to this queue.
+std::vector<cl_queue_properties> with_profiling(std::vector<cl_queue_properties> properties) {
+  if (properties.empty()) properties.push_back(0);
+  for (size_t i = 0; properties[i] != 0; i += 2) {
+    if (properties[i] != CL_QUEUE_PROPERTIES) continue;
+    cl_queue_properties& flags = properties[i + 1];
+    if ((flags & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE)) != 0) return {};
+    flags |= CL_QUEUE_PROFILING_ENABLE;
+    return properties;
   }
-  list.insert(list.begin(), {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE});
-  return list;
+  properties.insert(properties.begin(), {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE});
+  return properties;
+}
+
+// Answers CL_QUEUE_PROPERTIES_ARRAY with the program's own list, in place of the one that we
+// changed.
+cl_int get_program_properties(cl_command_queue handle, const Queue& queue, size_t size, void* value,
+                              size_t* size_out) {
+  // The runtime is still asked, so that the program gets its error if it refuses the query.
+  size_t unused = 0;
+  const cl_int status =
+      target.clGetCommandQueueInfo(handle, CL_QUEUE_PROPERTIES_ARRAY, 0, nullptr, &unused);
+  if (status != CL_SUCCESS) return status;
+  const size_t needed = queue.program_properties.size() * sizeof(cl_queue_properties);
+  if (value != nullptr && size < needed) return CL_INVALID_VALUE;
+  if (value != nullptr && needed > 0) memcpy(value, queue.program_properties.data(), needed);
+  if (size_out != nullptr) *size_out = needed;
+  return CL_SUCCESS;
 }
 
 }  // namespace
@@ -67,11 +104,11 @@ std::shared_ptr<Queue> known_queue(cl_command_queue handle) {
   return found == table().queues.end() ? nullptr : found->second;
 }
 
-std::shared_ptr<Queue> find_queue(cl_command_queue handle) {
+std::shared_ptr<Queue> find_or_add_queue(cl_command_queue handle) {
   if (auto queue = known_queue(handle); queue && queue->references > 0) return queue;
-  // Made by an extension function, which layers do not see.
+  // The queue must have been created by an extension function, whose calls bypass all layers.
   auto* device = query<cl_device_id>(target.clGetCommandQueueInfo, handle, CL_QUEUE_DEVICE);
-  return device == nullptr ? nullptr : remember(handle, device, false);
+  return device == nullptr ? nullptr : add_queue(handle, device, false);
 }
 
 void guard_queues_across_fork() {
@@ -79,6 +116,8 @@ void guard_queues_across_fork() {
   pthread_atfork([] { table().mutex.lock(); }, unlock, unlock);
 }
 
+// Both ways to create a queue try it with profiling first. If the runtime refuses, the call is made
+// again with the program's own arguments, so that the program gets its own result.
 cl_command_queue create_command_queue(cl_context context, cl_device_id device,
                                       cl_command_queue_properties flags, cl_int* error) {
   cl_command_queue handle = nullptr;
@@ -87,59 +126,46 @@ cl_command_queue create_command_queue(cl_context context, cl_device_id device,
   }
   const bool hides_profiling = handle != nullptr;
   if (handle == nullptr) handle = target.clCreateCommandQueue(context, device, flags, error);
-  if (handle != nullptr) remember(handle, device, hides_profiling);
+  if (handle != nullptr) add_queue(handle, device, hides_profiling);
   return handle;
 }
 
 cl_command_queue create_command_queue_with_properties(cl_context context, cl_device_id device,
-                                                      const cl_queue_properties* list,
+                                                      const cl_queue_properties* properties,
                                                       cl_int* error) {
-  std::vector<cl_queue_properties> asked;
-  if (list != nullptr) {
-    const cl_queue_properties* end = list;
-    while (*end != 0) end += 2;
-    asked.assign(list, end + 1);
-  }
-
   const auto create = target.clCreateCommandQueueWithProperties;
-  const std::vector<cl_queue_properties> ours = with_profiling(asked);
-  cl_command_queue handle = ours.empty() ? nullptr : create(context, device, ours.data(), error);
+  std::vector<cl_queue_properties> original = copy_properties(properties);
+  const std::vector<cl_queue_properties> changed = with_profiling(original);
+  cl_command_queue handle =
+      changed.empty() ? nullptr : create(context, device, changed.data(), error);
   const bool hides_profiling = handle != nullptr;
-  if (handle == nullptr) handle = create(context, device, list, error);
-  if (handle != nullptr) remember(handle, device, hides_profiling, std::move(asked));
+  if (handle == nullptr) handle = create(context, device, properties, error);
+  if (handle != nullptr) add_queue(handle, device, hides_profiling, std::move(original));
   return handle;
 }
 
-cl_int get_command_queue_info(cl_command_queue handle, cl_command_queue_info what, size_t size,
+cl_int get_command_queue_info(cl_command_queue handle, cl_command_queue_info parameter, size_t size,
                               void* value, size_t* size_out) {
   const auto queue = known_queue(handle);
-  const bool hiding = queue && queue->hides_profiling;
-  if (hiding && what == CL_QUEUE_PROPERTIES_ARRAY) {
-    size_t ours = 0;
-    if (const cl_int status = target.clGetCommandQueueInfo(handle, what, 0, nullptr, &ours)) {
-      return status;
-    }
-    const size_t needed = queue->asked.size() * sizeof(cl_queue_properties);
-    if (value != nullptr && size < needed) return CL_INVALID_VALUE;
-    if (value != nullptr && needed > 0) memcpy(value, queue->asked.data(), needed);
-    if (size_out != nullptr) *size_out = needed;
-    return CL_SUCCESS;
-  }
+  const bool hides_profiling = queue && queue->hides_profiling;
+  if (hides_profiling && parameter == CL_QUEUE_PROPERTIES_ARRAY)
+    return get_program_properties(handle, *queue, size, value, size_out);
 
-  const cl_int status = target.clGetCommandQueueInfo(handle, what, size, value, size_out);
-  if (hiding && what == CL_QUEUE_PROPERTIES && status == CL_SUCCESS && value != nullptr) {
+  const cl_int status = target.clGetCommandQueueInfo(handle, parameter, size, value, size_out);
+  if (hides_profiling && parameter == CL_QUEUE_PROPERTIES && status == CL_SUCCESS &&
+      value != nullptr) {
     *static_cast<cl_command_queue_properties*>(value) &=
         ~cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE};
   }
   return status;
 }
 
-cl_int get_event_profiling_info(cl_event event, cl_profiling_info what, size_t size, void* value,
-                                size_t* size_out) {
+cl_int get_event_profiling_info(cl_event event, cl_profiling_info parameter, size_t size,
+                                void* value, size_t* size_out) {
   const auto queue =
       known_queue(query<cl_command_queue>(target.clGetEventInfo, event, CL_EVENT_COMMAND_QUEUE));
   if (queue && queue->hides_profiling) return CL_PROFILING_INFO_NOT_AVAILABLE;
-  return target.clGetEventProfilingInfo(event, what, size, value, size_out);
+  return target.clGetEventProfilingInfo(event, parameter, size, value, size_out);
 }
 
 }  // namespace weave::opencl

@@ -1,4 +1,5 @@
-// Device times need profiling on every queue. The layer turns it on, and hides that it did.
+// Keeps track of the program's command queues. The runtime gives device times only for a queue that
+// has profiling enabled. So the layer enables it on every queue, and hides that from the program.
 #pragma once
 
 #include <atomic>
@@ -14,36 +15,40 @@ namespace weave::opencl {
 
 struct Device {
   weave_device_record record;
-  std::mutex clock_mutex;
+  std::mutex clock_mutex;  // Callbacks use the clock from several threads.
   adapters::DeviceClock clock;
 };
 
 struct Queue {
   uint32_t id = 0;
   Device* device = nullptr;
+  // Whether the layer has enabled profiling without being asked to.
   bool hides_profiling = false;
-  std::vector<cl_queue_properties> asked;  // The program's own list, with its closing 0.
+  // The list that the program created the queue with, including the 0 that ends it.
+  std::vector<cl_queue_properties> program_properties;
+  // The number of commands whose callbacks have not run yet.
   std::atomic<uint32_t> in_flight{0};
-  std::atomic<int> references{1};  // The program's, not the runtime's.
+  // The number of references that the program holds. The runtime's count includes its own too.
+  std::atomic<int> references{1};
 };
 
-// Null unless the layer has seen this queue.
+// Returns null unless the layer has seen this queue.
 std::shared_ptr<Queue> known_queue(cl_command_queue handle);
-// Null only for an invalid queue.
-std::shared_ptr<Queue> find_queue(cl_command_queue handle);
+// Adds the queue if the layer has not seen it. Returns null only if the handle is invalid.
+std::shared_ptr<Queue> find_or_add_queue(cl_command_queue handle);
 
-// Keeps the table of queues usable in a forked child. Call once.
+// Call this once. It makes fork() hold the table's lock, so that a child never inherits it locked.
 void guard_queues_across_fork();
 
-// These stand in for the OpenCL calls of the same names.
+// These replace the OpenCL calls of the same names.
 cl_command_queue create_command_queue(cl_context context, cl_device_id device,
                                       cl_command_queue_properties flags, cl_int* error);
 cl_command_queue create_command_queue_with_properties(cl_context context, cl_device_id device,
-                                                      const cl_queue_properties* list,
+                                                      const cl_queue_properties* properties,
                                                       cl_int* error);
-cl_int get_command_queue_info(cl_command_queue handle, cl_command_queue_info what, size_t size,
+cl_int get_command_queue_info(cl_command_queue handle, cl_command_queue_info parameter, size_t size,
                               void* value, size_t* size_out);
-cl_int get_event_profiling_info(cl_event event, cl_profiling_info what, size_t size, void* value,
-                                size_t* size_out);
+cl_int get_event_profiling_info(cl_event event, cl_profiling_info parameter, size_t size,
+                                void* value, size_t* size_out);
 
 }  // namespace weave::opencl

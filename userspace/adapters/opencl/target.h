@@ -3,26 +3,29 @@
 
 #include <CL/cl_layer.h>
 
+#include <cstddef>
 #include <string>
 
 namespace weave::opencl {
 
+// clInitLayer() fills this in, before any other function of the layer runs.
 inline cl_icd_dispatch target{};
 
-// The answer of a clGet*Info function, or `fallback`.
+// Calls a clGet*Info function for a value of fixed size. Returns `fallback` if the call fails.
 template <class T, class Getter, class Object>
-T query(Getter get, Object object, cl_uint what, T fallback = {}) {
+T query(Getter get, Object object, cl_uint parameter, T fallback = {}) {
   T value{};
   // NOLINTNEXTLINE(bugprone-sizeof-expression): handles are pointers
-  return get(object, what, sizeof value, &value, nullptr) == CL_SUCCESS ? value : fallback;
+  return get(object, parameter, sizeof value, &value, nullptr) == CL_SUCCESS ? value : fallback;
 }
 
+// Calls a clGet*Info function for a string. Returns an empty one if the call fails.
 template <class Getter, class Object>
-std::string query_text(Getter get, Object object, cl_uint what) {
+std::string query_text(Getter get, Object object, cl_uint parameter) {
   size_t size = 0;
-  if (get(object, what, 0, nullptr, &size) != CL_SUCCESS) return {};
+  if (get(object, parameter, 0, nullptr, &size) != CL_SUCCESS) return {};
   std::string text(size, '\0');
-  if (get(object, what, size, text.data(), nullptr) != CL_SUCCESS) return {};
+  if (get(object, parameter, size, text.data(), nullptr) != CL_SUCCESS) return {};
   text.resize(std::char_traits<char>::length(text.c_str()));
   return text;
 }

@@ -1,7 +1,10 @@
-// Templates that put a span around any OpenCL call, and follow the commands that some enqueue.
+// The wrappers that the layer puts in place of OpenCL's functions. Each one times its call, and
+// those of the clEnqueue* functions also follow the command that they enqueue.
 #pragma once
 
 #include <atomic>
+#include <cstddef>
+#include <cstdint>
 #include <tuple>
 
 #include "adapters/common/span.h"
@@ -11,16 +14,18 @@ namespace weave::opencl {
 
 inline std::atomic<uint64_t> last_correlation_id{0};
 
-class Span : public adapters::Span {
+// An OpenCL call that lasts as long as its scope, and is emitted when the scope ends.
+class ScopedCall : public adapters::Span {
  public:
-  Span(const char* name, uint32_t operation, uint32_t flags = 0)
+  ScopedCall(const char* name, uint32_t operation, uint32_t flags = 0)
       : adapters::Span(WEAVE_RUNTIME_OPENCL, operation, name, ++last_correlation_id, flags) {}
-  ~Span() { emit(WEAVE_STREAM_API); }
-  Span(const Span&) = delete;
-  Span& operator=(const Span&) = delete;
+  ~ScopedCall() { emit(WEAVE_STREAM_API); }
+  ScopedCall(const ScopedCall&) = delete;
+  ScopedCall& operator=(const ScopedCall&) = delete;
 };
 
-// One instance for each entry of the dispatch table; `Slot` is the entry's index.
+// Each entry of the dispatch table gets a Wrapper of its own, and so its own `name` and `next`.
+// `Slot` is the entry's index, which is also the `operation` of its records.
 template <uint32_t Slot, class Function>
 struct Wrapper;
 
@@ -31,66 +36,77 @@ struct Wrapper<Slot, Result (*)(Args...)> {
 
   static Result traced(Args... args) {
     if (!listening(WEAVE_STREAM_API)) return next(args...);
-    Span span(name, Slot);
+    ScopedCall call(name, Slot);
     return next(args...);
   }
 
-  // Work::describe(arguments) gives the command's record, all but its ids and times.
-  template <class Work>
+  // `Command` is one of the types below. It names the command's stream, and its describe() starts
+  // the command's record from the arguments of the call.
+  template <class Command>
   static Result enqueue(Args... args) {
-    if (!listening(Work::kStream)) return traced(args...);
+    if (!listening(Command::kStream)) return traced(args...);
 
     std::tuple<Args...> arguments(args...);
+    // We need the command's event. If the program does not ask for it, we ask for it ourselves.
     cl_event*& event = std::get<cl_event*>(arguments);
     cl_event own_event = nullptr;
     if (event == nullptr) event = &own_event;
 
-    const bool waits = std::get<const cl_event*>(arguments) != nullptr;
-    Span span(name, Slot, WEAVE_API_STACK | (waits ? WEAVE_API_WAITS : 0));
+    const bool has_wait_list = std::get<const cl_event*>(arguments) != nullptr;
+    ScopedCall call(name, Slot, WEAVE_API_STACK | (has_wait_list ? WEAVE_API_WAITS : 0));
     const Result result = std::apply(next, arguments);
-    const weave_api_record& call = span.end();
-    if (succeeded(result)) follow(std::get<0>(arguments), *event, call, Work::describe(arguments));
+    // The call ends here, so that the time that follow() takes is not counted as the runtime's.
+    const weave_api_record& record = call.end();
+    if (succeeded(result))
+      follow(std::get<0>(arguments), *event, record, Command::describe(arguments));
     if (own_event != nullptr) target.clReleaseEvent(own_event);
     return result;
   }
 
  private:
+  // The clEnqueueMap* functions return a pointer, and all others a status.
   static bool succeeded(cl_int status) { return status == CL_SUCCESS; }
   static bool succeeded(const void* mapped) { return mapped != nullptr; }
 };
 
-struct KernelWork {
+struct KernelCommand {
   static constexpr weave_stream kStream = WEAVE_STREAM_DISPATCH;
 };
 
-struct NDRange : KernelWork {
+struct NDRange : KernelCommand {
   static weave_dispatch_record describe(const auto& args) {
-    return describe_kernel(get<1>(args), get<2>(args), get<4>(args), get<5>(args));
+    return describe_kernel(/*kernel=*/get<1>(args), /*dimensions=*/get<2>(args),
+                           /*global=*/get<4>(args), /*local=*/get<5>(args));
   }
 };
 
-struct Task : KernelWork {
+struct Task : KernelCommand {
   static weave_dispatch_record describe(const auto& args) {
     const size_t one = 1;
     return describe_kernel(get<1>(args), 1, &one, &one);
   }
 };
 
-struct NativeKernel : KernelWork {
+struct NativeKernel : KernelCommand {
   static weave_dispatch_record describe(const auto& /*args*/) { return describe_native_kernel(); }
 };
 
-// `Size` and `Image` are the places of those arguments. A size is in bytes, or is a region.
-template <weave_copy_kind Kind, int Size = -1, int Image = -1>
+inline constexpr int kNoArgument = -1;
+
+// A command that moves memory. `SizeIndex` says which argument of the call gives the size, either
+// as a number or as a region of three dimensions. For an image that size is in pixels, and
+// `ImageIndex` says which argument is the image.
+template <weave_copy_kind Kind, int SizeIndex = kNoArgument, int ImageIndex = kNoArgument>
 struct Copy {
   static constexpr weave_stream kStream = WEAVE_STREAM_COPY;
 
   static weave_copy_record describe([[maybe_unused]] const auto& args) {
     weave_copy_record record{};
     record.kind = Kind;
-    if constexpr (Size >= 0) record.bytes = volume(get<Size>(args));
-    if constexpr (Image >= 0) {
-      record.bytes *= query<size_t>(target.clGetImageInfo, get<Image>(args), CL_IMAGE_ELEMENT_SIZE);
+    if constexpr (SizeIndex != kNoArgument) record.bytes = volume(get<SizeIndex>(args));
+    if constexpr (ImageIndex != kNoArgument) {
+      record.bytes *=
+          query<size_t>(target.clGetImageInfo, get<ImageIndex>(args), CL_IMAGE_ELEMENT_SIZE);
     }
     return record;
   }

@@ -6,42 +6,58 @@
 #include <string>
 
 namespace weave::rocm {
+namespace {
 
-void check(rocprofiler_status_t status, const char* what) {
+const char* remedy_for(rocprofiler_status_t status) {
+  switch (status) {
+    case ROCPROFILER_STATUS_ERROR_EXCEEDS_HW_LIMIT:
+      return "; ask for fewer counters of one block";
+    case ROCPROFILER_STATUS_ERROR_PERMISSION_DENIED:
+      return "; use sudo, or give CAP_PERFMON";
+    case ROCPROFILER_STATUS_ERROR_CONTEXT_CONFLICT:
+    case ROCPROFILER_STATUS_ERROR_AGENT_DISPATCH_CONFLICT:
+    case ROCPROFILER_STATUS_ERROR_CONFIGURATION_LOCKED:
+      return "; another profiler has the GPU";
+    default:
+      return "";
+  }
+}
+
+Agent describe_gpu(const rocprofiler_agent_v0_t& agent) {
+  weave_device_record record{};
+  record.agent_id = static_cast<uint32_t>(agent.logical_node_type_id);
+  // location_id is a PCI address: the bus, then 5 bits for the device and 3 for the function.
+  snprintf(record.identity, sizeof record.identity, "%04x:%02x:%02x.%x", agent.domain,
+           agent.location_id >> 8, agent.location_id >> 3 & 31, agent.location_id & 7);
+  const bool has_product_name = agent.product_name != nullptr && *agent.product_name != '\0';
+  set_text(record.name, has_product_name ? agent.product_name : agent.name);
+  return {.id = agent.id,
+          .record = record,
+          .gfx_version = agent.gfx_target_version,
+          .render_minor = agent.drm_render_minor};
+}
+
+}  // namespace
+
+void check(rocprofiler_status_t status, const char* action) {
   if (status == ROCPROFILER_STATUS_SUCCESS) return;
   const char* text = rocprofiler_get_status_string(status);
-  const char* remedy =
-      status == ROCPROFILER_STATUS_ERROR_EXCEEDS_HW_LIMIT ? "; ask for fewer counters of one block"
-      : status == ROCPROFILER_STATUS_ERROR_PERMISSION_DENIED ? "; use sudo, or give CAP_PERFMON"
-      : status == ROCPROFILER_STATUS_ERROR_CONTEXT_CONFLICT ||
-              status == ROCPROFILER_STATUS_ERROR_AGENT_DISPATCH_CONFLICT ||
-              status == ROCPROFILER_STATUS_ERROR_CONFIGURATION_LOCKED
-          ? "; another profiler has the GPU"
-          : "";
-  throw std::runtime_error(std::string(what) + ": " + (text != nullptr ? text : "unknown status") +
-                           remedy);
+  throw std::runtime_error(std::string(action) + ": " +
+                           (text != nullptr ? text : "unknown status") + remedy_for(status));
 }
 
 std::vector<Agent> gpu_agents() {
   std::vector<Agent> gpus;
-  const auto take = [](rocprofiler_agent_version_t /*version*/, const void** agents, size_t count,
-                       void* out) {
+  const auto collect_gpus = [](rocprofiler_agent_version_t /*version*/, const void** agents,
+                               size_t count, void* out) {
     for (size_t i = 0; i < count; ++i) {
       const auto& agent = *static_cast<const rocprofiler_agent_v0_t*>(agents[i]);
-      if (agent.type != ROCPROFILER_AGENT_TYPE_GPU) continue;
-      weave_device_record record{};
-      record.agent_id = static_cast<uint32_t>(agent.logical_node_type_id);
-      snprintf(record.identity, sizeof record.identity, "%04x:%02x:%02x.%x", agent.domain,
-               agent.location_id >> 8, agent.location_id >> 3 & 31, agent.location_id & 7);
-      set_text(record.name, agent.product_name != nullptr && *agent.product_name != '\0'
-                                ? agent.product_name
-                                : agent.name);
-      static_cast<std::vector<Agent>*>(out)->push_back(
-          {agent.id, record, agent.gfx_target_version, agent.drm_render_minor});
+      if (agent.type == ROCPROFILER_AGENT_TYPE_GPU)
+        static_cast<std::vector<Agent>*>(out)->push_back(describe_gpu(agent));
     }
     return ROCPROFILER_STATUS_SUCCESS;
   };
-  check(rocprofiler_query_available_agents(ROCPROFILER_AGENT_INFO_VERSION_0, take,
+  check(rocprofiler_query_available_agents(ROCPROFILER_AGENT_INFO_VERSION_0, collect_gpus,
                                            sizeof(rocprofiler_agent_v0_t), &gpus),
         "listing the GPUs");
   std::ranges::sort(gpus, {}, [](const Agent& gpu) { return gpu.record.agent_id; });

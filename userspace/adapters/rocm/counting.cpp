@@ -1,17 +1,22 @@
 #include "adapters/rocm/counting.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <fstream>
 #include <stdexcept>
+#include <string_view>
+#include <utility>
 
 namespace weave::rocm {
 namespace {
 
+// The SDK's names for the indexes of a Place.
 constexpr std::string_view kDimensions[] = {"DIMENSION_XCC", "DIMENSION_SHADER_ENGINE",
                                             "DIMENSION_SHADER_ARRAY", "DIMENSION_WGP"};
 
-// AMD's module names RDNA's counters. These are CDNA's nearest.
+// AMD's module uses the names of RDNA's counters. Each is paired here with the nearest counter of
+// CDNA, which some generations spell differently.
 constexpr std::pair<std::string_view, const char*> kCdnaNames[] = {
     {"gl2c_hit", "tcc_hit"},
     {"gl2c_miss", "tcc_miss"},
@@ -41,12 +46,13 @@ std::pair<std::string, SdkCounter> describe(const rocprofiler_counter_info_v1_t&
       counter.block.starts_with("SQ") || text_of(info.expression).find("SQ") != std::string::npos;
   for (uint64_t i = 0; i < info.dimensions_count; ++i) {
     const auto& dimension = *info.dimensions[i];
-    counter.instances *= std::max<size_t>(dimension.instance_size, 1);
+    const size_t size = std::max<size_t>(dimension.instance_size, 1);
+    counter.instances *= size;
     const auto* known = std::ranges::find(kDimensions, text_of(dimension.name));
     if (known == std::end(kDimensions)) continue;
-    counter.sizes[static_cast<size_t>(known - kDimensions)] =
-        std::max<size_t>(dimension.instance_size, 1);
-    counter.dimensions[static_cast<size_t>(known - kDimensions)] = dimension.id;
+    const auto axis = static_cast<size_t>(known - kDimensions);
+    counter.sizes[axis] = size;
+    counter.dimensions[axis] = dimension.id;
   }
   for (char& c : name) c = static_cast<char>(tolower(static_cast<unsigned char>(c)));
   return {name, counter};
@@ -55,6 +61,7 @@ std::pair<std::string, SdkCounter> describe(const rocprofiler_counter_info_v1_t&
 }  // namespace
 
 DeviceCounting::DeviceCounting(const Agent& agent) : agent_(agent) {
+  // The SDK calls this whenever the context starts, to learn which counters are wanted.
   const auto give_config = [](rocprofiler_context_id_t context, rocprofiler_agent_id_t /*agent*/,
                               rocprofiler_device_counting_agent_cb_t set, void* self) {
     if (const auto& config = static_cast<DeviceCounting*>(self)->config_) set(context, *config);
@@ -66,8 +73,8 @@ DeviceCounting::DeviceCounting(const Agent& agent) : agent_(agent) {
 }
 
 const std::map<std::string, SdkCounter>& DeviceCounting::counters() {
-  const auto take = [](rocprofiler_agent_id_t /*agent*/, rocprofiler_counter_id_t* ids,
-                       size_t count, void* self) {
+  const auto collect_counters = [](rocprofiler_agent_id_t /*agent*/, rocprofiler_counter_id_t* ids,
+                                   size_t count, void* self) {
     for (size_t i = 0; i < count; ++i) {
       rocprofiler_counter_info_v1_t info{};
       if (rocprofiler_query_counter_info(ids[i], ROCPROFILER_COUNTER_INFO_VERSION_1, &info) ==
@@ -76,19 +83,22 @@ const std::map<std::string, SdkCounter>& DeviceCounting::counters() {
     }
     return ROCPROFILER_STATUS_SUCCESS;
   };
-  // A GPU that the SDK does not support has none.
-  if (counters_.empty()) rocprofiler_iterate_agent_supported_counters(agent_.id, take, this);
+  // The status is ignored: a GPU that the SDK does not support simply has no counters.
+  if (counters_.empty())
+    rocprofiler_iterate_agent_supported_counters(agent_.id, collect_counters, this);
   return counters_;
 }
 
 const SdkCounter* DeviceCounting::find(const std::string& name) {
-  if (const auto own = counters().find(name); own != counters_.end()) return &own->second;
+  if (const auto found = counters().find(name); found != counters_.end()) return &found->second;
   for (const auto& [rdna, cdna] : kCdnaNames) {
     if (rdna == name && counters_.contains(cdna)) return &counters_.at(cdna);
   }
   return nullptr;
 }
 
+// From gfx11 on, the counters read zero unless the GPU is held at one of the profiling power
+// levels.
 void DeviceCounting::check_power_level() const {
   constexpr uint32_t kGfx11 = 110000;
   std::string level;
@@ -106,7 +116,7 @@ void DeviceCounting::stop() noexcept {
   if (config_) rocprofiler_destroy_counter_config(*config_);
   config_.reset();
   counted_.clear();
-  // The hardware starts from 0 again.
+  // The hardware will start from 0 again, so the next reading is all increase.
   for (auto& [counter, instances] : instances_) {
     for (auto& [id, instance] : instances) instance.last = 0;
   }
@@ -114,6 +124,7 @@ void DeviceCounting::stop() noexcept {
 
 void DeviceCounting::count(const std::set<const SdkCounter*>& wanted) {
   if (wanted == counted_) return;
+  // One last sample brings the totals up to date before the hardware is reset.
   try {
     sample();
   } catch (const std::runtime_error&) {
@@ -123,12 +134,12 @@ void DeviceCounting::count(const std::set<const SdkCounter*>& wanted) {
   if (wanted.empty()) return;
   check_power_level();
   std::vector<rocprofiler_counter_id_t> ids;
-  size_t room = 0;
+  size_t instance_count = 0;
   for (const SdkCounter* counter : wanted) {
     ids.push_back(counter->id);
-    room += counter->instances;
+    instance_count += counter->instances;
   }
-  records_.resize(room);
+  records_.resize(instance_count);
   rocprofiler_counter_config_id_t config{};
   check(rocprofiler_create_counter_config(agent_.id, ids.data(), ids.size(), &config),
         "choosing the counters");
@@ -137,56 +148,63 @@ void DeviceCounting::count(const std::set<const SdkCounter*>& wanted) {
   counted_ = wanted;
 }
 
-void DeviceCounting::sample() {
-  constexpr size_t kMostRecords = 1 << 20;
-  if (counted_.empty()) return;
-  size_t count = 0;
-  rocprofiler_status_t status{};
+// Fills records_ with a reading of each instance, and returns their number. The SDK does not say
+// how much room it needs, so the vector is doubled until the readings fit.
+size_t DeviceCounting::read_records() {
+  constexpr size_t kMaxRecords = 1 << 20;
   for (;; records_.resize(2 * records_.size())) {
-    count = records_.size();
-    status = rocprofiler_sample_device_counting_service(context_, {}, ROCPROFILER_COUNTER_FLAG_NONE,
-                                                        records_.data(), &count);
-    if (status != ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES || records_.size() > kMostRecords)
-      break;
+    size_t count = records_.size();
+    const rocprofiler_status_t status = rocprofiler_sample_device_counting_service(
+        context_, {}, ROCPROFILER_COUNTER_FLAG_NONE, records_.data(), &count);
+    if (status == ROCPROFILER_STATUS_ERROR_OUT_OF_RESOURCES && records_.size() <= kMaxRecords)
+      continue;
+    check(status, "reading the counters");
+    return count;
   }
-  check(status, "reading the counters");
-  for (size_t i = 0; i < count; ++i) {
-    const rocprofiler_counter_record_t& record = records_[i];
-    rocprofiler_counter_id_t id{};
-    check(rocprofiler_query_record_counter_id(record.id, &id), "naming a counter");
-    const auto counter = std::ranges::find(counted_, id.handle,
-                                           [](const SdkCounter* one) { return one->id.handle; });
-    if (counter == counted_.end() || !std::isfinite(record.counter_value)) continue;
-    const auto [entry, is_new] = instances_[id.handle].try_emplace(record.id);
-    Instance& instance = entry->second;
-    for (size_t axis = 0; is_new && axis < instance.place.size(); ++axis) {
-      if (const auto dimension = (*counter)->dimensions[axis])
-        rocprofiler_query_record_dimension_position(record.id, *dimension, &instance.place[axis]);
-    }
-    // Values are totals since the start, unless someone has reset the hardware.
-    instance.total += record.counter_value >= instance.last ? record.counter_value - instance.last
-                                                            : record.counter_value;
-    instance.last = record.counter_value;
+}
+
+void DeviceCounting::accumulate(const rocprofiler_counter_record_t& record) {
+  rocprofiler_counter_id_t id{};
+  check(rocprofiler_query_record_counter_id(record.id, &id), "naming a counter");
+  const auto counter = std::ranges::find(
+      counted_, id.handle, [](const SdkCounter* candidate) { return candidate->id.handle; });
+  if (counter == counted_.end() || !std::isfinite(record.counter_value)) return;
+  const auto [entry, is_new] = instances_[id.handle].try_emplace(record.id);
+  Instance& instance = entry->second;
+  for (size_t axis = 0; is_new && axis < instance.place.size(); ++axis) {
+    if (const auto dimension = (*counter)->dimensions[axis])
+      rocprofiler_query_record_dimension_position(record.id, *dimension, &instance.place[axis]);
   }
+  // A reading is the total since counting began. If it has fallen, someone has reset the hardware,
+  // and all of the reading is new.
+  const bool was_reset = record.counter_value < instance.last;
+  instance.total += was_reset ? record.counter_value : record.counter_value - instance.last;
+  instance.last = record.counter_value;
+}
+
+void DeviceCounting::sample() {
+  if (counted_.empty()) return;
+  const size_t count = read_records();
+  for (size_t i = 0; i < count; ++i) accumulate(records_[i]);
 }
 
 std::optional<uint64_t> DeviceCounting::value(const SdkCounter& counter,
                                               std::optional<Place> place) const {
   const auto instances = instances_.find(counter.id.handle);
   if (!counted_.contains(&counter) || instances == instances_.end()) return std::nullopt;
-  long double sum = 0, most = 0;
+  long double sum = 0, largest = 0;
   size_t count = 0;
   for (const auto& [id, instance] : instances->second) {
     if (place && *place != instance.place) continue;
     sum += counter.is_gauge ? std::max(instance.last, 0.0) * 1000 : instance.total;
-    most = std::max(most, instance.total);
+    largest = std::max(largest, instance.total);
     ++count;
   }
   if (count == 0) return std::nullopt;
-  // Each XCC has its own GRBM, and all count the same cycles.
-  return static_cast<uint64_t>(counter.is_gauge          ? sum / count
-                               : counter.block == "GRBM" ? most
-                                                         : sum);
+  if (counter.is_gauge) return static_cast<uint64_t>(sum / count);
+  // Each XCC has its own GRBM block, and all of them count the same cycles, so a sum would be
+  // wrong.
+  return static_cast<uint64_t>(counter.block == "GRBM" ? largest : sum);
 }
 
 }  // namespace weave::rocm

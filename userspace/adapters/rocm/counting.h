@@ -1,24 +1,34 @@
-// One GPU's hardware counters, for `serve` and for counting from inside a program.
-// Its functions throw std::runtime_error.
+// Reads one GPU's hardware counters through rocprofiler-sdk's device counting service. The ROCm
+// counter source uses it from outside the program, and the ROCm adapter from inside. Its functions
+// throw std::runtime_error.
 #pragma once
 
 #include <array>
+#include <cstddef>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "adapters/rocm/agents.h"
 
 namespace weave::rocm {
 
-using Place = std::array<size_t, 4>;  // XCC, shader engine, array and workgroup processor.
+// A counter has an instance in each copy of its hardware block. A Place locates one of them by four
+// indexes: the XCC, the shader engine, the shader array and the workgroup processor.
+using Place = std::array<size_t, 4>;
 
+// What the SDK says about one counter.
 struct SdkCounter {
   rocprofiler_counter_id_t id{};
   std::string block, description;
-  bool is_gauge = false;     // A constant or a ratio, since counting began; in thousandths.
-  bool needs_queue = false;  // It counts only on queues that have counting turned on.
+  // Whether it is a constant, or a ratio over the time since counting began, and not a total.
+  bool is_gauge = false;
+  // Whether it counts only the work of those queues on which counting has been enabled.
+  bool needs_queue = false;
+  // For each index of a Place: how many values it takes, and the SDK's id for that dimension.
   Place sizes = {1, 1, 1, 1};
   std::array<std::optional<rocprofiler_counter_dimension_id_t>, 4> dimensions;
   size_t instances = 1;
@@ -26,33 +36,38 @@ struct SdkCounter {
 
 class DeviceCounting {
  public:
-  // Only inside a tool's initialize().
+  // The SDK allows this only during a tool's initialize().
   explicit DeviceCounting(const Agent& agent);
   DeviceCounting(const DeviceCounting&) = delete;
   DeviceCounting& operator=(const DeviceCounting&) = delete;
 
   const Agent& agent() const { return agent_; }
-  // By their names in lower case.
+  // Returns all of the GPU's counters, by their names in lower case.
   const std::map<std::string, SdkCounter>& counters();
-  // Also by the name that AMD's module has for a CDNA counter. Null if there is none.
+  // Returns null if there is no such counter. A CDNA counter is also found by the name of its
+  // nearest RDNA equivalent, since those are the names that AMD's module uses.
   const SdkCounter* find(const std::string& name);
 
-  // From now on, just these. With none, other profilers can have the GPU.
+  // Counts exactly these from now on. An empty set frees the GPU for other profilers.
   void count(const std::set<const SdkCounter*>& wanted);
   void stop() noexcept;
 
+  // Reads the counters from the hardware.
   void sample();
-  // As of the last sample: of one place, or of the whole GPU. Totals go on across count().
+  // Returns a counter's value at the last sample, for one place or else for the whole GPU. A
+  // gauge's value is in thousandths. A total carries on across calls of count().
   std::optional<uint64_t> value(const SdkCounter& counter, std::optional<Place> place) const;
 
  private:
   struct Instance {
     Place place;
-    double last = 0;
-    long double total = 0;
+    double last = 0;        // What the hardware gave at the last sample.
+    long double total = 0;  // The sum of all increases, which survives a reset of the hardware.
   };
 
   void check_power_level() const;
+  size_t read_records();
+  void accumulate(const rocprofiler_counter_record_t& record);
 
   Agent agent_;
   rocprofiler_context_id_t context_{};

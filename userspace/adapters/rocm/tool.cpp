@@ -3,15 +3,26 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdlib>
 #include <memory>
+#include <mutex>
 #include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
 
 #include "adapters/common/check_in.h"
 #include "adapters/common/environment.h"
+#include "adapters/common/give_up.h"
 #include "adapters/common/open_ranges.h"
 #include "adapters/common/sender.h"
 #include "adapters/common/span.h"
-#include "adapters/rocm/own_counters.h"
+#include "adapters/common/threads.h"
+#include "adapters/rocm/in_process_counters.h"
 #include "emit/weave.h"
 
 namespace weave::rocm {
@@ -21,44 +32,56 @@ using namespace std::chrono_literals;
 
 constexpr size_t kBufferBytes = 1 << 20;
 
-// Never destroyed: the SDK's threads call in during exit.
+// The SDK hands its buffer over only when it is half full, so we also flush it this often, whether
+// the GPU is busy or not.
+constexpr auto kFlushInterval = 50ms;
+
+// The adapter's state. It is leaked on purpose, because the SDK's threads still call us during
+// exit.
 struct Tool {
   pid_t pid = getpid();
   adapters::Sender* sender = new adapters::Sender(adapters::kAmdStreams);
   std::vector<Agent> gpus = gpu_agents();
-  OwnCounters counters{gpus};
+  InProcessCounters counters{gpus};
   rocprofiler_context_id_t context{};
   rocprofiler_buffer_id_t buffer{};
   adapters::Ticker* ticker = nullptr;
-  std::mutex mutex;
-  std::unordered_map<uint64_t, std::string> symbols;  // By the SDK's kernel id, until first used.
+  std::atomic<uint64_t> dropped = 0;  // The SDK's count of lost records, when we last saw it.
+
+  // Both maps are keyed by the SDK's id for a kernel. A library may load thousands of kernels that
+  // never run, so a name is given to the Sender only at the kernel's first dispatch.
+  std::mutex kernels_mutex;
+  std::unordered_map<uint64_t, std::string> undispatched_names;
   std::unordered_map<uint64_t, uint64_t> kernel_ids;
-  std::atomic<uint64_t> dropped = 0;
 };
 Tool* tool = nullptr;
 
-// The first six kinds of callbacks are numbered as those of buffers, which AMD's tracepoints carry.
-void on_call(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t* own,
+// The SDK calls this when an API call begins and when it ends, with the same `call_data`.
+//
+// AMD's tracepoints carry the kind of a buffer record, and we have the kind of a callback. It needs
+// no conversion, because the SDK gives the first six kinds of both the same numbers.
+void on_call(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t* call_data,
              void* /*data*/) {
   const bool is_hip = record.kind == ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API ||
                       record.kind == ROCPROFILER_CALLBACK_TRACING_HIP_COMPILER_API;
   const weave_stream stream = is_hip ? WEAVE_STREAM_AMD_HIP_API : WEAVE_STREAM_AMD_HSA_API;
   if (record.phase == ROCPROFILER_CALLBACK_PHASE_EXIT) {
-    if (const std::unique_ptr<adapters::Span> span{static_cast<adapters::Span*>(own->ptr)})
+    if (const std::unique_ptr<adapters::Span> span{static_cast<adapters::Span*>(call_data->ptr)})
       span->emit(stream);
     return;
   }
-  own->ptr = nullptr;
+  call_data->ptr = nullptr;
   if (!listening(stream)) return;
   const char* name = nullptr;
   rocprofiler_query_callback_tracing_kind_operation_name(record.kind, record.operation, &name,
                                                          nullptr);
-  own->ptr = new adapters::Span(record.kind, static_cast<uint32_t>(record.operation), name,
-                                record.correlation_id.internal,
-                                is_hip && adapters::gives_work(name) ? WEAVE_API_STACK : 0);
+  call_data->ptr = new adapters::Span(
+      record.kind, static_cast<uint32_t>(record.operation), name, record.correlation_id.internal,
+      is_hip && adapters::submits_device_work(name) ? WEAVE_API_STACK : 0);
 }
 
-void on_marker(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t* /*own*/,
+// Records the marks and ranges of roctx. A range's id is known only when its call returns.
+void on_marker(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t* /*call_data*/,
                void* /*data*/) {
   if (record.phase != ROCPROFILER_CALLBACK_PHASE_EXIT || getpid() != tool->pid) return;
   const auto& call =
@@ -80,9 +103,10 @@ void on_marker(rocprofiler_callback_tracing_record_t record, rocprofiler_user_da
   }
 }
 
-// Names are kept after an unload, since dispatches may still be in the buffer.
-void on_code_object(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data_t* /*own*/,
-                    void* /*data*/) {
+// Learns a kernel's name when it is loaded. The name is kept after an unload, since the kernel's
+// dispatches may still be in the buffer.
+void on_code_object(rocprofiler_callback_tracing_record_t record,
+                    rocprofiler_user_data_t* /*call_data*/, void* /*data*/) {
   if (record.operation != ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER ||
       record.phase != ROCPROFILER_CALLBACK_PHASE_LOAD)
     return;
@@ -90,25 +114,30 @@ void on_code_object(rocprofiler_callback_tracing_record_t record, rocprofiler_us
       *static_cast<const rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t*>(
           record.payload);
   std::string_view name = symbol.kernel_name != nullptr ? symbol.kernel_name : "";
-  if (name.ends_with(".kd")) name.remove_suffix(3);
-  const std::lock_guard lock(tool->mutex);
-  tool->symbols[symbol.kernel_id] = name;
+  // The symbol is that of the kernel's descriptor, which is the kernel's name with a suffix.
+  constexpr std::string_view kDescriptorSuffix = ".kd";
+  if (name.ends_with(kDescriptorSuffix)) name.remove_suffix(kDescriptorSuffix.size());
+  const std::lock_guard lock(tool->kernels_mutex);
+  tool->undispatched_names[symbol.kernel_id] = name;
 }
 
+// Returns the Sender's id for a kernel, or the SDK's own id if we never learned the kernel's name.
 uint64_t kernel_id(uint64_t sdk_id) {
-  const std::lock_guard lock(tool->mutex);
+  const std::lock_guard lock(tool->kernels_mutex);
   const auto [entry, is_new] = tool->kernel_ids.try_emplace(sdk_id, sdk_id);
-  if (const auto symbol =
-          is_new ? tool->symbols.extract(sdk_id) : decltype(tool->symbols)::node_type())
-    entry->second = tool->sender->kernel_id(symbol.mapped());
+  if (is_new) {
+    if (const auto name = tool->undispatched_names.extract(sdk_id))
+      entry->second = tool->sender->kernel_id(name.mapped());
+  }
   return entry->second;
 }
 
-// Fills in what kernels and copies share. The SDK's times are CLOCK_BOOTTIME already.
+// Fills in the fields that kernels and copies share, and sends the record. The SDK's times are on
+// CLOCK_BOOTTIME already.
 template <class Record>
 void send(Record record, const auto& from, rocprofiler_agent_id_t agent) {
-  const auto gpu =
-      std::ranges::find(tool->gpus, agent.handle, [](const Agent& one) { return one.id.handle; });
+  const auto gpu = std::ranges::find(tool->gpus, agent.handle,
+                                     [](const Agent& candidate) { return candidate.id.handle; });
   if (gpu == tool->gpus.end()) return;
   record.correlation_id = from.correlation_id.internal;
   record.start_ts = from.start_timestamp;
@@ -125,24 +154,37 @@ void add_dispatch(const rocprofiler_buffer_tracing_kernel_dispatch_record_t& fro
   record.dispatch_id = info.dispatch_id;
   record.kernel_id = kernel_id(info.kernel_id);
   record.queue_id = static_cast<uint32_t>(info.queue_id.handle);
-  std::tie(record.grid_x, record.grid_y, record.grid_z) =
-      std::tie(info.grid_size.x, info.grid_size.y, info.grid_size.z);
-  std::tie(record.workgroup_x, record.workgroup_y, record.workgroup_z) =
-      std::tie(info.workgroup_size.x, info.workgroup_size.y, info.workgroup_size.z);
+  record.grid_x = info.grid_size.x;
+  record.grid_y = info.grid_size.y;
+  record.grid_z = info.grid_size.z;
+  record.workgroup_x = info.workgroup_size.x;
+  record.workgroup_y = info.workgroup_size.y;
+  record.workgroup_z = info.workgroup_size.z;
   send(record, from, info.agent_id);
+}
+
+weave_copy_kind copy_kind(const rocprofiler_buffer_tracing_memory_copy_record_t& copy) {
+  switch (copy.operation) {
+    case ROCPROFILER_MEMORY_COPY_HOST_TO_DEVICE:
+      return WEAVE_COPY_TO_DEVICE;
+    case ROCPROFILER_MEMORY_COPY_DEVICE_TO_HOST:
+      return WEAVE_COPY_TO_HOST;
+    case ROCPROFILER_MEMORY_COPY_DEVICE_TO_DEVICE:
+      return WEAVE_COPY_ON_DEVICE;
+    default:
+      return WEAVE_COPY_OTHER;
+  }
 }
 
 void add_copy(const rocprofiler_buffer_tracing_memory_copy_record_t& from) {
   weave_copy_record record{};
   record.bytes = from.bytes;
-  record.kind = from.operation == ROCPROFILER_MEMORY_COPY_HOST_TO_DEVICE     ? WEAVE_COPY_TO_DEVICE
-                : from.operation == ROCPROFILER_MEMORY_COPY_DEVICE_TO_HOST   ? WEAVE_COPY_TO_HOST
-                : from.operation == ROCPROFILER_MEMORY_COPY_DEVICE_TO_DEVICE ? WEAVE_COPY_ON_DEVICE
-                                                                             : WEAVE_COPY_OTHER;
+  record.kind = copy_kind(from);
   send(record, from, record.kind == WEAVE_COPY_TO_DEVICE ? from.dst_agent_id : from.src_agent_id);
 }
 
-// `dropped` is the buffer's count since it was made.
+// `dropped` counts all records that the buffer has lost since it was made, so we report its
+// increase.
 void on_buffer(rocprofiler_context_id_t /*context*/, rocprofiler_buffer_id_t /*buffer*/,
                rocprofiler_record_header_t** headers, size_t count, void* /*data*/,
                uint64_t dropped) {
@@ -160,16 +202,14 @@ void on_buffer(rocprofiler_context_id_t /*context*/, rocprofiler_buffer_id_t /*b
   }
 }
 
-// A forked child has none of the SDK's threads, and its parent's records.
+// A forked child must not flush. It lacks the SDK's threads, and would send its parent's records.
 void flush(bool last) {
   if (getpid() != tool->pid) return;
   rocprofiler_flush_buffer(tool->buffer);
   if (!last || tool->sender->usable_at_exit()) tool->sender->flush(last);
 }
 
-void start() {
-  tool = new Tool;
-  check(rocprofiler_create_context(&tool->context), "making a context");
+void trace_calls() {
   const auto trace = [](rocprofiler_callback_tracing_kind_t kind,
                         rocprofiler_callback_tracing_cb_t callback) {
     check(rocprofiler_configure_callback_tracing_service(tool->context, kind, nullptr, 0, callback,
@@ -188,6 +228,9 @@ void start() {
       trace(kind, on_call);
     }
   }
+}
+
+void trace_kernels_and_copies() {
   check(rocprofiler_create_buffer(tool->context, kBufferBytes, kBufferBytes / 2,
                                   ROCPROFILER_BUFFER_POLICY_LOSSLESS, on_buffer, nullptr,
                                   &tool->buffer),
@@ -197,8 +240,15 @@ void start() {
     check(
         rocprofiler_configure_buffer_tracing_service(tool->context, kind, nullptr, 0, tool->buffer),
         "tracing device work");
+}
+
+void start() {
+  tool = new Tool;
+  check(rocprofiler_create_context(&tool->context), "making a context");
+  trace_calls();
+  trace_kernels_and_copies();
   check(rocprofiler_start_context(tool->context), "starting to trace");
-  tool->ticker = new adapters::Ticker(50ms, [] { flush(false); });
+  tool->ticker = new adapters::Ticker(kFlushInterval, [] { flush(false); });
   weave_on_flush([] { flush(true); });
 }
 
@@ -227,14 +277,16 @@ void finalize(void* /*data*/) {
 extern "C" rocprofiler_tool_configure_result_t* rocprofiler_configure(
     uint32_t version, const char* runtime_version, uint32_t /*priority*/,
     rocprofiler_client_id_t* client_id) {
-  constexpr uint32_t kRocm7 = 10000;  // SDK 1.0.0
+  constexpr uint32_t kRocm7 = 10000;  // ROCm 7.0 comes with version 1.0.0 of the SDK.
   if (version < kRocm7) {
     weave::adapters::give_up(
         "ROCm", std::string("it needs ROCm 7.0, and this rocprofiler-sdk is ") + runtime_version);
     return nullptr;
   }
-  static rocprofiler_tool_configure_result_t result = {sizeof result, weave::rocm::initialize,
-                                                       weave::rocm::finalize, nullptr};
+  static rocprofiler_tool_configure_result_t result = {.size = sizeof result,
+                                                       .initialize = weave::rocm::initialize,
+                                                       .finalize = weave::rocm::finalize,
+                                                       .tool_data = nullptr};
   client_id->name = "perf-weave";
   return &result;
 }

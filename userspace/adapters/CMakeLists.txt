@@ -1,0 +1,11 @@
+folder_library(MAY_INCLUDE base/clock.h emit SUBFOLDERS common LINK Threads::Threads)
+
+if(OpenCL_FOUND)
+  add_adapter(weave-opencl opencl ${plugin_folder} opencl_headers)
+endif()
+if(WITH_ROCM)
+  add_adapter(weave-rocm rocm ${plugin_folder} rocm_sdk)
+endif()
+if(WITH_CUDA)
+  add_adapter(weave-cuda cuda ${plugin_folder} cuda_headers ${CUPTI} ${CMAKE_DL_LIBS})
+endif()

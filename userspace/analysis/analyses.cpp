@@ -1,0 +1,191 @@
+#include "analysis/analyses.h"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <future>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "analysis/counters.h"
+#include "analysis/cpu.h"
+#include "analysis/gpu.h"
+#include "analysis/idle.h"
+#include "analysis/idle_table.h"
+#include "analysis/ranks.h"
+#include "analysis/sort_rows.h"
+#include "analysis/thread_slices.h"
+#include "analysis/usage.h"
+#include "base/strings.h"
+#include "import/import.h"
+
+namespace weave::analysis {
+namespace {
+
+// Starts a report with what the trace says about itself.
+Report describe_inputs(const timeline::Trace& trace) {
+  Report report;
+  std::vector<std::string> files;
+  for (const timeline::Input& input : trace.inputs) {
+    files.push_back(input.file);
+    if (input.host != trace.inputs[0].host) report.one_host = false;
+  }
+  report.file = join(files, ", ");
+  if (report.one_host) report.host = trace.inputs[0].host;
+  report.simulated = trace.simulated;
+  for (const timeline::TraceEvent& event : trace.events)
+    report.events.push_back({.name = event.name, .samples = event.samples, .period = event.period});
+  // These are copied and then moved in, because copy assignment takes much longer to compile.
+  report.losses = std::vector(trace.losses);
+  report.absent = std::vector(trace.absent);
+  report.pauses = std::vector(trace.pauses);
+  report.warnings = std::vector(trace.warnings);
+  report.unwound_stacks = trace.unwound_stacks;
+  report.truncated_stacks = trace.truncated_stacks;
+  return report;
+}
+
+// Gives each selected device its idle causes, drops the other devices, and sorts the rest.
+void finish_devices(const timeline::Trace& trace, const IdleTotals& idle, OwnCode& own_code,
+                    std::vector<Device>& devices) {
+  std::vector<Device> selected;
+  for (uint32_t index = 0; index < devices.size(); ++index) {
+    if (!devices[index].selected) continue;
+    devices[index].idle = make_idle_table(trace, idle, index, own_code);
+    selected.push_back(std::move(devices[index]));
+  }
+  sort_rows(selected, [](const Device& a, const Device& b) {
+    return a.host != b.host ? a.host < b.host : a.id < b.id;
+  });
+  devices.swap(selected);
+}
+
+// The rates, ratios and watts that `stat` would show for the report's counters.
+std::vector<catalog::Metric> metrics_of(const Report& report) {
+  std::vector<catalog::Total> totals;
+  for (const Counter& counter : report.counters) {
+    if (!counter.mean) continue;
+    const timeline::Series& series = counter.series;
+    totals.push_back(
+        {.pmu = series.pmu,
+         .name = series.name,
+         .instance = report.one_host ? series.instance : series.host + " " + series.instance,
+         .unit = series.unit,
+         .gauge = series.gauge,
+         .increase = static_cast<double>(counter.total.value_or(0)),
+         .mean = *counter.mean,
+         .seconds = static_cast<double>(counter.covered) / 1e9});
+  }
+  return catalog::derive_metrics(totals, {"l3", "memory", "xgmi", "pcie", "power"});
+}
+
+void warn_of_bad_launches(Report& report) {
+  if (report.gpu.uncorrelated > 0) {
+    report.losses.push_back({.stream = "launch calls",
+                             .cause = "not recorded, so their kernels are uncorrelated",
+                             .count = report.gpu.uncorrelated});
+  }
+  if (report.gpu.before_launch > 0) {
+    report.warnings.push_back(fmt::format(
+        "{} kernels seem to start before their launch call, so the emitter's clocks disagree. They "
+        "are left out of launch latencies.",
+        report.gpu.before_launch));
+  }
+}
+
+bool has_event(const timeline::Trace& trace, std::string_view suffix) {
+  for (const timeline::TraceEvent& event : trace.events) {
+    if (event.name.ends_with(suffix)) return true;
+  }
+  return false;
+}
+
+// If perf listened for GPU work and got none, the program probably ran without an adapter.
+void warn_of_empty_streams(const timeline::Trace& trace, Warnings& warnings) {
+  if (!trace.devices.empty() || !trace.ranges.empty() || !trace.absent.empty()) return;
+  const bool has_our_stream = has_event(trace, ":gpu_dispatch");
+  const bool has_amd_stream = has_event(trace, ":kernel_dispatch");
+  if (!has_our_stream && !has_amd_stream) return;
+  warnings.push_back(fmt::format(
+      "no GPU work is in this recording. Start the program with 'perf weave run -- CMD'{}.",
+      has_our_stream ? "" : ", and for OpenCL add -e 'weave:*'"));
+}
+
+// `interpreter` is a file name such as "python3.11" or "libpython3.12.so.1.0".
+bool predates_perf_support(const std::string& interpreter) {
+  constexpr std::string_view kPython = "python";
+  const std::string version = interpreter.substr(interpreter.find(kPython) + kPython.size());
+  if (!version.starts_with("3.")) return version.starts_with('2');
+  const long minor = strtol(version.c_str() + 2, nullptr, 10);
+  return minor < 12;
+}
+
+// Warns if the stacks go through a Python interpreter, but none has a Python function.
+void warn_of_unnamed_python(const timeline::Trace& trace, Warnings& warnings) {
+  std::string interpreter;
+  for (const symbols::Frame& frame : trace.stacks.frames()) {
+    if (frame.kind == symbols::Frame::Kind::kPython) return;
+    const std::string name = frame.file.substr(frame.file.rfind('/') + 1);
+    if (name.starts_with("python") || name.starts_with("libpython")) interpreter = name;
+  }
+  if (interpreter.empty()) return;
+  const std::string reason =
+      predates_perf_support(interpreter)
+          ? interpreter + " has no perf support, which came with Python 3.12"
+          : "that needs Python 3.12 or later with PYTHONPERFSUPPORT=1, which 'perf weave record' "
+            "sets, and its /tmp/perf-PID.map";
+  warnings.push_back("Python functions are not named: " + reason);
+}
+
+}  // namespace
+
+Analyses::Analyses(const timeline::Trace& trace, const ReportOptions& options)
+    : trace(trace),
+      selection(trace, options.filters),
+      code(trace.stacks, options.libraries),
+      gaps(trace, selection) {}
+
+Analyses::~Analyses() = default;
+
+const IdleTotals& Analyses::idle() {
+  if (idle_ == nullptr) idle_ = std::make_unique<IdleTotals>(sum_idle_time(gaps));
+  return *idle_;
+}
+
+Report Analyses::report() {
+  Report report = describe_inputs(trace);
+
+  // Finding idle causes and summing slices are the two long passes. Neither changes anything that
+  // the other reads, so they run at the same time. If no thread can be started, they take turns.
+  auto idle_pass = std::async(std::launch::async | std::launch::deferred, [this] { idle(); });
+  report.gpu = summarise_gpus(trace, selection);
+  report.apis = sum_by_name(trace, trace.calls, selection);
+  idle_pass.get();
+
+  finish_devices(trace, idle(), code, report.gpu.devices);
+  warn_of_bad_launches(report);
+  report.ranks = compare_ranks(trace, selection, gaps.threads(), code);
+  report.ranges = sum_by_name(trace, trace.ranges, selection);
+  report.marks = sum_by_name(trace, trace.marks, selection);
+  report.counters = summarise_counters(trace, selection, report.warnings);
+  report.metrics = metrics_of(report);
+  add_usage(trace, selection, report.gpu.kernels, report.ranges);
+  report.cpu = profile_cpus(trace, selection);
+  warn_of_empty_streams(trace, report.warnings);
+  if (!report.gpu.devices.empty()) warn_of_unnamed_python(trace, report.warnings);
+  return report;
+}
+
+Report::Report() = default;
+Report::Report(Report&& other) noexcept = default;
+Report& Report::operator=(Report&& other) noexcept = default;
+Report::~Report() = default;
+
+Report make_report(const ReportOptions& options) {
+  const timeline::Trace trace = importers::open_trace(options.inputs);
+  return Analyses(trace, options).report();
+}
+
+}  // namespace weave::analysis

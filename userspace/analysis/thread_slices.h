@@ -1,0 +1,28 @@
+// Sums API calls, ranges or marks by their names.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/usage.h"
+#include "base/distribution.h"
+#include "timeline/trace.h"
+
+namespace weave::analysis {
+
+class Selection;
+
+// All the API calls, ranges or marks that have one name.
+struct Spans {
+  std::string name;
+  Distribution duration;
+  std::vector<Usage> usage;
+};
+
+// The name with the most time comes first. Marks take no time, so they go by their count.
+std::vector<Spans> sum_by_name(const timeline::Trace& trace,
+                               std::span<const timeline::ThreadSlice> slices,
+                               const Selection& selection);
+
+}  // namespace weave::analysis

@@ -1,0 +1,72 @@
+// The schema as a table, for the transports that describe their records at run time.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "uapi/weave_schema.h"
+
+namespace weave {
+
+struct SchemaField {
+  enum Kind : uint8_t { kUnsigned, kSigned, kTime, kText };
+
+  const char* name;
+  Kind kind;
+  uint16_t offset;  // This is the offset in the record's struct, not in the packed form.
+  uint16_t size;
+};
+
+// FieldsOf<Record>::kAll lists a record's fields. The macros below generate it for each record
+// in uapi/weave_schema.h.
+template <class Record>
+struct FieldsOf;
+
+#define WEAVE_ROW(name, kind) {#name, kind, offsetof(Record, name), sizeof(Record::name)},
+#define WEAVE_ROW_NUM(type, name) \
+  WEAVE_ROW(name, static_cast<type>(-1) < 1 ? SchemaField::kSigned : SchemaField::kUnsigned)
+#define WEAVE_ROW_TIME(name) WEAVE_ROW(name, SchemaField::kTime)
+#define WEAVE_ROW_TEXT(name, size) WEAVE_ROW(name, SchemaField::kText)
+#define WEAVE_TABLE(name, FIELDS)                                                                  \
+  template <>                                                                                      \
+  struct FieldsOf<weave_##name##_record> {                                                         \
+    using Record = weave_##name##_record;                                                          \
+    static constexpr SchemaField kAll[] = {FIELDS(WEAVE_ROW_NUM, WEAVE_ROW_TIME, WEAVE_ROW_TEXT)}; \
+  };
+WEAVE_RECORDS(WEAVE_TABLE)
+
+struct SchemaStream {
+  const char* system;
+  const char* event;
+  std::span<const SchemaField> fields;
+  size_t record_size;
+};
+
+#define WEAVE_STREAM_ROW(id, system, event, record) \
+  {#system, #event, FieldsOf<weave_##record##_record>::kAll, sizeof(weave_##record##_record)},
+// The index into this table is the stream's id.
+inline constexpr SchemaStream kSchema[] = {WEAVE_STREAMS(WEAVE_STREAM_ROW)};
+
+inline constexpr uint32_t kAllStreams = (1U << WEAVE_NR_STREAMS) - 1;
+inline constexpr size_t kLargestRecord = sizeof(weave_name_record);
+
+// user_events has one name space for the whole machine, so our events' names need a prefix.
+inline constexpr const char* kUserEventPrefix = "weave_";
+
+// user_events and the side file hold records in a packed form. It has emit_ts, then the fields with
+// no padding, and then the strings. A string's field is a __rel_loc that points to its text.
+inline constexpr size_t kLargestPacked = kLargestRecord + 64;
+
+constexpr size_t packed_size(const SchemaField& field) {
+  return field.kind == SchemaField::kText ? sizeof(uint32_t) : field.size;
+}
+
+// Returns the field's type as a format file of tracefs spells it.
+constexpr const char* packed_type(const SchemaField& field) {
+  if (field.kind == SchemaField::kText) return "__rel_loc char[]";
+  if (field.kind == SchemaField::kSigned) return field.size == 8 ? "s64" : "s32";
+  return field.size == 8 ? "u64" : "u32";
+}
+
+}  // namespace weave

@@ -1,0 +1,54 @@
+// `perf weave run` runs a command with the adapters loaded, for the user's own `perf record`.
+#include "record/run.h"
+
+#include "base/text.h"
+#include "cli/options.h"
+#include "cli/perf_signals.h"
+#include "cli/print.h"
+#include "cli/verbs.h"
+
+namespace weave::cli {
+namespace {
+
+void note_unused_output_option(const std::string& /*value*/) {
+  print_message("rocprofv3's output options have no effect: the events go to perf's recording");
+}
+
+class RunVerb final : public Verb {
+ public:
+  // The options are those of AMD's rocprofv3, so that a script that calls it can call us instead.
+  void declare_options(OptionList& options) override {
+    options.add_flag(
+        "--hsa-trace,--hsa-core-trace,--hsa-amd-trace,--hip-compiler-trace,-s,--sys-trace",
+        trace_hsa_, "Also trace ROCm's HSA calls, of which there are many");
+    options.add_ignored_flag(
+        "--kernel-trace,--hip-trace,--hip-runtime-trace,--memory-copy-trace,--marker-trace,"
+        "-r,--runtime-trace",
+        "Accepted as rocprofv3 takes them; perf's -e decides what is traced");
+    options
+        .add_parsed("-o,--output-file,-d,--output-directory,-f,--output-format",
+                    note_unused_output_option, "")
+        .last_use_wins()
+        .hide();
+    options.add_command(command_);
+    options.set_footer(
+        "Example:\n"
+        "  perf record -e 'weave:*' -e 'amdgpu_pmu:*' -- perf weave run -- CMD [ARGS...]");
+  }
+
+  int run() override {
+    if (command_.empty()) return wrong_usage("A command to run is required");
+    exit_when_perf_does();
+    return record::run(command_, trace_hsa_);
+  }
+
+ private:
+  bool trace_hsa_ = false;
+  std::vector<std::string> command_;
+};
+
+}  // namespace
+
+std::unique_ptr<Verb> make_run_verb() { return std::make_unique<RunVerb>(); }
+
+}  // namespace weave::cli

@@ -1,0 +1,46 @@
+# source_list.cpp lists every source. A new file in this folder or in sources/ is built without an
+# edit here, unless it is a plugin.
+#
+# The cold files either run only while sources are opened, or do next to nothing between system
+# calls. The files that parse or copy values at each sampling tick are fully optimised.
+folder_library(
+  MAY_INCLUDE base config catalog perfdata/side_format.h
+    adapters/common/environment.h adapters/rocm/counting.h ../bpf/processes.h
+  SUBFOLDERS sources
+  COLD_SOURCES meter.cpp provider.cpp serve.cpp source_list.cpp source_set.cpp
+    sources/hsmp.cpp sources/kfd.cpp sources/plugins.cpp sources/pmu_event.cpp
+    sources/served_gpus.cpp sources/simulated_gpus.cpp sources/source.cpp sources/uncore.cpp
+    sources/uncore_table.cpp
+  LINK ${CMAKE_DL_LIBS})
+
+# The BPF object is embedded in processes_bpf.cpp.
+if(WITH_BPF)
+  set(bpf ${PROJECT_SOURCE_DIR}/bpf)
+  set(bpf_object ${CMAKE_CURRENT_BINARY_DIR}/processes.bpf.o)
+  list(TRANSFORM BPF_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE bpf_includes)
+  add_custom_command(OUTPUT ${bpf_object}
+    COMMAND ${CLANG} -target bpf -O2 -g -Wall -Wextra -Werror ${bpf_includes}
+      -I/usr/include/${CMAKE_LIBRARY_ARCHITECTURE} -c ${bpf}/processes.bpf.c -o ${bpf_object}
+    DEPENDS ${bpf}/processes.bpf.c ${bpf}/processes.h ${bpf}/kernel_types.h)
+  set_source_files_properties(sources/processes_bpf.cpp PROPERTIES
+    OBJECT_DEPENDS ${bpf_object} COMPILE_DEFINITIONS WEAVE_BPF_OBJECT="${bpf_object}")
+  target_link_libraries(weave_counters PUBLIC PkgConfig::BPF)
+endif()
+
+if(WITH_LIBPERF)
+  set_source_files_properties(sources/pmu_event.cpp PROPERTIES
+    COMPILE_DEFINITIONS WEAVE_LIBPERF COMPILE_OPTIONS "-idirafter;${LIBPERF_INCLUDE}")
+  target_link_libraries(weave_counters PUBLIC ${LIBPERF})
+endif()
+
+# Each of these is one file of sources/plugins/.
+add_source_plugin(weave-source-nvml nvml ${plugin_folder})
+if(WITH_ROCM)
+  add_rocm_source_plugin(weave-source-rocm ${plugin_folder} rocm_sdk)
+endif()
+if(WITH_CUDA)
+  add_source_plugin(weave-source-cuda cuda ${plugin_folder} counters/sources/plugins/pm_sampling.cpp)
+  # Linking by -L, and not by path, keeps the toolkit's folder of stubs out of the run path.
+  cmake_path(GET CUDA_DRIVER PARENT_PATH stubs)
+  target_link_libraries(weave-source-cuda PRIVATE cuda_headers ${CUPTI} -L${stubs} -lcuda)
+endif()

@@ -1,0 +1,111 @@
+// Reads GPU counters from a PMU that `perf weave serve` feeds, in the way that perf would.
+#include <cmath>
+#include <list>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "catalog/amd_events.h"
+#include "counters/sources/gpus.h"
+#include "counters/sources/pmu_event.h"
+#include "uapi/weave_provide.h"
+
+namespace weave::sources {
+namespace {
+
+std::vector<std::string> default_events_of(const Pmu& pmu) {
+  if (pmu.name == catalog::amd::kPmu) return catalog::amd::default_events();
+  std::vector<std::string> names;
+  for (const std::string& file : list_folder(pmu.folder + "/events")) {
+    // The files NAME.unit and NAME.scale describe the event NAME.
+    if (file.find('.') == std::string::npos) names.push_back(file);
+  }
+  return names;
+}
+
+class ServedGpus : public Source {
+ public:
+  ServedGpus(const Pmu& pmu, const std::vector<std::string>& names) : cpus_(pmu.cpus()) {
+    catalog_.pmu = pmu.name;
+    catalog_.description = "GPU counters, from serve";
+    catalog_.simulated = !read_value(pmu.folder + "/caps/simulated").empty();
+    for (const std::string& name : names) add_event(pmu, catalog::pmu_safe_name(name));
+    catalog_.add_numbered_devices("gpu", count_devices());
+  }
+
+  void select(std::span<const CounterRef> counters) override {
+    open_.clear();
+    for (const CounterRef& counter : counters) open_.emplace_back(*this, counter);
+  }
+
+  void read(std::vector<Reading>& readings) override {
+    for (OpenEvent& open : open_) {
+      const std::optional<long double> count = open.event.read();
+      readings.push_back(
+          {.of = open.counter,
+           .time = now_ns(),
+           .value = count ? std::optional(static_cast<uint64_t>(*count)) : std::nullopt});
+    }
+  }
+
+  std::string caveat() const override {
+    return catalog_.simulated ? "through serve; simulated" : "through serve";
+  }
+
+ private:
+  struct OpenEvent {
+    OpenEvent(const ServedGpus& source, const CounterRef& wanted)
+        : counter(wanted), event(source.open(wanted)) {}
+
+    CounterRef counter;
+    PmuCounter event;
+  };
+
+  void add_event(const Pmu& pmu, const std::string& name) {
+    if (!pmu.has_event(name))
+      throw Error("serve offers no {}/{}/; 'perf weave list' says why, or give it --gpu-metric",
+                  pmu.name, name);
+    const PmuEvent& event = events_.emplace_back(pmu, name);
+    catalog_.add(name, event.unit, "As serve counts it", Kind::kCounter,
+                 static_cast<int8_t>(std::lround(std::log10(event.scale))));
+  }
+
+  // The module refuses an event for a device that the PMU lacks, so we try one device after
+  // another. It refuses every event if nothing feeds the PMU, and then the count is 0.
+  uint32_t count_devices() const {
+    uint32_t count = 0;
+    if (events_.empty() || cpus_.empty()) return count;
+    try {
+      for (; count < WEAVE_MAX_DEVICES; ++count) open({.device = count});
+    } catch (const Error&) {
+      return count;
+    }
+    return count;
+  }
+
+  PmuCounter open(const CounterRef& counter) const {
+    PmuEvent event = events_[counter.id];
+    event.config[2] = uint64_t{1} << counter.device;  // config2 is the mask of devices.
+    return {event, cpus_[counter.device % cpus_.size()], catalog_.pmu};
+  }
+
+  std::vector<int> cpus_;
+  std::vector<PmuEvent> events_;  // The index is the counter's id.
+  std::list<OpenEvent> open_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> served_gpus(const std::string& pmu, const std::vector<std::string>& names) {
+  for (const Pmu& found : Pmu::matching(pmu)) {
+    // A PMU outlives its provider. We try the default events first, so that a name is reported as
+    // unknown only if `serve` is running.
+    const std::vector<std::string> defaults = default_events_of(found);
+    if (ServedGpus(found, defaults).catalog().devices.empty()) break;
+    auto source = std::make_unique<ServedGpus>(found, names.empty() ? defaults : names);
+    if (!source->catalog().devices.empty()) return source;
+  }
+  return nullptr;
+}
+
+}  // namespace weave::sources

@@ -1,0 +1,22 @@
+may_include()
+
+if(OpenCL_FOUND)
+  add_executable(weave-example-opencl opencl_gemm.cpp)
+  target_link_libraries(weave-example-opencl PRIVATE opencl_headers OpenCL::OpenCL)
+endif()
+
+# Further arguments go to the vendor's compiler.
+function(add_gpu_example runtime compiler)
+  set(program ${PROJECT_BINARY_DIR}/bin/weave-example-${runtime})
+  add_custom_command(OUTPUT ${program} DEPENDS gpu_gemm.cu gemm.h
+    COMMAND ${compiler} -std=c++17 -O2 ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/gpu_gemm.cu -o ${program})
+  add_custom_target(example-${runtime} ALL DEPENDS ${program})
+endfunction()
+
+# hipcc compiles for the GPU that it finds in this machine, so it fails where there is none.
+if(WITH_ROCM AND HIPCC AND EXISTS /dev/kfd)
+  add_gpu_example(hip ${HIPCC} -x hip)
+endif()
+if(WITH_CUDA AND NVCC)
+  add_gpu_example(cuda ${NVCC} -ccbin ${CMAKE_CXX_COMPILER})
+endif()

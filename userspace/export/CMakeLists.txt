@@ -1,0 +1,9 @@
+# The cold sources handle a bounded amount of data, however large the recording is.
+folder_library(MAY_INCLUDE base symbols import analysis report
+  COLD_SOURCES folded.cpp formats.cpp html.cpp picture.cpp
+  LINK PkgConfig::CAIRO)
+target_include_directories(weave_export SYSTEM PRIVATE ${PROTOZERO_INCLUDE})
+
+file(GLOB_RECURSE web_files web/*)
+set_source_files_properties(html.cpp PROPERTIES
+  OBJECT_DEPENDS "${web_files}" COMPILE_DEFINITIONS WEAVE_WEB="${CMAKE_CURRENT_SOURCE_DIR}/web")

@@ -1,0 +1,41 @@
+// Splits CSV text into rows of cells, with libcsv.
+#pragma once
+
+#include <csv.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weave::importers {
+
+class CsvRows {
+ public:
+  // The text must outlive this object.
+  explicit CsvRows(std::string_view text);
+  CsvRows(const CsvRows&) = delete;
+  CsvRows& operator=(const CsvRows&) = delete;
+  ~CsvRows();
+
+  bool at_end() const { return rest_.empty(); }
+  // The next line of the text, without its line break. It is not consumed.
+  std::string_view peek_line() const;
+  void set_separator(char separator);
+
+  // Reads a row, which spans several lines if a quoted cell does. An empty line is a row of no
+  // cells. Returns false if the text ends inside quotes.
+  bool read_row();
+  const std::vector<std::string>& cells() const { return cells_; }
+
+ private:
+  static void on_cell(void* data, size_t size, void* self);
+  static void on_row_end(int terminator, void* self);
+  void parse(std::string_view text);
+
+  csv_parser parser_ = {};
+  std::string_view rest_;
+  std::vector<std::string> cells_;
+  bool row_ended_ = false;
+};
+
+}  // namespace weave::importers

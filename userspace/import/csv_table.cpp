@@ -1,0 +1,191 @@
+#include "import/csv_table.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+
+#include "base/strings.h"
+#include "base/text.h"
+
+namespace weave::importers {
+namespace {
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+// Any byte outside ASCII is taken for part of a locale's own space or apostrophe.
+bool is_group_separator(char c) {
+  return c == ',' || c == '.' || c == ' ' || c == '\'' || static_cast<unsigned char>(c) >= 0x80;
+}
+
+// Reads a whole number whose digits are grouped in threes, as in "1,234,567" or "1.234.567". It may
+// have a fraction of zeros, as in "12.00". A last group of "000" is taken for thousands, unless the
+// first group is too long for the number to be grouped at all.
+std::optional<uint64_t> parse_grouped(std::string_view text) {
+  std::vector<std::string> groups;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (is_digit(text[at])) {
+      if (at == 0 || !is_digit(text[at - 1])) groups.emplace_back();
+      groups.back() += text[at];
+    } else if (at == 0 || !is_group_separator(text[at])) {
+      return std::nullopt;
+    }
+  }
+  const bool has_zero_fraction = groups.size() > 1 &&
+                                 groups.back().find_first_not_of('0') == std::string::npos &&
+                                 (groups.back().size() != 3 || groups[0].size() > 3);
+  if (has_zero_fraction) groups.pop_back();
+  for (size_t i = 1; i < groups.size(); ++i) {
+    if (groups[i].size() != 3 || groups[0].size() > 3) return std::nullopt;
+  }
+  return to_number(join(groups, ""));
+}
+
+// A number such as "1.5E+3".
+struct Scientific {
+  std::string_view mantissa;
+  uint64_t exponent;
+
+  static std::optional<Scientific> parse(std::string_view text) {
+    const size_t e = text.find_first_of("eE");
+    if (e == std::string_view::npos || e == 0) return std::nullopt;
+    std::string_view after = text.substr(e + 1);
+    if (after.starts_with('+')) after.remove_prefix(1);
+    const std::optional<uint64_t> exponent = to_number(after);
+    if (!exponent) return std::nullopt;
+    return Scientific{text.substr(0, e), *exponent};
+  }
+
+  // The value is exact only if the mantissa spells out every digit down to the units.
+  std::optional<uint64_t> exact_value() const {
+    std::string digits(mantissa);
+    const bool has_point = digits.size() > 1 && !is_digit(digits[1]);
+    if (has_point) digits.erase(1, 1);
+    while (digits.size() > exponent + 1 && digits.ends_with('0')) digits.pop_back();
+    return digits.size() == exponent + 1 ? to_number(digits) : std::nullopt;
+  }
+};
+
+// Removes what keeps a spreadsheet from taking a cell for a number, as in ="12" and '12, and also a
+// plus sign or a label.
+std::string_view bare_number(std::string_view cell) {
+  if (cell.starts_with("=\"") && cell.ends_with('"')) cell = cell.substr(2, cell.size() - 3);
+  if (cell.starts_with('\'') || cell.starts_with('+')) cell.remove_prefix(1);
+  if (!cell.empty() && isalpha(static_cast<unsigned char>(cell[0])) != 0)
+    cell.remove_prefix(cell.rfind(' ') + 1);
+  return cell;
+}
+
+// The separator is whichever candidate the line has most of.
+char guess_separator(std::string_view line) {
+  char best = ',';
+  for (const char candidate : {';', '\t', '|'}) {
+    if (std::count(line.begin(), line.end(), candidate) >
+        std::count(line.begin(), line.end(), best))
+      best = candidate;
+  }
+  return best;
+}
+
+// The number of cells up to the last that is not blank.
+size_t filled_width(const std::vector<std::string>& row) {
+  size_t width = row.size();
+  while (width > 0 && trim(row[width - 1]).empty()) --width;
+  return width;
+}
+
+}  // namespace
+
+std::string CsvTable::key_of(std::string_view name) {
+  std::string key;
+  for (const char c : name) {
+    if (isalnum(static_cast<unsigned char>(c)) != 0) key += static_cast<char>(tolower(c));
+  }
+  return key;
+}
+
+CsvTable::CsvTable(std::string path, std::initializer_list<std::string_view> header_keys)
+    : path_(std::move(path)), file_(path_), rows_(file_.text()) {
+  constexpr size_t kMaxTitleRows = 50;
+  while (!rows_.at_end() && line_ < kMaxTitleRows) {
+    read_possible_header();
+    for (const std::string_view key : header_keys) {
+      if (has(key)) return;
+    }
+  }
+  throw Error("{} has no header row that we know", path_);
+}
+
+CsvTable::~CsvTable() = default;
+
+void CsvTable::read_possible_header() {
+  const std::string_view line = rows_.peek_line();
+  separator_ = guess_separator(line);
+  saved_again_ = !line.starts_with('"') || separator_ != ',';
+  rows_.set_separator(separator_);
+  rows_.read_row();
+  ++line_;
+  header_ = rows_.cells();
+  columns_.clear();
+  for (size_t i = 0; i < header_.size(); ++i) columns_.try_emplace(key_of(header_[i]), i);
+}
+
+bool CsvTable::has(std::string_view key) const { return columns_.contains(key); }
+
+bool CsvTable::next_row() {
+  while (!rows_.at_end()) {
+    ++line_;
+    if (!rows_.read_row())
+      throw Error("{}, line {}: a quote is never closed; the file may be cut off", path_, line_);
+    const std::vector<std::string>& cells = rows_.cells();
+    if (filled_width(cells) == 0 || cells == header_) continue;
+    // Spreadsheets add and drop blank cells at the end of a row, so those do not count.
+    if (cells.size() >= filled_width(header_) && filled_width(cells) <= header_.size()) return true;
+    throw Error("{}, line {}: {} values under {} columns; the file may be cut off", path_, line_,
+                cells.size(), filled_width(header_));
+  }
+  return false;
+}
+
+std::string_view CsvTable::text(std::string_view key) const {
+  const auto column = columns_.find(key);
+  if (column == columns_.end() || column->second >= rows_.cells().size()) return "";
+  return trim(rows_.cells()[column->second]);
+}
+
+Error CsvTable::bad_value(std::string_view key, std::string_view why) const {
+  constexpr size_t kShownLength = 40;
+  if (!has(key)) return Error("{} has no column '{}'", path_, key);
+  return Error("{}, line {}: {} is '{}', {}", path_, line_,
+               trim(header_[columns_.find(key)->second]), elide(printable(text(key)), kShownLength),
+               why);
+}
+
+uint64_t CsvTable::number(std::string_view key) const {
+  const std::string_view cell = text(key);
+  if (const auto plain = to_number(cell)) return *plain;
+  const std::string_view bare = bare_number(cell);
+  if (const auto grouped = parse_grouped(bare)) return *grouped;
+  const std::optional<Scientific> scientific = Scientific::parse(bare);
+  if (!scientific) throw bad_value(key, "which is not a whole number");
+  if (const auto exact = scientific->exact_value()) return *exact;
+  throw bad_value(key,
+                  "which has been rounded, as spreadsheets do. Use the file that rocprofv3 wrote.");
+}
+
+uint64_t CsvTable::number_or(std::string_view key, uint64_t if_empty) const {
+  return text(key).empty() ? if_empty : number(key);
+}
+
+double CsvTable::real(std::string_view key) const {
+  std::string cell(text(key));
+  // Locales that write a decimal comma separate their cells with something else.
+  if (separator_ != ',' && cell.find('.') == std::string::npos)
+    std::replace(cell.begin(), cell.end(), ',', '.');
+  double value = 0;
+  const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
+  if (error != std::errc() || end != cell.data() + cell.size())
+    throw bad_value(key, "which is not a number");
+  return value;
+}
+
+}  // namespace weave::importers

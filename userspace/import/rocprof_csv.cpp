@@ -1,0 +1,240 @@
+// The output of `rocprofv3 --output-format csv`: a folder with one table for each kind of record
+// and each process. The tables may have been saved again by a spreadsheet.
+#include <deque>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "base/flat_map.h"
+#include "base/progress.h"
+#include "base/strings.h"
+#include "import/csv_table.h"
+#include "import/formats.h"
+#include "import/importer.h"
+
+namespace weave::importers {
+namespace {
+
+using timeline::GpuEvent;
+
+enum class TableKind { kCalls, kKernels, kCounters, kCopies, kAgents, kOther };
+
+// Most tables do not name their process. Only calls tell a thread's process, kernels then tell the
+// process of a copy, and agents are named for the processes that turned out to use them.
+constexpr TableKind kReadingOrder[] = {TableKind::kCalls, TableKind::kKernels, TableKind::kCounters,
+                                       TableKind::kCopies, TableKind::kAgents};
+
+TableKind kind_of(const CsvTable& table) {
+  if (table.has("productname")) return TableKind::kAgents;
+  if (table.has("countername")) return TableKind::kCounters;
+  if (table.has("kernelname")) return TableKind::kKernels;
+  if (table.has("direction")) return TableKind::kCopies;
+  return table.has("function") ? TableKind::kCalls : TableKind::kOther;
+}
+
+timeline::Emitter amd_emitter(uint32_t pid) { return {pid, timeline::StreamFamily::kAmd}; }
+
+uint32_t id_in(const CsvTable& table, std::string_view column) {
+  return static_cast<uint32_t>(table.number(column));
+}
+
+uint32_t id_in(const CsvTable& table, std::string_view column, uint32_t otherwise) {
+  return static_cast<uint32_t>(table.number_or(column, otherwise));
+}
+
+// Spreadsheets keep 15 digits, and the timestamps of a host that has been up for 12 days have 16.
+// So a table is suspect if all its timestamps have that many digits and end in 0.
+class RoundingCheck {
+ public:
+  void add(uint64_t time) {
+    constexpr uint64_t kSixteenDigits = 1'000'000'000'000'000;
+    ++times_;
+    if (time >= kSixteenDigits && time % 10 == 0) ++round_times_;
+  }
+
+  // A device's clock steps by tens, so one untouched file in ten looks like this too. That is why
+  // the table is refused only if a spreadsheet has evidently saved it.
+  void report(const CsvTable& table, Importer& importer) const {
+    if (times_ == 0 || times_ != round_times_) return;
+    const std::string message =
+        table.path() +
+        ": every timestamp ends in 0, as after a spreadsheet has rounded them to 15 digits";
+    if (table.was_saved_again()) throw Error("{}. Use the file that rocprofv3 wrote.", message);
+    importer.warn(message);
+  }
+
+ private:
+  uint64_t times_ = 0, round_times_ = 0;
+};
+
+// The tables that rocprofv3 wrote for one process, and what they have shown so far. They share a
+// folder and the number at the start of their names, as in 1234_kernel_trace.csv.
+struct Run {
+  std::optional<uint32_t> pid_in_name;
+  std::map<uint32_t, uint32_t> pid_of_thread;
+  std::set<uint32_t> calling_pids, gpu_pids;
+
+  // The run's process if it has shown exactly one, and otherwise 0.
+  uint32_t only_pid() const {
+    const std::set<uint32_t>& pids = calling_pids.empty() ? gpu_pids : calling_pids;
+    return pids.size() == 1 ? *pids.begin() : 0;
+  }
+
+  uint32_t guess_pid(uint32_t tid) const {
+    if (const auto known = pid_of_thread.find(tid); known != pid_of_thread.end())
+      return known->second;
+    return tid == 0 ? only_pid() : pid_in_name.value_or(tid);
+  }
+};
+
+class FolderReader {
+ public:
+  FolderReader(Importer& importer, bool has_counters)
+      : importer_(importer), has_counters_(has_counters) {}
+
+  void read(CsvTable& table) {
+    const TableKind kind = kind_of(table);
+    Run& run = run_of(table.path());
+    RoundingCheck rounding;
+    while (table.next_row()) {
+      if (kind == TableKind::kAgents) {
+        add_agent(table, run);
+        continue;
+      }
+      const Timing timing = {.correlation = table.number_or("correlationid", 0),
+                             .start = table.number("starttimestamp"),
+                             .end = table.number("endtimestamp")};
+      rounding.add(timing.start);
+      rounding.add(timing.end);
+      if (kind == TableKind::kCalls) {
+        add_call(table, timing, run);
+      } else if (kind == TableKind::kCopies) {
+        add_copy(table, timing, run);
+      } else {
+        add_kernel(table, timing, run);
+      }
+    }
+    rounding.report(table, importer_);
+  }
+
+ private:
+  // The columns that every table but that of agents has.
+  struct Timing {
+    uint64_t correlation, start, end;
+  };
+
+  Run& run_of(const std::string& path) {
+    const size_t name = path.rfind('/') + 1;
+    const std::string prefix = path.substr(0, path.find_first_not_of("0123456789", name));
+    Run& run = runs_[prefix];
+    run.pid_in_name = to_number<uint32_t>(std::string_view(prefix).substr(name));
+    return run;
+  }
+
+  void add_call(const CsvTable& table, Timing timing, Run& run) {
+    const uint32_t pid = id_in(table, "processid");
+    const uint32_t tid = id_in(table, "threadid");
+    const std::string_view name = table.text("function");
+    run.pid_of_thread[tid] = pid;
+    run.calling_pids.insert(pid);
+    if (table.text("domain").starts_with("MARKER")) {
+      importer_.add_range(
+          {.pid = pid, .tid = tid, .start = timing.start, .end = timing.end, .name = name});
+    } else {
+      importer_.add_call({.emitter = amd_emitter(pid),
+                          .tid = tid,
+                          .correlation = timing.correlation,
+                          .start = timing.start,
+                          .end = timing.end,
+                          .name = name});
+    }
+  }
+
+  void add_kernel(const CsvTable& table, Timing timing, Run& run) {
+    const uint32_t tid = id_in(table, "threadid", 0);
+    const GpuEvent event = {.emitter = amd_emitter(id_in(table, "processid", run.guess_pid(tid))),
+                            .correlation = timing.correlation,
+                            .start = timing.start,
+                            .end = timing.end,
+                            .agent = id_in(table, "agentid"),
+                            .queue = id_in(table, "queueid", 0)};
+    run.gpu_pids.insert(event.emitter.pid);
+    if (table.has("countername"))
+      importer_.add_counter_value(table.text("countername"), event, table.real("countervalue"));
+    if (has_counters_) {
+      // A dispatch has a row for each counter, and may have one in the table of kernels too.
+      const uint64_t dispatch_and_thread = table.number_or("dispatchid", 0) << 32 ^ tid;
+      if (std::exchange(seen_dispatches_[{event.start, dispatch_and_thread}], true)) return;
+    }
+    importer_.add_kernel(event, table.text("kernelname"));
+  }
+
+  void add_copy(const CsvTable& table, Timing timing, Run& run) {
+    const timeline::OperationKind kind = copy_kind_of(table.text("direction"));
+    const bool to_device = kind == timeline::OperationKind::kToDevice;
+    const uint32_t agent = id_in(table, to_device ? "destinationagentid" : "sourceagentid");
+    const uint32_t pid = run.only_pid();
+    run.gpu_pids.insert(pid);
+    importer_.add_copy({.emitter = amd_emitter(pid),
+                        .correlation = timing.correlation,
+                        .start = timing.start,
+                        .end = timing.end,
+                        .bytes = table.number_or("bytes", 0),
+                        .agent = agent,
+                        .kind = kind});
+  }
+
+  void add_agent(const CsvTable& table, const Run& run) {
+    const uint32_t agent = id_in(table, table.has("logicalnodeid") ? "logicalnodeid" : "nodeid");
+    for (const uint32_t pid : run.gpu_pids) {
+      importer_.add_device(amd_emitter(pid), agent, fmt::format("amd agent {}", agent),
+                           table.text("productname"));
+    }
+  }
+
+  Importer& importer_;
+  bool has_counters_;
+  std::map<std::string, Run> runs_;
+  FlatMap<bool> seen_dispatches_;
+};
+
+bool is_rocprof_csv(std::string_view start) {
+  const std::string letters = CsvTable::key_of(start);
+  const auto has = [&](const char* column) { return letters.find(column) != std::string::npos; };
+  return has("starttimestamp") || (has("nodeid") && has("productname"));
+}
+
+void read_rocprof_csv(const Input& input, Importer& importer) {
+  importer.begin({});
+  const std::initializer_list<std::string_view> header_keys = {"starttimestamp", "productname"};
+  std::deque<CsvTable> tables;
+  bool has_counters = false;
+  for (const std::string& path : input.files) {
+    const TableKind kind = kind_of(tables.emplace_back(path, header_keys));
+    has_counters = has_counters || kind == TableKind::kCounters;
+    if (kind != TableKind::kOther) continue;
+    if (input.files.size() == 1)
+      throw Error(
+          "{} has no column Kernel_Name, Direction or Function, so it is not a trace of rocprofv3",
+          path);
+    importer.warn(path + " holds no kernels, copies or calls, and was not read");
+    tables.pop_back();
+  }
+
+  Progress::begin("reading CSV");
+  FolderReader reader(importer, has_counters);
+  for (const TableKind kind : kReadingOrder) {
+    for (CsvTable& table : tables) {
+      if (kind_of(table) == kind) reader.read(table);
+    }
+  }
+}
+
+}  // namespace
+
+const Format kRocprofCsv = {.name = "rocprofv3 CSV",
+                            .syntax = Syntax::kOther,
+                            .matches_start = is_rocprof_csv,
+                            .read = read_rocprof_csv};
+
+}  // namespace weave::importers

@@ -1,0 +1,91 @@
+// The format of the side file, FILE.weave, and the values that it holds.
+//
+// The side file accompanies the recording FILE. It holds what a report needs and perf does not
+// save: facts about the recorded machine, symbols that will not outlive the job, and the job's own
+// records where no tracepoint could carry them.
+//
+// The file starts with the 8 bytes "WEAVESID" and a u32 version. A sequence of chunks follows. Each
+// chunk is a u32 type, a u32 size, and that many bytes of data; ChunkType says what the data is.
+// Integers are little-endian. Where the data has several parts and the first is text, a NUL byte
+// separates the parts. A reader skips chunks of a type that it does not know, so a new type needs
+// no new version.
+//
+// Version 1 is released, and Documentation/abi.md publishes it. Only side_writer.cpp encodes
+// chunks, and only side_file.{h,cpp} decode them. Other code deals in the types below.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+
+namespace weave::perfdata {
+
+inline constexpr std::string_view kSideFileMagic = "WEAVESID";
+inline constexpr uint32_t kSideFileVersion = 1;
+
+enum class ChunkType : uint32_t {
+  kFingerprint = 1,       // The u64 Reader::fingerprint() of the recording.
+  kIomem = 2,             // The text of /proc/iomem.
+  kGpu = 3,               // The PCI address of one GPU.
+  kHost = 4,              // The three texts of a RecordedHost.
+  kTracepointFormat = 5,  // A recorded tracepoint's system name, and its tracefs format file.
+  kRecordFormat = 6,      // The same two texts, for one kind of record in kRecords.
+  kRecords = 7,           // A u32 pid, then records that each start with a SideRecordHeader.
+  kAbsence = 8,           // The two texts of an Absence.
+  kClocks = 9,            // A ClockSnapshot.
+  kRank = 10,             // The job's rank, as a u32.
+  kKernelSymbols = 11,    // Some lines of /proc/kallsyms.
+  kPerfMap = 12,          // A pid in decimal, and the text of its /tmp/perf-PID.map.
+  kBinary = 13,           // A build id in hex or "[vdso]", and the contents of that binary.
+  kWakeups = 14,          // An array of OutsideWakeup.
+};
+
+// The file holds the next three structs exactly as they are laid out in memory.
+
+// Precedes the raw tracepoint data of each record.
+struct SideRecordHeader {
+  uint16_t size;  // Includes this header.
+  uint16_t format_id;
+  uint32_t tid;
+};
+static_assert(sizeof(SideRecordHeader) == 8);
+
+// Three clocks, read at one instant, in nanoseconds.
+struct ClockSnapshot {
+  uint64_t boottime;
+  uint64_t monotonic;
+  uint64_t realtime;
+};
+static_assert(sizeof(ClockSnapshot) == 24);
+
+// Something outside the job woke one of its threads. perf misses this, because its events follow
+// only the job's own threads.
+struct OutsideWakeup {
+  uint64_t time;
+  uint32_t tid;  // The thread that was woken.
+  uint32_t reserved;
+  uint64_t stack[12];  // The waker's kernel stack, innermost frame first, padded with zeros.
+};
+static_assert(sizeof(OutsideWakeup) == 112);
+
+// The recorded machine, as uname() describes it.
+struct RecordedHost {
+  std::string name;
+  std::string kernel_release;
+  std::string arch;
+};
+
+// What is needed to tell which kind of memory a physical address was.
+struct SavedMemoryMap {
+  std::string iomem;           // The text of /proc/iomem.
+  std::set<std::string> gpus;  // The PCI address of each GPU.
+};
+
+// A counter source that was not recorded, and the reason.
+struct Absence {
+  std::string stream;
+  std::string cause;
+};
+
+}  // namespace weave::perfdata

@@ -1,0 +1,1 @@
+// CMake needs a source file in the target that builds precompiled.h.

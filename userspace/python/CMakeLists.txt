@@ -1,0 +1,17 @@
+may_include(base perfdata emit/weave.h analysis tables memory)
+if(NOT Python3_FOUND)
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+Python3_add_library(perf_weave MODULE ${sources})
+use_precompiled_header(perf_weave)
+# With the stable ABI, the module also loads in perf's own Python and in newer ones.
+target_compile_definitions(perf_weave PRIVATE Py_LIMITED_API=0x030b0000)
+target_link_libraries(perf_weave PRIVATE weave_analysis weave_tables weave_memory weave)
+target_link_options(perf_weave PRIVATE -Wl,--exclude-libs,ALL)
+# build/perf-core has a symbolic link to the module. From there, a run path relative to $ORIGIN
+# would not lead to libweave.
+set_target_properties(perf_weave PROPERTIES BUILD_RPATH_USE_ORIGIN OFF
+  SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python)
+configure_file(perf_weave.pyi ${PROJECT_BINARY_DIR}/python/perf_weave.pyi COPYONLY)

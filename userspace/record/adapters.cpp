@@ -1,0 +1,83 @@
+#include "record/adapters.h"
+
+#include <sys/socket.h>
+
+#include <cstdlib>
+
+#include "adapters/common/check_in.h"
+#include "adapters/common/environment.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "counters/sources/plugins.h"
+#include "emit/adapter_api.h"
+
+namespace weave::record {
+namespace {
+
+enum class VariableHolds { kOnePath, kListOfPaths };
+
+// Puts the adapter's path in the variable, and keeps any other tool that is named there. Returns
+// false if this build has no such adapter, since a runtime would ignore a wrong path silently.
+bool export_adapter(const char* adapter, const char* variable, VariableHolds holds) {
+  const std::string path = sources::plugin_path(fmt::format("libweave-{}.so", adapter));
+  if (access(path.c_str(), R_OK) != 0) return false;
+  const char* current = getenv(variable);
+  std::string value = current != nullptr ? current : "";
+  if (value.find(path) != std::string::npos) return true;
+  if (holds == VariableHolds::kOnePath && !value.empty()) {
+    print_message(fmt::format("warning: {} names another tool, so our {} adapter stays out",
+                              variable, adapter));
+    return true;
+  }
+  value += (value.empty() ? "" : ":") + path;
+  return setenv(variable, value.c_str(), 1) == 0;
+}
+
+Fd bind_check_in_socket(const std::string& name) {
+  const adapters::SocketAddress at = adapters::check_in_address(name);
+  Fd fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (!fd || bind(fd.get(), reinterpret_cast<const sockaddr*>(&at.address), at.length) != 0)
+    throw system_error("cannot open the socket on which adapters check in");
+  return fd;
+}
+
+}  // namespace
+
+CheckInSocket::CheckInSocket()
+    : name_(fmt::format("perf-weave.{}.{}", getpid(), random_hex(8))),
+      socket_(bind_check_in_socket(name_)),
+      arrivals_at_start_(weave_arrivals()) {}
+
+const CheckIns& CheckInSocket::receive() {
+  adapters::CheckIn message{};
+  while (recv(socket_.get(), &message, sizeof message, 0) == sizeof message) {
+    ++check_ins_.count;
+    check_ins_.listened_streams |= message.listening;
+    if (message.transport_error != 0) check_ins_.transport_error = message.transport_error;
+  }
+  check_ins_.listener_came_later = weave_arrivals() != arrivals_at_start_;
+  return check_ins_;
+}
+
+void export_adapters(const CheckInSocket& check_in, bool trace_hsa) {
+  using enum VariableHolds;
+  setenv(adapters::kCheckInVariable, check_in.name().c_str(), 1);
+
+  if (!export_adapter("opencl", "OPENCL_LAYERS", kListOfPaths))
+    print_message("warning: this build has no OpenCL adapter; run make with the OpenCL headers");
+
+  const bool has_rocm = export_adapter("rocm", adapters::kRocmToolsVariable, kListOfPaths);
+  if (!has_rocm && sources::has_device_for("rocm"))
+    print_message("warning: this build has no ROCm adapter; run make where ROCm 7 is installed");
+
+  const bool has_cuda = export_adapter("cuda", adapters::kCudaInjectionVariable, kOnePath) &&
+                        export_adapter("cuda", "NVTX_INJECTION64_PATH", kOnePath);
+  if (!has_cuda && sources::has_device_for("cuda")) {
+    print_message(
+        "warning: this build has no CUDA adapter; run make where the CUDA 13 toolkit is installed");
+  }
+
+  if (trace_hsa) setenv(adapters::kHsaVariable, "1", 1);
+}
+
+}  // namespace weave::record

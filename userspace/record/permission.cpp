@@ -1,0 +1,75 @@
+#include "record/permission.h"
+
+#include <fmt/core.h>
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "base/file.h"
+#include "base/strings.h"
+#include "record/child.h"
+#include "record/tracefs.h"
+
+namespace weave::record {
+namespace {
+
+// If it returns false, errno says why.
+bool can_open_cpu_clock(bool with_kernel) {
+  perf_event_attr attr{};
+  attr.size = PERF_ATTR_SIZE_VER5;
+  attr.type = PERF_TYPE_SOFTWARE;
+  attr.config = PERF_COUNT_SW_CPU_CLOCK;
+  attr.disabled = 1;
+  attr.exclude_kernel = attr.exclude_hv = with_kernel ? 0 : 1;
+  const Fd event(static_cast<int>(syscall(SYS_perf_event_open, &attr, /*pid=*/0, /*cpu=*/-1,
+                                          /*group_fd=*/-1, PERF_FLAG_FD_CLOEXEC)));
+  return static_cast<bool>(event);
+}
+
+uint64_t effective_capabilities() {
+  const std::string status = read_value("/proc/self/status");
+  const size_t line = status.find("CapEff:");
+  if (line == std::string::npos) return 0;
+  std::string_view rest = std::string_view(status).substr(line);
+  take_word(rest);
+  return to_number(take_word(rest), 16).value_or(0);
+}
+
+// We apply the kernel's rule ourselves rather than open a tracepoint to see, because closing one
+// waits for an RCU grace period.
+bool may_read_tracepoints(const std::string& paranoid) {
+  constexpr uint64_t kCapSysAdmin = uint64_t{1} << 21;
+  constexpr uint64_t kCapPerfmon = uint64_t{1} << 38;
+  return paranoid == "-1" || (effective_capabilities() & (kCapSysAdmin | kCapPerfmon)) != 0;
+}
+
+}  // namespace
+
+Permission find_permission() {
+  if (access(find_on_path("perf").c_str(), X_OK) != 0)
+    return {PerfAccess::kNone, "perf is not on PATH; install linux-perf"};
+  const std::string paranoid = read_value("/proc/sys/kernel/perf_event_paranoid");
+  const auto lower_paranoid_to = [&](int level) {
+    return fmt::format("use sudo, or sysctl kernel.perf_event_paranoid={} (it is {})", level,
+                       paranoid);
+  };
+  if (!can_open_cpu_clock(/*with_kernel=*/false)) {
+    if (to_number<int>(paranoid) > 2 && geteuid() != 0)
+      return {PerfAccess::kNone, lower_paranoid_to(2)};
+    return {PerfAccess::kNone,
+            fmt::format("perf_event_open: {}; a container needs CAP_PERFMON", strerror(errno))};
+  }
+  if (!can_open_cpu_clock(/*with_kernel=*/true))
+    return {PerfAccess::kUserSamples, "tracepoints need root; use sudo"};
+  if (!may_read_tracepoints(paranoid)) return {PerfAccess::kKernelSamples, lower_paranoid_to(-1)};
+  if (access(tracefs_path("events").c_str(), R_OK | X_OK) != 0) {
+    return {PerfAccess::kKernelSamples,
+            "tracefs cannot be read; use sudo, and mount -t tracefs nodev /sys/kernel/tracing"};
+  }
+  return {PerfAccess::kTracepoints, ""};
+}
+
+}  // namespace weave::record

@@ -1,0 +1,37 @@
+// What `perf weave record` is asked to do, and what came of it. recorder.h does the recording.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/settings.h"
+#include "perfdata/side_format.h"
+#include "record/permission.h"
+#include "record/source_outcome.h"
+
+namespace weave::record {
+
+struct RecordJob {
+  config::Settings settings;
+  // The command to run. If there are also `pids`, it is not recorded, and only sets how long the
+  // recording lasts. With neither, the whole machine is recorded.
+  std::vector<std::string> command;
+  std::vector<uint32_t> pids;                          // Running processes to attach to.
+  std::optional<perfdata::SavedMemoryMap> memory_map;  // To be saved in the side file.
+};
+
+struct RecordResult {
+  std::string path;      // After a failure, this is the partial file.
+  std::string failure;   // Empty if the recording is complete.
+  std::string ended_by;  // "--duration", "--max-size" or "perf", if one of them ended it early.
+  Permission permission;
+  bool adapter_seen = false;
+  std::vector<SourceOutcome> sources;
+};
+
+// Returns the perf command that would record the job, as a line for a shell.
+std::string dry_run(const RecordJob& job);
+
+}  // namespace weave::record

@@ -1,0 +1,21 @@
+#include "record/run.h"
+
+#include "base/text.h"
+#include "record/adapters.h"
+#include "record/child.h"
+#include "record/diagnose.h"
+
+namespace weave::record {
+
+int run(const std::vector<std::string>& command, bool trace_hsa) {
+  CheckInSocket check_in;
+  export_adapters(check_in, trace_hsa);
+  // The socket holds few messages, so it is read while the command runs.
+  const ChildResult child = run_child(
+      command, {.watched = &check_in.socket(), .on_readable = [&] { check_in.receive(); }});
+  const auto problem = diagnose(check_in.receive(), command[0]);
+  if (problem && child.started) print_message("warning: " + *problem);
+  return child.status;
+}
+
+}  // namespace weave::record

@@ -1,0 +1,218 @@
+#include "record/sampler.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "counters/source_set.h"
+#include "record/change_filter.h"
+
+namespace weave::record {
+namespace {
+
+// Records are collected for this long and then sent together.
+constexpr uint64_t kSendIntervalNs = 200'000'000;
+// Sources are still read this often during a pause, so that their buffers do not fill.
+constexpr uint64_t kPausedIntervalNs = 100'000'000;
+// Unless the user chose its rate, a slow source waits this many times as long as its last read
+// took, up to a limit. It so uses no more than about 2 % of a CPU.
+constexpr uint64_t kBackOffFactor = 50;
+constexpr uint64_t kLongestBackOffNs = 1'000'000'000;
+
+struct PolledSource {
+  explicit PolledSource(counters::OpenSource& source) : open(source), filter(source) {}
+
+  counters::OpenSource& open;
+  ChangeFilter filter;
+  SourceStatistics statistics;
+  bool has_selected_counters = false;
+  uint64_t due_at = 0;
+};
+
+}  // namespace
+
+// One thread, and the sources that it reads.
+class Sampler::Poller {
+ public:
+  explicit Poller(const Send& send) : send_(send) {}
+  ~Poller();
+
+  // All sources must be added before start().
+  void add(counters::OpenSource& source) { sources_.emplace_back(source); }
+  void start(const std::vector<uint32_t>& cpus);
+
+  void set_recording(bool recording);
+  // Fills in `outcome` if the source is one of ours.
+  void describe(const counters::OpenSource& source, SourceOutcome& outcome);
+
+ private:
+  std::unique_lock<std::mutex> lock_from_outside();
+  void run();
+  void poll(PolledSource& source);
+  void schedule_next_read(PolledSource& source, uint64_t read_start) const;
+  void send_pending();
+
+  const Send& send_;
+  std::thread thread_;
+  std::atomic<int> waiting_callers_ = 0;
+  std::condition_variable wake_;
+
+  std::mutex mutex_;  // Guards all that follows. The thread holds it except while it sleeps.
+  std::list<PolledSource> sources_;
+  std::vector<sources::Reading> readings_;  // Kept between reads so that its memory is reused.
+  ChangeFilter::Records pending_;
+  bool recording_ = false;
+  bool exiting_ = false;
+};
+
+void Sampler::Poller::start(const std::vector<uint32_t>& cpus) {
+  thread_ = std::thread([this] { run(); });
+  pthread_setname_np(thread_.native_handle(), "weave-sampler");
+  if (cpus.empty()) return;
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (const uint32_t cpu : cpus) CPU_SET(cpu, &set);
+  if (pthread_setaffinity_np(thread_.native_handle(), sizeof set, &set) != 0)
+    print_message("warning: none of sidecar_cpus is available, so the sources are read on any CPU");
+}
+
+Sampler::Poller::~Poller() {
+  if (!thread_.joinable()) return;
+  {
+    const auto lock = lock_from_outside();
+    exiting_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+// If a source is always due, the thread never sleeps, and so would never give up the mutex. Callers
+// therefore announce themselves, and the thread waits until they have had their turn.
+std::unique_lock<std::mutex> Sampler::Poller::lock_from_outside() {
+  ++waiting_callers_;
+  std::unique_lock lock(mutex_);
+  --waiting_callers_;
+  return lock;
+}
+
+void Sampler::Poller::run() {
+  std::unique_lock lock(mutex_);
+  for (uint64_t sent_at = now_ns(); !exiting_;) {
+    const uint64_t now = now_ns();
+    uint64_t wake_at = now + kSendIntervalNs;
+    for (PolledSource& source : sources_) {
+      if (source.due_at <= now) poll(source);
+      wake_at = std::min(wake_at, source.due_at);
+    }
+    if (now - sent_at >= kSendIntervalNs) {
+      send_pending();
+      sent_at = now;
+    }
+    if (const uint64_t done_at = now_ns(); wake_at > done_at)
+      wake_.wait_for(lock, std::chrono::nanoseconds(wake_at - done_at));
+    while (waiting_callers_ > 0) wake_.wait_for(lock, std::chrono::milliseconds(1));
+  }
+}
+
+// A source that fails leaves a gap, and is tried again when it is next due.
+void Sampler::Poller::poll(PolledSource& source) {
+  const uint64_t start = now_ns();
+  readings_.clear();
+  try {
+    if (!source.has_selected_counters) source.open.select_wanted();
+    source.has_selected_counters = true;
+    source.open.source->read(readings_);
+    if (recording_) source.filter.take(readings_, pending_);
+  } catch (const Error& error) {
+    source.statistics.last_error = error.what();
+    source.filter.fail(start, pending_);
+  }
+  schedule_next_read(source, start);
+}
+
+// The next read is at the next multiple of the source's interval, so that sources with the same
+// rate share their wake-ups. A pause or a slow read puts it off to a later multiple.
+void Sampler::Poller::schedule_next_read(PolledSource& source, uint64_t read_start) const {
+  const config::SourceSettings& settings = source.open.settings;
+  uint64_t least_wait = recording_ ? 0 : kPausedIntervalNs;
+  if (source.open.source->catalog().slow && !settings.own_rate) {
+    const uint64_t back_off = (now_ns() - read_start) * kBackOffFactor;
+    least_wait = std::max(least_wait, std::min(back_off, kLongestBackOffNs));
+  }
+  const auto interval = static_cast<uint64_t>(settings.interval.count());
+  const bool is_delayed = least_wait > interval;
+  const uint64_t not_before = read_start + (is_delayed ? least_wait : 0);
+  source.due_at = (not_before / interval + 1) * interval;
+  if (!recording_) return;
+  ++source.statistics.reads;
+  if (is_delayed) ++source.statistics.delayed_reads;
+}
+
+void Sampler::Poller::send_pending() {
+  send_(pending_);
+  pending_.clear();
+}
+
+void Sampler::Poller::set_recording(bool recording) {
+  const auto lock = lock_from_outside();
+  if (recording_ == recording) return;
+  // The read below is recorded either way: it is the first of each series, or the last.
+  recording_ = true;
+  for (PolledSource& source : sources_) {
+    if (recording) source.filter.restart(now_ns(), pending_);
+    poll(source);
+    if (!recording) source.filter.stop(pending_);
+  }
+  recording_ = recording;
+  send_pending();
+  wake_.notify_one();
+}
+
+void Sampler::Poller::describe(const counters::OpenSource& source, SourceOutcome& outcome) {
+  for (PolledSource& polled : sources_) {
+    if (&polled.open != &source) continue;
+    const auto lock = lock_from_outside();
+    polled.statistics.series = polled.filter.series_count();
+    outcome = describe_outcome(source, polled.statistics);
+  }
+}
+
+Sampler::Sampler(std::vector<counters::OpenSource> sources, const std::vector<uint32_t>& cpus,
+                 Send send)
+    : sources_(std::move(sources)), send_(std::move(send)) {
+  const auto new_poller = [&] {
+    pollers_.push_back(std::make_unique<Poller>(send_));
+    return pollers_.back().get();
+  };
+  Poller* for_quick_sources = new_poller();
+  for (counters::OpenSource& open : sources_) {
+    if (open.source) (open.source->catalog().slow ? new_poller() : for_quick_sources)->add(open);
+  }
+  for (const auto& poller : pollers_) poller->start(cpus);
+}
+
+Sampler::~Sampler() = default;
+
+void Sampler::set_recording(bool recording) {
+  for (const auto& poller : pollers_) poller->set_recording(recording);
+}
+
+std::vector<SourceOutcome> Sampler::outcomes() {
+  std::vector<SourceOutcome> outcomes(sources_.size());
+  for (size_t i = 0; i < sources_.size(); ++i) {
+    if (!sources_[i].source) outcomes[i] = describe_outcome(sources_[i], {});
+    for (const auto& poller : pollers_) poller->describe(sources_[i], outcomes[i]);
+  }
+  return outcomes;
+}
+
+}  // namespace weave::record

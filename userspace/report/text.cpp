@@ -1,0 +1,226 @@
+#include "report/text.h"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "base/text.h"
+#include "report/findings.h"
+#include "report/numbers.h"
+#include "report/text_page.h"
+
+namespace weave::report {
+namespace {
+
+constexpr const char* kSimulatedNote =
+    "Counters are simulated: they come from 'serve --simulate', not from hardware.\n";
+constexpr size_t kMaxFileNameWidth = 28;
+
+template <class T>
+std::vector<T> concatenate(std::vector<T> first, const std::vector<T>& rest) {
+  for (const T& item : rest) first.push_back(item);
+  return first;
+}
+
+// Several tables start with the same columns, which describe a distribution of durations.
+Columns duration_columns(const Columns& rest) {
+  return concatenate({{"count"}, {"total"}, {"mean"}, {"p50"}, {"p99"}}, rest);
+}
+
+Row duration_row(const Distribution& durations, const Row& rest) {
+  return concatenate({format_count(durations.count()), format_duration(durations.total()),
+                      format_duration(durations.mean()), format_duration(durations.percentile(50)),
+                      format_duration(durations.percentile(99))},
+                     rest);
+}
+
+void add_heading(TextPage& page, const analysis::Report& report) {
+  for (const std::string& sentence : findings(report)) page.paragraph(sentence, "");
+  if (!page.text.empty()) page.text += "\n";
+  page.text += printable(report.file + (report.host.empty() ? "" : ", recorded on " + report.host));
+  page.text += "\n";
+  if (report.simulated) page.text += kSimulatedNote;
+}
+
+void add_devices(TextPage& page, const analysis::Report& report) {
+  page.table(
+      "Devices",
+      {{"GPU"}, {"kernels"}, {"span"}, {"busy"}, {""}, {"idle"}, {""}, {"name", TextTable::kName}},
+      report.gpu.devices, [&](const analysis::Device& device) -> Row {
+        const uint64_t idle = device.span - device.busy;
+        const bool names_host = !report.one_host && !device.host.empty();
+        return {std::to_string(device.id),
+                format_count(device.dispatches),
+                format_duration(device.span),
+                format_duration(device.busy),
+                format_share(device.busy, device.span),
+                format_duration(idle),
+                format_share(idle, device.span),
+                names_host ? device.name + " of " + device.host : device.name};
+      });
+  for (const analysis::Device& device : report.gpu.devices) {
+    if (device.collective == 0) continue;
+    page.paragraph(fmt::format("Of the busy time of {}, {} ({}) had only collective kernels.",
+                               printable(device_name(device, report.one_host)),
+                               format_duration(device.collective),
+                               format_share(device.collective, device.busy)));
+  }
+}
+
+Row kernel_row(const analysis::Kernel& kernel) {
+  const Distribution& latency = kernel.launch_latency;
+  return duration_row(kernel.duration,
+                      {latency.count() > 0 ? format_duration(latency.percentile(50)) : "-",
+                       std::to_string(kernel.device), kernel.name});
+}
+
+Row copies_row(const analysis::Copies& copies) {
+  return duration_row(copies.duration,
+                      {copies.bytes > 0 ? format_quantity(static_cast<double>(copies.bytes)) : "-",
+                       std::to_string(copies.device), name_of(copies.kind)});
+}
+
+void add_gpu_slices(TextPage& page, const analysis::GpuSummary& gpu) {
+  page.ranking("Kernels (latency: median from launch call to start)",
+               duration_columns({{"latency"}, {"GPU"}, {"name", TextTable::kName}}), gpu.kernels,
+               kernel_row);
+  page.table("Copies and fills", duration_columns({{"bytes"}, {"GPU"}, {"kind", TextTable::kText}}),
+             gpu.copies, copies_row);
+}
+
+Row spans_row(const analysis::Spans& spans) { return duration_row(spans.duration, {spans.name}); }
+
+Row marks_row(const analysis::Spans& marks) {
+  return {format_count(marks.duration.count()), marks.name};
+}
+
+void add_thread_slices(TextPage& page, const analysis::Report& report) {
+  const Columns columns = duration_columns({{"name", TextTable::kName}});
+  page.ranking("API calls", columns, report.apis, spans_row);
+  page.ranking("Ranges", columns, report.ranges, spans_row);
+  page.ranking("Marks", {{"count"}, {"name", TextTable::kName}}, report.marks, marks_row);
+}
+
+void add_cpu_profile(TextPage& page, const analysis::CpuProfile& profile) {
+  page.ranking(fmt::format("Top functions: {}, {} samples", profile.event.name,
+                           format_count(profile.event.samples)),
+               {{"share"}, {"samples"}, {"file", TextTable::kText}, {"function", TextTable::kName}},
+               profile.functions, [&](const analysis::Function& function) -> Row {
+                 const std::string file_name = function.file.substr(function.file.rfind('/') + 1);
+                 return {format_share(function.period, profile.event.period),
+                         format_count(function.samples),
+                         elide(printable(file_name), kMaxFileNameWidth),
+                         function.name.empty() ? "[unknown]" : function.name};
+               });
+}
+
+void add_losses(TextPage& page, const std::vector<perfdata::Loss>& losses) {
+  page.table("Lost", {{"count"}, {"stream", TextTable::kName}, {"cause", TextTable::kText}}, losses,
+             [](const perfdata::Loss& loss) -> Row {
+               return {format_count(loss.count), loss.stream, loss.cause};
+             });
+}
+
+void add_missing_data(TextPage& page, const analysis::Report& report) {
+  page.table("Not recorded", {{"source", TextTable::kText}, {"cause", TextTable::kProse}},
+             report.absent, [](const perfdata::Absence& absence) -> Row {
+               return {absence.stream, absence.cause};
+             });
+  if (report.truncated_stacks > 0) {
+    page.text += fmt::format(
+        "\n{} of {} stacks lack their outer frames; record's --call-graph dwarf,BYTES copies "
+        "more.\n",
+        format_count(report.truncated_stacks), format_count(report.unwound_stacks));
+  }
+  if (report.losses.empty()) page.text += "\nNo loss was reported.\n";
+  add_losses(page, report.losses);
+}
+
+// Every table of a diff starts with the same columns, which describe the change.
+Columns change_columns(const Columns& rest) {
+  return concatenate({{"old"}, {"new"}, {"change"}, {""}}, rest);
+}
+
+Row change_row(const analysis::Change& change, const Row& rest) {
+  const auto magnitude = static_cast<uint64_t>(std::abs(change.delta()));
+  const std::string sign = change.delta() < 0 ? "-" : "+";
+  std::string relative;
+  if (change.old_ns == 0) {
+    relative = magnitude == 0 ? "" : "new";
+  } else {
+    relative = change.new_ns == 0 ? "gone" : sign + format_share(magnitude, change.old_ns);
+  }
+  return concatenate({format_duration(change.old_ns), format_duration(change.new_ns),
+                      sign + format_duration(magnitude), relative},
+                     rest);
+}
+
+Row named_change_row(const analysis::Change& change) { return change_row(change, {change.name}); }
+
+Row function_change_row(const analysis::Change& change) {
+  return change_row(change, {change.name, change.function});
+}
+
+Row kernel_change_row(const analysis::Change& change) {
+  return change_row(change,
+                    {format_count(change.old_count), format_count(change.new_count), change.name});
+}
+
+Row event_row(const perfdata::EventCount& event) {
+  return {format_count(event.samples), event.name};
+}
+
+}  // namespace
+
+std::string to_text(const analysis::Report& report, const TextOptions& options) {
+  TextPage page(options);
+  add_heading(page, report);
+  add_devices(page, report);
+  add_idle(page, report);
+  add_gpu_slices(page, report.gpu);
+  add_thread_slices(page, report);
+  add_counters(page, report);
+  for (const analysis::CpuProfile& profile : report.cpu) add_cpu_profile(page, profile);
+  add_missing_data(page, report);
+  return page.text;
+}
+
+std::string to_text(const analysis::Diff& diff, const TextOptions& options) {
+  TextPage page(options);
+  page.text = printable(fmt::format("From {} to {}", diff.old_file, diff.new_file)) + "\n";
+  page.table("Devices", change_columns({{"", TextTable::kText}}), diff.totals, named_change_row);
+  page.table("Idle causes", change_columns({{"cause", TextTable::kText}}), diff.causes,
+             named_change_row);
+  page.ranking("Idle causes by function",
+               change_columns({{"cause", TextTable::kText}, {"where", TextTable::kName}}),
+               diff.places, function_change_row);
+  page.ranking("Kernels",
+               change_columns({{"old count"}, {"new count"}, {"name", TextTable::kName}}),
+               diff.kernels, kernel_change_row);
+  return page.text;
+}
+
+std::string to_text(const analysis::Info& info, const TextOptions& options) {
+  TextPage page(options);
+  const auto add_line = [&](const char* label, const std::string& value) {
+    if (!value.empty()) page.text += fmt::format("{:<10}{}\n", label, printable(value));
+  };
+  std::string command;
+  for (const std::string& word : info.command_line) command += (command.empty() ? "" : " ") + word;
+  add_line("Recording", fmt::format("{} ({})", info.file, info.form));
+  add_line("Host", info.host);
+  add_line("Kernel", info.kernel.empty() ? "" : info.kernel + " " + info.arch);
+  add_line("perf", info.perf_version);
+  add_line("Command", command);
+  add_line("Duration", info.duration ? format_duration(*info.duration) : "");
+  add_line("Samples", format_count(info.samples));
+  add_line("Lost", format_count(info.lost));
+  if (info.simulated) page.text += kSimulatedNote;
+  page.table("Events", {{"samples"}, {"name", TextTable::kName}}, info.events, event_row);
+  page.table("In the side file", {{"records"}, {"name", TextTable::kName}}, info.side_events,
+             event_row);
+  add_losses(page, info.losses);
+  return page.text;
+}
+
+}  // namespace weave::report

@@ -1,0 +1,2 @@
+folder_library(MAY_INCLUDE base catalog perfdata symbols
+  COLD_SOURCES hosts.cpp module_pmus.cpp)

@@ -1,0 +1,80 @@
+#include "timeline/deferred_stacks.h"
+
+#include "base/progress.h"
+#include "symbols/unwinder.h"
+#include "timeline/trace_storage.h"
+
+namespace weave::timeline {
+namespace {
+
+constexpr const char* kCopiesName = "the copy of the stacks in $TMPDIR";
+
+}  // namespace
+
+DeferredStacks::DeferredStacks(const perfdata::Reader& reader, Trace& trace)
+    : reader_(reader), trace_(trace) {}
+
+DeferredStacks::~DeferredStacks() = default;
+
+void DeferredStacks::add_task_change(const perfdata::TaskChange& change) {
+  task_changes_.push_back(change);
+}
+
+uint32_t DeferredStacks::add_sample(const perfdata::Record& record, const perfdata::Event& event,
+                                    uint64_t time) {
+  const auto slot = static_cast<uint32_t>(trace_.slot_stacks.size());
+  trace_.slot_stacks.push_back(kNoStack);
+  const bool stays_mapped = reader_.is_lasting();
+  pending_.add({.time = time,
+                .body = stays_mapped ? record.body.data() : nullptr,
+                .copy_offset = copies_size_,
+                .slot = slot,
+                .event = static_cast<uint32_t>(event.index),
+                .size = static_cast<uint16_t>(record.body.size()),
+                .in_kernel = in_kernel(record)});
+  if (!stays_mapped) {
+    if (!copies_) copies_ = open_scratch_file();
+    write_fully(copies_, record.body, kCopiesName);
+    copies_size_ += record.body.size();
+  }
+  return slot;
+}
+
+void DeferredStacks::unwind(const perfdata::SideFile& side, const std::string& symfs,
+                            Hosts::Place place, TraceStorage& storage) {
+  const perfdata::Metadata& meta = reader_.meta();
+  symbols::Machine machine(meta, std::move(task_changes_), {&side, symfs});
+  symbols::Unwinder unwinder(machine, meta.arch, trace_.stacks);
+  const Mapping copies = copies_ ? Mapping(copies_, kCopiesName) : Mapping();
+
+  const std::span<const PendingSample> all = pending_.sorted();
+  Progress::begin("unwinding stacks", all.size());
+  perfdata::Sample sample;
+  for (const PendingSample& pending : all) {
+    Progress::reach(static_cast<uint64_t>(&pending - all.data()));
+    const perf_event_attr& attr = meta.events()[pending.event].attr;
+    const std::byte* body =
+        pending.body != nullptr ? pending.body : &copies.bytes()[pending.copy_offset];
+    parse_sample({body, pending.size}, attr, sample);
+    machine.advance_to(pending.time);
+    trace_.slot_stacks[pending.slot] = unwinder.stack_of(sample, attr, pending.in_kernel);
+  }
+  machine.advance_to(UINT64_MAX);
+
+  // These wake-ups came from outside the job, where perf was not looking, so no waker is known.
+  side.for_each_wakeup([&](const perfdata::OutsideWakeup& wakeup) {
+    storage.add_transition({.time = wakeup.time + place.shift,
+                            .tid = make_task_id(place.index, wakeup.tid),
+                            .kind = SchedKind::kWakeup,
+                            .context = WakeContext::kInterrupt,
+                            .stack = unwinder.kernel_stack(wakeup.stack)});
+  });
+  for (const auto& [tid, name] : machine.comms()) {
+    if (name != nullptr) trace_.thread_names[make_task_id(place.index, tid)] = *name;
+  }
+  machine.explain(trace_.warnings);
+  trace_.unwound_stacks += unwinder.unwound();
+  trace_.truncated_stacks += unwinder.truncated();
+}
+
+}  // namespace weave::timeline

@@ -1,0 +1,55 @@
+// The samples of one recording whose stacks have yet to be unwound.
+//
+// A stack must be unwound with the memory maps that its process had at that time, but perf writes
+// its rings one after another, out of time order. So the samples are remembered while the file is
+// read, and are unwound in the order of time afterwards.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/spill_sorter.h"
+#include "perfdata/side_file.h"
+#include "perfdata/tasks.h"
+#include "timeline/hosts.h"
+#include "timeline/trace.h"
+
+namespace weave::timeline {
+
+class DeferredStacks {
+ public:
+  DeferredStacks(const perfdata::Reader& reader, Trace& trace);
+  ~DeferredStacks();
+
+  void add_task_change(const perfdata::TaskChange& change);
+  // Returns the slot in Trace::slot_stacks that will get the sample's stack.
+  uint32_t add_sample(const perfdata::Record& record, const perfdata::Event& event, uint64_t time);
+
+  // Fills the slots. It also adds to the trace the other things that need the machine's symbols or
+  // tasks: the names of threads, and the side file's wake-ups with their kernel stacks.
+  void unwind(const perfdata::SideFile& side, const std::string& symfs, Hosts::Place place,
+              TraceStorage& storage);
+
+ private:
+  struct PendingSample {
+    uint64_t time;
+    const std::byte* body;  // It is null if the record had to be copied.
+    uint64_t copy_offset;
+    uint32_t slot;
+    uint32_t event;
+    uint16_t size;
+    bool in_kernel;
+
+    bool operator<(const PendingSample& other) const { return time < other.time; }
+  };
+
+  const perfdata::Reader& reader_;
+  Trace& trace_;
+  SpillSorter<PendingSample> pending_;
+  std::vector<perfdata::TaskChange> task_changes_;
+  // Records from a pipe or a compressed file do not stay in memory, so they are copied to here.
+  Fd copies_;
+  uint64_t copies_size_ = 0;
+};
+
+}  // namespace weave::timeline

@@ -1,0 +1,371 @@
+#include "timeline/trace_builder.h"
+
+#include "base/flat_map.h"
+#include "perfdata/side_paths.h"
+#include "symbols/demangle.h"
+#include "timeline/deferred_stacks.h"
+#include "timeline/function_calls.h"
+#include "timeline/read_recording.h"
+#include "timeline/spill_list.h"
+#include "timeline/trace_storage.h"
+
+namespace weave::timeline {
+namespace {
+
+// The CPU time that one sample of the event stands for, or 0 if the event samples no clock. Cycles
+// count as a clock when perf adjusts their period to keep a frequency.
+uint64_t sample_ns(const perfdata::Metadata& meta, const perfdata::Event& event) {
+  const perf_event_attr& attr = event.attr;
+  const bool is_clock = attr.type == PERF_TYPE_SOFTWARE && attr.config <= PERF_COUNT_SW_TASK_CLOCK;
+  const bool is_cycles = meta.name_of(event).find("cycles") != std::string::npos;
+  if (attr.sample_period == 0 || !(is_clock || (is_cycles && attr.freq))) return 0;
+  return attr.freq ? 1'000'000'000 / attr.sample_freq : attr.sample_period;
+}
+
+// Hands out the slots of one of the trace's tables, one for each distinct key.
+class SlotAllocator {
+ public:
+  using Key = FlatMap<uint32_t>::Key;
+  struct Entry {
+    Key key;
+    uint32_t slot;
+  };
+
+  explicit SlotAllocator(std::vector<uint32_t>& table) : table_(table) {}
+
+  uint32_t slot_for(Key key) {
+    uint32_t& slot_plus_one = slots_[key];
+    if (slot_plus_one == 0) {
+      table_.push_back(0);
+      slot_plus_one = static_cast<uint32_t>(table_.size());
+    }
+    return slot_plus_one - 1;
+  }
+
+  std::vector<Entry> entries() const {
+    std::vector<Entry> entries;
+    for (const auto& [key, slot_plus_one] : slots_.entries())
+      entries.push_back({key, slot_plus_one - 1});
+    return entries;
+  }
+
+ private:
+  std::vector<uint32_t>& table_;
+  FlatMap<uint32_t> slots_;
+};
+
+// Adds one input to a trace. Slices go straight to the storage. What needs the whole file waits for
+// finish(): names, devices, and the events that are timed by perf's clock.
+class Loader final : public Sink {
+ public:
+  // `stacks` is null unless the input is one of perf's recordings.
+  Loader(const std::string& file, Trace& trace, TraceStorage& storage, Hosts& hosts,
+         DeferredStacks* stacks)
+      : file_(file), trace_(trace), storage_(storage), hosts_(hosts), stacks_(stacks) {}
+
+  void begin_input(const std::string& host, std::optional<uint64_t> wall_offset) override {
+    place_ = hosts_.place(host, wall_offset, file_);
+  }
+  void begin_sample(const perfdata::Record& record, const perfdata::Event& event) override {
+    record_ = &record;
+    event_ = &event;
+  }
+  void gpu_event(const GpuEvent& event) override;
+  void api_call(const ApiCall& call) override;
+  void range(const Range& range) override { storage_.add_range(slice_of(range)); }
+  void mark(const Range& mark) override { storage_.add_mark(slice_of(mark)); }
+  void function_call(const Range& call) override { storage_.add_function_call(slice_of(call)); }
+  void counter_point(const CounterPoint& point) override;
+  void cpu_sample(const SampleEvent& event) override;
+  void context_switch(const SwitchEvent& event) override;
+  void wakeup(const WakeupEvent& event) override;
+  void task_change(const perfdata::TaskChange& change) override {
+    if (stacks_ != nullptr) stacks_->add_task_change(change);
+  }
+
+  Hosts::Place place() const { return place_; }
+  void finish(Recording recording, const std::string& name);
+
+ private:
+  // A copy has no kernel id and is named after its kind. Its key has this in place of an emitter.
+  static constexpr uint64_t kNamedByKind = UINT64_MAX;
+
+  struct PendingSample {
+    uint64_t perf_time;
+    uint64_t period;
+    uint32_t pid, tid;
+    uint32_t stack_slot;
+    uint16_t event;
+  };
+  struct PendingTransition {
+    uint64_t perf_time = 0;
+    uint32_t tid = 0;
+    bool is_kernel_tid = false;
+    SchedKind kind = SchedKind::kSwitchIn;
+    WakeContext context = WakeContext::kTask;
+    TaskId waker_pid = 0, waker_tid = 0;
+    uint32_t stack_slot = 0;
+  };
+
+  TaskId task(uint32_t id) const { return make_task_id(place_.index, id); }
+  uint64_t place_time(uint64_t boottime);
+  ThreadSlice slice_of(const Range& range);
+  uint32_t stack_slot_for(const perfdata::Sample* sample);
+
+  void add_pending_events(const Recording& recording);
+  void fill_name_slots(Recording& recording);
+  void fill_device_slots(const Recording& recording);
+  uint32_t find_or_add_device(const std::string& host, const DeviceIdentity& device, uint32_t id);
+  void add_file_facts(Recording& recording);
+
+  const std::string& file_;
+  Trace& trace_;
+  TraceStorage& storage_;
+  Hosts& hosts_;
+  DeferredStacks* stacks_;
+  Hosts::Place place_{};
+
+  // The sample that is being decoded.
+  const perfdata::Record* record_ = nullptr;
+  const perfdata::Event* event_ = nullptr;
+
+  // Neighbouring slices tend to share their name and process, so these save most look-ups.
+  std::string last_name_;
+  uint32_t last_name_id_ = 0;
+  uint32_t last_pid_ = 0;
+
+  SlotAllocator name_slots_{trace_.slot_names};      // The keys are an emitter and a kernel id.
+  SlotAllocator device_slots_{trace_.slot_devices};  // The keys are an emitter and an agent.
+  std::set<TaskId> pids_;
+  SpillList<PendingSample> samples_;
+  SpillList<PendingTransition> transitions_;
+};
+
+// Moves a time to the trace's clock, and widens the trace's extent to hold it.
+uint64_t Loader::place_time(uint64_t boottime) {
+  const uint64_t time = boottime + place_.shift;
+  trace_.extent = {std::min(trace_.extent.start, time), std::max(trace_.extent.end, time)};
+  return time;
+}
+
+ThreadSlice Loader::slice_of(const Range& range) {
+  if (range.name != last_name_ || last_name_.empty()) {
+    last_name_ = range.name;
+    last_name_id_ = trace_.names.id(range.name);
+  }
+  if (range.pid != last_pid_) {
+    last_pid_ = range.pid;
+    pids_.insert(task(range.pid));
+  }
+  return {.start = place_time(range.start),
+          .end = place_time(range.end),
+          .pid = task(range.pid),
+          .tid = task(range.tid),
+          .name = last_name_id_};
+}
+
+uint32_t Loader::stack_slot_for(const perfdata::Sample* sample) {
+  if (sample == nullptr || stacks_ == nullptr) return 0;
+  return stacks_->add_sample(*record_, *event_, sample->time);
+}
+
+void Loader::gpu_event(const GpuEvent& event) {
+  const SlotAllocator::Key name =
+      event.kind == OperationKind::kKernel
+          ? SlotAllocator::Key{event.emitter.key(), event.kernel_id}
+          : SlotAllocator::Key{kNamedByKind, static_cast<uint64_t>(event.kind)};
+  storage_.add_gpu_slice({.start = place_time(event.start),
+                          .end = place_time(event.end),
+                          .correlation = event.correlation,
+                          .bytes = event.bytes,
+                          .pid = task(event.emitter.pid),
+                          .name_slot = name_slots_.slot_for(name),
+                          .device_slot = device_slots_.slot_for({event.emitter.key(), event.agent}),
+                          .queue = event.queue,
+                          .kind = event.kind,
+                          .family = event.emitter.family});
+}
+
+void Loader::api_call(const ApiCall& call) {
+  ThreadSlice slice = slice_of({.pid = call.emitter.pid,
+                                .tid = call.tid,
+                                .start = call.start,
+                                .end = call.end,
+                                .name = call.name});
+  slice.correlation = call.correlation;
+  slice.stack_slot = stack_slot_for(call.sample);
+  slice.family = call.emitter.family;
+  slice.waits = call.waits;
+  storage_.add_call(slice);
+}
+
+void Loader::counter_point(const CounterPoint& point) {
+  CounterPoint placed = point;
+  // This input's series will follow those of the earlier inputs.
+  placed.series += static_cast<uint32_t>(trace_.series.size());
+  placed.time = place_time(point.time);
+  if (point.since != 0) placed.since += place_.shift;
+  storage_.add_point(placed);
+}
+
+void Loader::cpu_sample(const SampleEvent& event) {
+  const size_t index = trace_.events.size() + (event_ != nullptr ? event_->index : 0);
+  samples_.add({.perf_time = event.time,
+                .period = event.period,
+                .pid = event.pid,
+                .tid = event.tid,
+                .stack_slot = stack_slot_for(event.sample),
+                .event = static_cast<uint16_t>(index)});
+}
+
+void Loader::context_switch(const SwitchEvent& event) {
+  if (event.tid == 0) return;  // Thread 0 is an idle CPU.
+  transitions_.add({.perf_time = event.time,
+                    .tid = event.tid,
+                    .is_kernel_tid = event.is_kernel_tid,
+                    .kind = event.kind,
+                    .stack_slot = stack_slot_for(event.sample)});
+}
+
+void Loader::wakeup(const WakeupEvent& event) {
+  transitions_.add({.perf_time = event.time,
+                    .tid = event.woken_kernel_tid,
+                    .is_kernel_tid = true,
+                    .kind = SchedKind::kWakeup,
+                    .context = event.context,
+                    .waker_pid = task(event.waker_pid),
+                    .waker_tid = task(event.waker_tid),
+                    .stack_slot = stack_slot_for(event.sample)});
+}
+
+void Loader::add_pending_events(const Recording& recording) {
+  samples_.drain([&](const PendingSample& sample) {
+    storage_.add_sample({.time = place_time(recording.clock.to_boottime(sample.perf_time)),
+                         .period = sample.period,
+                         .pid = task(sample.pid),
+                         .tid = task(sample.tid),
+                         .stack = trace_.slot_stacks[sample.stack_slot],
+                         .event = sample.event});
+  });
+  transitions_.drain([&](const PendingTransition& pending) {
+    storage_.add_transition(
+        {.time = place_time(recording.clock.to_boottime(pending.perf_time)),
+         .tid = task(pending.is_kernel_tid ? recording.tid_of(pending.tid) : pending.tid),
+         .kind = pending.kind,
+         .context = pending.context,
+         .waker_pid = pending.waker_pid,
+         .waker_tid = pending.waker_tid,
+         .stack = trace_.slot_stacks[pending.stack_slot]});
+  });
+}
+
+void Loader::fill_name_slots(Recording& recording) {
+  for (const auto& [key, slot] : name_slots_.entries()) {
+    const Names::Kernel kernel =
+        key.first == kNamedByKind
+            ? Names::Kernel{name_of(static_cast<OperationKind>(key.second)), false}
+            : recording.names.kernel(Emitter::from_key(key.first), key.second);
+    if (kernel.cut_short) recording.lose("kernel names", "only their start was recorded", 1);
+    trace_.slot_names[slot] = trace_.names.id(symbols::demangle(kernel.name));
+  }
+}
+
+// Processes may number the same device differently, so devices are matched by their identity. A new
+// device keeps its process's number if that is free on the host, and takes the next free one if
+// not.
+uint32_t Loader::find_or_add_device(const std::string& host, const DeviceIdentity& device,
+                                    uint32_t id) {
+  std::set<uint32_t> taken;
+  for (uint32_t index = 0; index < trace_.devices.size(); ++index) {
+    const TraceDevice& known = trace_.devices[index];
+    if (known.host != host) continue;
+    if (known.identity == device.identity) return index;
+    taken.insert(known.id);
+  }
+  while (taken.contains(id)) ++id;
+  trace_.devices.push_back(
+      {.id = id, .host = host, .name = device.name, .identity = device.identity});
+  return static_cast<uint32_t>(trace_.devices.size() - 1);
+}
+
+void Loader::fill_device_slots(const Recording& recording) {
+  // The order decides which device keeps a contested number, so it must not depend on the order of
+  // records.
+  std::vector<SlotAllocator::Entry> agents = device_slots_.entries();
+  std::sort(agents.begin(), agents.end(),
+            [](const auto& a, const auto& b) { return a.key < b.key; });
+  for (const auto& [key, slot] : agents) {
+    const Emitter emitter = Emitter::from_key(key.first);
+    const auto agent = static_cast<uint32_t>(key.second);
+    pids_.insert(task(emitter.pid));
+    trace_.slot_devices[slot] =
+        find_or_add_device(recording.host, recording.names.device(emitter, agent), agent);
+  }
+}
+
+// Copies what the recording says about itself, as opposed to its events.
+void Loader::add_file_facts(Recording& recording) {
+  for (Series& series : recording.series) {
+    series.host = recording.host;
+    trace_.series.push_back(series);
+  }
+  for (const perfdata::Loss& loss : recording.losses) trace_.losses.push_back(loss);
+  for (const std::string& warning : recording.warnings) trace_.warnings.push_back(warning);
+  for (const perfdata::EventCount& event : recording.events)
+    trace_.events.push_back({.name = event.name, .samples = event.samples, .period = event.period});
+  for (Pause pause : recording.pauses) {
+    pause.start += place_.shift;
+    if (pause.end) *pause.end += place_.shift;
+    trace_.pauses.push_back(pause);
+  }
+  for (const auto& [start, end] : recording.lost_times) {
+    trace_.lost_times.push_back({recording.clock.to_boottime(start) + place_.shift,
+                                 recording.clock.to_boottime(end) + place_.shift});
+  }
+  trace_.simulated = trace_.simulated || recording.simulated;
+
+  const bool is_first_input = trace_.inputs.empty();
+  if (is_first_input) {
+    trace_.absent = std::move(recording.absent);
+    trace_.perf_clock_offset =
+        recording.clock.to_boottime(trace_.extent.start) - trace_.extent.start;
+  }
+}
+
+void Loader::finish(Recording recording, const std::string& name) {
+  add_pending_events(recording);
+  add_stack_changes(trace_, storage_);
+  fill_name_slots(recording);
+  fill_device_slots(recording);
+  add_file_facts(recording);
+  trace_.inputs.push_back({.file = name,
+                           .host = recording.host,
+                           .rank = recording.rank,
+                           .pids = std::move(pids_),
+                           .imported = !recording.import_format.empty()});
+}
+
+}  // namespace
+
+void TraceBuilder::add_events(const std::string& file,
+                              const std::function<Recording(Sink&)>& feed) {
+  Loader loader(file, trace_, storage_, hosts_, nullptr);
+  loader.finish(feed(loader), file);
+}
+
+void TraceBuilder::add_recording(const std::string& file, const std::string& symfs) {
+  perfdata::Reader reader(perfdata::locate_recording(file, trace_.warnings));
+  const perfdata::SideFile side = take_side_file(reader, trace_.warnings);
+  DeferredStacks stacks(reader, trace_);
+  Loader loader(file, trace_, storage_, hosts_, &stacks);
+  Recording recording = read_recording(reader, side, loader);
+  stacks.unwind(side, symfs, loader.place(), storage_);
+
+  const size_t first_event = trace_.events.size();
+  loader.finish(std::move(recording), reader.name());
+  const perfdata::Metadata& meta = reader.meta();
+  for (size_t i = first_event; i < trace_.events.size(); ++i)
+    trace_.events[i].sample_ns = sample_ns(meta, meta.events()[i - first_event]);
+}
+
+}  // namespace weave::timeline

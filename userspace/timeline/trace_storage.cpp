@@ -1,0 +1,66 @@
+#include "timeline/trace_storage.h"
+
+#include "base/progress.h"
+#include "base/spill_sorter.h"
+
+namespace weave::timeline {
+
+struct TraceStorage::Lists {
+  // The two longest lists keep more items in memory than the default.
+  static constexpr size_t kLongListItems = 1 << 20;
+
+  SpillSorter<GpuSlice> gpu_slices{kLongListItems};
+  SpillSorter<ThreadSlice> calls{kLongListItems};
+  SpillSorter<ThreadSlice> ranges, marks, function_calls;
+  SpillSorter<CpuSample> samples;
+  SpillSorter<SchedTransition> transitions;
+  SpillSorter<StackChange> stack_changes;
+  SpillSorter<CounterPoint> points;
+  SpillSorter<Launch> launches;
+};
+
+TraceStorage::TraceStorage() : lists_(std::make_unique<Lists>()) {}
+TraceStorage::~TraceStorage() = default;
+
+void TraceStorage::add_gpu_slice(const GpuSlice& slice) { lists_->gpu_slices.add(slice); }
+void TraceStorage::add_call(const ThreadSlice& call) { lists_->calls.add(call); }
+void TraceStorage::add_range(const ThreadSlice& range) { lists_->ranges.add(range); }
+void TraceStorage::add_mark(const ThreadSlice& mark) { lists_->marks.add(mark); }
+void TraceStorage::add_sample(const CpuSample& sample) { lists_->samples.add(sample); }
+void TraceStorage::add_stack_change(const StackChange& change) {
+  lists_->stack_changes.add(change);
+}
+void TraceStorage::add_point(const CounterPoint& point) { lists_->points.add(point); }
+void TraceStorage::add_function_call(const ThreadSlice& call) { lists_->function_calls.add(call); }
+
+void TraceStorage::add_transition(const SchedTransition& transition) {
+  lists_->transitions.add(transition);
+}
+
+void TraceStorage::drain_function_calls(const std::function<void(const ThreadSlice&)>& visit) {
+  lists_->function_calls.drain(visit);
+}
+
+void TraceStorage::sort_into(Trace& trace) {
+  Progress::begin("sorting");
+  trace.gpu_slices = lists_->gpu_slices.sorted();
+  trace.calls = lists_->calls.sorted();
+  trace.ranges = lists_->ranges.sorted();
+  trace.marks = lists_->marks.sorted();
+  trace.samples = lists_->samples.sorted();
+  trace.transitions = lists_->transitions.sorted();
+  trace.stack_changes = lists_->stack_changes.sorted();
+  trace.points = lists_->points.sorted();
+
+  if (trace.calls.size() > UINT32_MAX) throw Error("there are over 4 billion API calls");
+  for (uint32_t index = 0; index < trace.calls.size(); ++index) {
+    const ThreadSlice& call = trace.calls[index];
+    if (call.correlation == 0) continue;
+    lists_->launches.add({.correlation = call.correlation,
+                          .emitter = Launch::emitter_of(call.pid, call.family),
+                          .call = index});
+  }
+  launches_ = lists_->launches.sorted();
+}
+
+}  // namespace weave::timeline

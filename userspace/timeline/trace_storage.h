@@ -1,0 +1,57 @@
+// The long lists behind a Trace. All their sorters are compiled in one file, because each is slow
+// to instantiate.
+#pragma once
+
+#include <memory>
+
+#include "timeline/trace.h"
+
+namespace weave::timeline {
+
+// An entry of the index from correlation ids to the calls that have them.
+struct Launch {
+  uint64_t correlation;
+  uint32_t emitter;
+  uint32_t call;  // An index into Trace::calls.
+
+  // A TaskId leaves its top bit clear, so the emitter's key fits in 32 bits.
+  static uint32_t emitter_of(TaskId pid, StreamFamily family) {
+    return static_cast<uint32_t>(Emitter{pid, family}.key());
+  }
+
+  bool operator<(const Launch& other) const {
+    return emitter != other.emitter ? emitter < other.emitter : correlation < other.correlation;
+  }
+};
+
+class TraceStorage {
+ public:
+  TraceStorage();
+  ~TraceStorage();
+
+  void add_gpu_slice(const GpuSlice& slice);
+  void add_call(const ThreadSlice& call);
+  void add_range(const ThreadSlice& range);
+  void add_mark(const ThreadSlice& mark);
+  void add_sample(const CpuSample& sample);
+  void add_transition(const SchedTransition& transition);
+  void add_stack_change(const StackChange& change);
+  void add_point(const CounterPoint& point);
+
+  // An import's function calls are kept only until they have been turned into stack changes.
+  void add_function_call(const ThreadSlice& call);
+  void drain_function_calls(const std::function<void(const ThreadSlice&)>& visit);
+
+  // Sorts the lists, and points the trace's spans at them. Nothing may be added afterwards.
+  void sort_into(Trace& trace);
+
+  std::span<const Launch> launches() const { return launches_; }
+
+ private:
+  struct Lists;
+
+  std::unique_ptr<Lists> lists_;
+  std::span<const Launch> launches_;
+};
+
+}  // namespace weave::timeline
