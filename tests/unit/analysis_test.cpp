@@ -70,7 +70,7 @@ TEST(Gpu, BusyTimeIsTheUnionOfKernelsAndCopies) {
     gpu.add(operation);
   }
   timeline::Recording recording;
-  const Device device = gpu.report(recording).gpu.devices.at(0);
+  const DeviceSummary device = gpu.report(recording).gpu.devices.at(0);
   EXPECT_EQ(device.dispatches, 750);
   EXPECT_EQ(device.busy, std::count(busy.begin(), busy.end(), true));
   EXPECT_EQ(device.span, std::find(busy.rbegin(), busy.rend(), true).base() -
@@ -103,7 +103,7 @@ TEST(Gpu, DevicesAreKnownByIdentityNotByNumber) {
   gpu.add(kernel(1, 1, 10, 20, 0));
   gpu.add(kernel(2, 1, 10, 20, 0));
   gpu.add(kernel(2, 2, 30, 40, 1));
-  const std::vector<Device> devices = gpu.report(recording).gpu.devices;
+  const std::vector<DeviceSummary> devices = gpu.report(recording).gpu.devices;
   ASSERT_EQ(devices.size(), 2);
   EXPECT_EQ(std::pair(devices[0].id, devices[0].dispatches), std::pair(0U, 2UL));
   EXPECT_EQ(std::pair(devices[1].id, devices[1].dispatches), std::pair(1U, 1UL));
@@ -148,7 +148,7 @@ TEST(Repeats, OfACounterAreKnownByATimeThatGoesBack) {
   EXPECT_EQ(kept(1, {13, 13}), 2);
 }
 
-Counter summarise(std::initializer_list<CounterPoint> points) {
+CounterSummary summarise(std::initializer_list<CounterPoint> points) {
   timeline::Recording recording;
   recording.series.emplace_back().pmu = "weave_test";
   Events events;
@@ -159,7 +159,7 @@ Counter summarise(std::initializer_list<CounterPoint> points) {
 TEST(Counters, LostReadingsLoseNothingAndGapsCountForNothing) {
   using enum CounterPoint::Kind;
   constexpr uint64_t kSecond = 1'000'000'000;
-  const Counter counter =
+  const CounterSummary counter =
       summarise({{.time = 4 * kSecond, .kind = kGap},
                  {.value = 30, .increase = 10, .time = 4 * kSecond, .kind = kReading},
                  {.time = 1 * kSecond, .kind = kBaseline},
@@ -210,7 +210,7 @@ TEST(Clock, FollowsDriftAndASuspendButNotALateReading) {
 }
 
 TEST(Counters, ABaselineAloneIsNoZero) {
-  const Counter counter = summarise({{.time = 1, .kind = CounterPoint::Kind::kBaseline}});
+  const CounterSummary counter = summarise({{.time = 1, .kind = CounterPoint::Kind::kBaseline}});
   EXPECT_FALSE(counter.total || counter.mean || counter.max);
 }
 

@@ -60,7 +60,7 @@ std::string text_of(uint32_t gpu, Cause cause, const Where& where) {
 }
 
 // The causes must add up to the idle time and the rows to their cause, each with the largest first.
-void expect_sums_and_order(const Device& device) {
+void expect_sums_and_order(const DeviceSummary& device) {
   uint64_t idle_ns = 0, previous_cause_ns = UINT64_MAX;
   for (const IdleCause& cause : device.idle) {
     uint64_t rows_ns = 0, previous_row_ns = UINT64_MAX;
@@ -91,7 +91,7 @@ void expect_rows(MadeUpTrace& trace, const std::vector<Row>& rows, const char* m
                  const ReportOptions& options = {}) {
   const Report report = Analyses(trace.build(), options).report();
   std::vector<std::string> actual, expected;
-  for (const Device& device : report.gpu.devices) {
+  for (const DeviceSummary& device : report.gpu.devices) {
     expect_sums_and_order(device);
     for (const IdleCause& cause : device.idle) {
       expect_remedy(cause, missing);

@@ -49,14 +49,14 @@ Report describe_inputs(const timeline::Trace& trace) {
 
 // Gives each selected device its idle causes, drops the other devices, and sorts the rest.
 void finish_devices(const timeline::Trace& trace, const IdleTotals& idle, OwnCode& own_code,
-                    std::vector<Device>& devices) {
-  std::vector<Device> selected;
+                    std::vector<DeviceSummary>& devices) {
+  std::vector<DeviceSummary> selected;
   for (uint32_t index = 0; index < devices.size(); ++index) {
     if (!devices[index].selected) continue;
     devices[index].idle = make_idle_table(trace, idle, index, own_code);
     selected.push_back(std::move(devices[index]));
   }
-  sort_rows(selected, [](const Device& a, const Device& b) {
+  sort_rows(selected, [](const DeviceSummary& a, const DeviceSummary& b) {
     return a.host != b.host ? a.host < b.host : a.id < b.id;
   });
   devices.swap(selected);
@@ -65,7 +65,7 @@ void finish_devices(const timeline::Trace& trace, const IdleTotals& idle, OwnCod
 // The rates, ratios and watts that `stat` would show for the report's counters.
 std::vector<catalog::Metric> metrics_of(const Report& report) {
   std::vector<catalog::Total> totals;
-  for (const Counter& counter : report.counters) {
+  for (const CounterSummary& counter : report.counters) {
     if (!counter.mean) continue;
     const timeline::Series& series = counter.series;
     totals.push_back(

@@ -22,7 +22,7 @@ constexpr uint64_t kPeakWindowNs = 100'000'000;
 
 // Fills in the counter's number of readings and its gaps. Returns whether it rises in bursts.
 bool count_readings(std::span<const CounterPoint> points, const Selection& selection,
-                    Counter& counter) {
+                    CounterSummary& counter) {
   bool is_bursty = counter.series.device.has_value();
   for (const CounterPoint& point : points) {
     const bool is_gap = point.kind == CounterPoint::Kind::kGap;
@@ -42,7 +42,7 @@ bool count_readings(std::span<const CounterPoint> points, const Selection& selec
 // Works out a counter's total, mean and peak from its intervals.
 class Statistics {
  public:
-  Statistics(Counter& counter, uint64_t peak_window_ns)
+  Statistics(CounterSummary& counter, uint64_t peak_window_ns)
       : counter_(counter), peak_window_ns_(peak_window_ns) {}
 
   // `selected_ns` is how much of the interval is selected.
@@ -106,14 +106,15 @@ class Statistics {
     uint64_t ns = 0;
   };
 
-  Counter& counter_;
+  CounterSummary& counter_;
   const uint64_t peak_window_ns_;
   long double sum_ = 0;  // Divided by the covered time, this gives the mean.
   Window window_;
 };
 
-Counter summarise(const timeline::Trace& trace, uint32_t series, const Selection& selection) {
-  Counter counter;
+CounterSummary summarise(const timeline::Trace& trace, uint32_t series,
+                         const Selection& selection) {
+  CounterSummary counter;
   counter.series = trace.series[series];
   const bool is_bursty = count_readings(points_of(trace, series), selection, counter);
   Statistics statistics(counter, is_bursty ? kPeakWindowNs : 1);
@@ -127,7 +128,7 @@ Counter summarise(const timeline::Trace& trace, uint32_t series, const Selection
   return counter;
 }
 
-bool is_listed_before(const Counter& first, const Counter& second) {
+bool is_listed_before(const CounterSummary& first, const CounterSummary& second) {
   const timeline::Series &a = first.series, &b = second.series;
   if (a.pmu != b.pmu) return a.pmu < b.pmu;
   if (a.name != b.name) return a.name < b.name;
@@ -138,13 +139,13 @@ bool is_listed_before(const Counter& first, const Counter& second) {
 
 }  // namespace
 
-std::vector<Counter> summarise_counters(const timeline::Trace& trace, const Selection& selection,
-                                        Warnings& warnings) {
-  std::vector<Counter> counters;
+std::vector<CounterSummary> summarise_counters(const timeline::Trace& trace,
+                                               const Selection& selection, Warnings& warnings) {
+  std::vector<CounterSummary> counters;
   size_t provider_gaps = 0;
   for (uint32_t series = 0; series < trace.series.size(); ++series) {
     if (!selection.has_series(trace.series[series])) continue;
-    Counter counter = summarise(trace, series, selection);
+    CounterSummary counter = summarise(trace, series, selection);
     // The gaps of the series that `record` samples are among the losses, and `serve` cannot help.
     if (!counter.series.device) provider_gaps += counter.gaps.size();
     if (selection.is_all_time() || counter.mean || counter.total)

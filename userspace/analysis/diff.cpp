@@ -47,7 +47,7 @@ Diff::Diff(const Report& before, const Report& after)
       change.*ns += kernel.duration.total();
       change.*count += kernel.duration.count();
     }
-    for (const Device& device : report.gpu.devices) {
+    for (const DeviceSummary& device : report.gpu.devices) {
       span.*ns += device.span;
       busy.*ns += device.busy;
       idle.*ns += device.span - device.busy;

@@ -72,7 +72,7 @@ class GpuSummer {
 };
 
 void GpuSummer::add_kernel(const GpuSlice& slice, uint32_t device_index) {
-  Device& device = summary_.devices[device_index];
+  DeviceSummary& device = summary_.devices[device_index];
   uint32_t& row_plus_one = kernel_row_plus_one_[{device_index, trace_.name_of(slice)}];
   if (row_plus_one == 0) {
     Kernel& row = summary_.kernels.emplace_back();
@@ -98,7 +98,7 @@ void GpuSummer::add_kernel(const GpuSlice& slice, uint32_t device_index) {
 void GpuSummer::add_copy(const GpuSlice& slice, uint32_t device_index) {
   uint32_t& row_plus_one = copy_row_plus_one_[{device_index, static_cast<uint64_t>(slice.kind)}];
   if (row_plus_one == 0) {
-    const Device& device = summary_.devices[device_index];
+    const DeviceSummary& device = summary_.devices[device_index];
     Copies& row = summary_.copies.emplace_back();
     row.kind = slice.kind;
     row.device = device.id;
@@ -113,7 +113,7 @@ void GpuSummer::add_copy(const GpuSlice& slice, uint32_t device_index) {
 GpuSummary GpuSummer::finish() {
   for (size_t i = 0; i < busy_.size(); ++i) {
     const BusyTime& busy = busy_[i];
-    Device& device = summary_.devices[i];
+    DeviceSummary& device = summary_.devices[i];
     device.selected = busy.first_start.has_value();
     device.span = selection_.overlap(busy.first_start.value_or(0), busy.all.end());
     device.busy = busy.all.ns();

@@ -15,7 +15,7 @@ namespace weave::analysis {
 
 class Selection;
 
-struct Device : timeline::TraceDevice {
+struct DeviceSummary : timeline::TraceDevice {
   std::vector<IdleCause> idle;
   bool selected = false;  // It is true for all the devices of a finished report.
   uint64_t dispatches = 0;
@@ -44,7 +44,7 @@ struct Copies {
 };
 
 struct GpuSummary {
-  std::vector<Device> devices;  // In a finished report, these are sorted by host and number.
+  std::vector<DeviceSummary> devices;  // In a finished report, these are sorted by host and number.
   std::vector<Kernel> kernels;
   std::vector<Copies> copies;
   uint64_t uncorrelated = 0;   // The kernels whose launching call was not recorded.

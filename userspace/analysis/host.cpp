@@ -28,10 +28,10 @@ bool HostRow::is_active() const {
   return false;
 }
 
-std::vector<HostRow> host_rows(const std::vector<Counter>& counters, std::string_view pmu,
+std::vector<HostRow> host_rows(const std::vector<CounterSummary>& counters, std::string_view pmu,
                                std::initializer_list<std::string_view> sort_by) {
   std::map<std::pair<std::string_view, uint32_t>, HostRow> by_host_and_device;
-  for (const Counter& counter : counters) {
+  for (const CounterSummary& counter : counters) {
     const timeline::Series& series = counter.series;
     if (series.pmu != pmu || !series.device) continue;
     HostRow& row = by_host_and_device[{series.host, *series.device}];

@@ -18,7 +18,7 @@ inline constexpr std::string_view kNetwork = "weave_net", kDisk = "weave_disk",
 // The counters of one interface, disk, process or host. It points into the report.
 struct HostRow {
   const timeline::Series* series;  // One of the row's series, for its host and instance.
-  std::map<std::string_view, const Counter*> counters;  // By their names.
+  std::map<std::string_view, const CounterSummary*> counters;  // By their names.
 
   // These return nothing if the row has no such counter, or the counter has no such figure.
   std::optional<double> total(std::string_view name) const;
@@ -30,7 +30,7 @@ struct HostRow {
 
 // The rows of one source. They are sorted by the sum of the totals that `sort_by` names, with the
 // largest first.
-std::vector<HostRow> host_rows(const std::vector<Counter>& counters, std::string_view pmu,
+std::vector<HostRow> host_rows(const std::vector<CounterSummary>& counters, std::string_view pmu,
                                std::initializer_list<std::string_view> sort_by = {});
 
 }  // namespace weave::analysis

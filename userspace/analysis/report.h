@@ -40,7 +40,7 @@ struct Report {
   std::vector<Spans> apis;
   std::vector<Spans> ranges;
   std::vector<Spans> marks;
-  std::vector<Counter> counters;  // These are sorted by name.
+  std::vector<CounterSummary> counters;  // These are sorted by name.
 
   // The rest are in the order of the inputs.
   std::vector<CpuProfile> cpu;

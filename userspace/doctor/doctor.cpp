@@ -12,7 +12,7 @@
 #include "counters/sources/plugins.h"
 #include "counters/sources/pmu_event.h"
 #include "counters/sources/uncore.h"
-#include "doctor/machine.h"
+#include "doctor/local_system.h"
 
 namespace weave::doctor {
 namespace {
@@ -27,15 +27,15 @@ struct Verdict {
 Verdict pass(std::string_view text) { return {true, std::string(text)}; }
 Verdict fail(std::string_view text) { return {false, std::string(text)}; }
 
-Verdict check_perf(const Machine& machine) {
-  const std::string perf = machine.find_program("perf");
+Verdict check_perf(const LocalSystem& host) {
+  const std::string perf = host.find_program("perf");
   return perf.empty() ? fail("not on PATH; run 'sudo apt install linux-perf'") : pass(perf);
 }
 
-Verdict check_paranoid(const Machine& machine) {
-  const std::string level = machine.perf_event_paranoid();
+Verdict check_paranoid(const LocalSystem& host) {
+  const std::string level = host.perf_event_paranoid();
   if (level.empty()) return fail("this kernel lacks CONFIG_PERF_EVENTS");
-  if (machine.has_capability(Capability::kPerfmon))
+  if (host.has_capability(Capability::kPerfmon))
     return pass(level + ", which does not bind this user");
   if (level == "-1") return pass(level);
   return fail(
@@ -44,101 +44,101 @@ Verdict check_paranoid(const Machine& machine) {
                   level));
 }
 
-Verdict check_tracefs(const Machine& machine) {
-  if (!machine.file_contains("/proc/filesystems", "tracefs"))
+Verdict check_tracefs(const LocalSystem& host) {
+  if (!host.file_contains("/proc/filesystems", "tracefs"))
     return fail("this kernel lacks CONFIG_TRACING");
-  if (!machine.file_contains("/proc/mounts", " tracefs "))
+  if (!host.file_contains("/proc/mounts", " tracefs "))
     return fail(
         "not mounted; 'sudo perf weave record' mounts it, or run 'sudo mount -t tracefs nodev "
         "/sys/kernel/tracing'");
-  if (!machine.may_access(machine.tracefs() + "/events", R_OK | X_OK))
+  if (!host.may_access(host.tracefs() + "/events", R_OK | X_OK))
     return fail("no permission to read it; use sudo");
-  return pass(machine.tracefs());
+  return pass(host.tracefs());
 }
 
-Verdict check_bpf(const Machine& machine) {
-  if (!machine.exists("/sys/kernel/btf/vmlinux"))
+Verdict check_bpf(const LocalSystem& host) {
+  if (!host.exists("/sys/kernel/btf/vmlinux"))
     return fail(
         "this kernel lacks CONFIG_DEBUG_INFO_BTF, so /proc is read and short processes are missed");
-  if (!machine.has_capability(Capability::kBpf))
+  if (!host.has_capability(Capability::kBpf))
     return fail("no permission, so /proc is read and short processes are missed; use sudo");
   return pass("catches every process");
 }
 
-Verdict check_module(const Machine& machine, const std::string& release) {
-  if (machine.is_module_loaded())
-    return pass("weave_pmu " + machine.read("/sys/module/weave_pmu/version"));
-  if (machine.exists(kTraceDevice))
+Verdict check_module(const LocalSystem& host, const std::string& release) {
+  if (host.is_module_loaded())
+    return pass("weave_pmu " + host.read("/sys/module/weave_pmu/version"));
+  if (host.exists(kTraceDevice))
     return fail(
         "AMD's own amdgpu_pmu is loaded, and the two exclude each other; run 'sudo rmmod "
         "amdgpu_pmu'");
-  if (!machine.exists("/proc/modules") || machine.read("/proc/sys/kernel/modules_disabled") == "1")
+  if (!host.exists("/proc/modules") || host.read("/proc/sys/kernel/modules_disabled") == "1")
     return fail("this kernel loads no modules; 'perf weave record' needs none");
-  if (machine.file_contains(fmt::format("/lib/modules/{}/modules.dep", release), "/weave_pmu.ko"))
+  if (host.file_contains(fmt::format("/lib/modules/{}/modules.dep", release), "/weave_pmu.ko"))
     return fail("not loaded; run 'sudo modprobe weave_pmu'");
   return fail(fmt::format(
       "not built for {}; install perf-weave-dkms, or run 'sudo dpkg-reconfigure perf-weave-dkms'",
       release));
 }
 
-Verdict check_dkms(const Machine& machine, const std::string& release) {
-  if (machine.find_program("dkms").empty())
+Verdict check_dkms(const LocalSystem& host, const std::string& release) {
+  if (host.find_program("dkms").empty())
     return fail("dkms is missing; run 'sudo apt install dkms'");
-  if (!machine.exists(fmt::format("/lib/modules/{}/build/Makefile", release)))
+  if (!host.exists(fmt::format("/lib/modules/{}/build/Makefile", release)))
     return fail(fmt::format("no headers; run 'sudo apt install linux-headers-{}'", release));
   return pass("for " + release);
 }
 
-Verdict check_secure_boot(const Machine& machine) {
-  if (!machine.enforces_module_signatures()) return pass("off");
-  if (machine.is_module_loaded()) return pass("on, and the module is accepted");
+Verdict check_secure_boot(const LocalSystem& host) {
+  if (!host.enforces_module_signatures()) return pass("off");
+  if (host.is_module_loaded()) return pass("on, and the module is accepted");
   return fail(
       "on, so the module's key must be enrolled; run 'sudo mokutil --import /var/lib/dkms/mok.pub' "
       "and reboot");
 }
 
-Verdict check_provider(const Machine& machine) {
-  if (!machine.is_module_loaded()) return fail("needs the module");
-  if (!machine.is_serve_running())
+Verdict check_provider(const LocalSystem& host) {
+  if (!host.is_module_loaded()) return fail("needs the module");
+  if (!host.is_serve_running())
     return fail("not running; run 'sudo systemctl start perf-weave', or 'sudo perf weave serve'");
   return pass("running");
 }
 
-Verdict check_module_transport(const Machine& machine) {
-  if (!machine.is_module_loaded()) return fail("needs the module");
-  if (!machine.may_access(kTraceDevice, R_OK | W_OK))
+Verdict check_module_transport(const LocalSystem& host) {
+  if (!host.is_module_loaded()) return fail("needs the module");
+  if (!host.may_access(kTraceDevice, R_OK | W_OK))
     return fail("no permission to open /dev/amdgpu_pmu_trace; join the group 'render'");
   return pass(kTraceDevice);
 }
 
 // Checks a transport that writes to `file` in tracefs, which exists if the kernel has `option`.
-Verdict check_tracefs_transport(const Machine& machine, const char* file, const char* option) {
-  const std::string tracefs = machine.tracefs();
+Verdict check_tracefs_transport(const LocalSystem& host, const char* file, const char* option) {
+  const std::string tracefs = host.tracefs();
   const std::string path = fmt::format("{}/{}", tracefs, file);
-  if (!machine.may_access(tracefs + "/events", X_OK)) return fail("needs tracefs");
-  if (!machine.exists(path)) return fail(fmt::format("this kernel lacks {}", option));
-  if (!machine.may_access(path, W_OK)) return fail("no permission; use sudo");
+  if (!host.may_access(tracefs + "/events", X_OK)) return fail("needs tracefs");
+  if (!host.exists(path)) return fail(fmt::format("this kernel lacks {}", option));
+  if (!host.may_access(path, W_OK)) return fail("no permission; use sudo");
   return pass(path);
 }
 
-// The adapters belong to this build and not to the machine, so the machine's root does not apply.
+// The adapters belong to this build and not to the machine, so `root` does not apply to them.
 bool has_adapter(const char* runtime) {
   return access(sources::plugin_path(fmt::format("libweave-{}.so", runtime)).c_str(), F_OK) == 0;
 }
 
-Verdict check_rocm(const Machine& machine) {
+Verdict check_rocm(const LocalSystem& host) {
   constexpr int kOldestMajorVersion = 7;
-  if (!machine.exists("/dev/kfd")) {
-    if (!machine.has_gpu_of(kAmdPciVendor)) return fail("there is no AMD GPU");
+  if (!host.exists("/dev/kfd")) {
+    if (!host.has_gpu_of(kAmdPciVendor)) return fail("there is no AMD GPU");
     return fail(
         "the driver is not loaded; run 'sudo modprobe amdgpu'. A container needs --device "
         "/dev/kfd");
   }
-  if (!machine.may_access("/dev/kfd", R_OK | W_OK))
+  if (!host.may_access("/dev/kfd", R_OK | W_OK))
     return fail("no permission to open /dev/kfd; join the group 'render'");
   const char* folder = getenv("ROCM_PATH");
   const std::string version =
-      machine.read(fmt::format("{}/.info/version", folder != nullptr ? folder : "/opt/rocm"));
+      host.read(fmt::format("{}/.info/version", folder != nullptr ? folder : "/opt/rocm"));
   if (version.empty())
     return fail(
         "not in /opt/rocm; install ROCm 7.0 or later with rocprofiler-sdk, or set ROCM_PATH");
@@ -149,42 +149,42 @@ Verdict check_rocm(const Machine& machine) {
   return pass(version);
 }
 
-Verdict check_cuda(const Machine& machine) {
-  if (!machine.exists("/dev/nvidiactl")) {
-    if (!machine.has_gpu_of(kNvidiaPciVendor)) return fail("there is no NVIDIA GPU");
+Verdict check_cuda(const LocalSystem& host) {
+  if (!host.exists("/dev/nvidiactl")) {
+    if (!host.has_gpu_of(kNvidiaPciVendor)) return fail("there is no NVIDIA GPU");
     return fail(
         "the driver is not loaded; run 'sudo modprobe nvidia' and nvidia-smi. A container needs "
         "--gpus");
   }
   if (!has_adapter("cuda"))
     return fail("this build has no adapter for it; install the CUDA 13 toolkit and run make");
-  if (machine.file_contains("/proc/driver/nvidia/params", "RmProfilingAdminOnly: 1") &&
-      !machine.has_capability(Capability::kPerfmon))
+  if (host.file_contains("/proc/driver/nvidia/params", "RmProfilingAdminOnly: 1") &&
+      !host.has_capability(Capability::kPerfmon))
     return fail(
         "no permission for counters, though tracing works; use sudo, or load nvidia with "
         "NVreg_RestrictProfilingToAdminUsers=0");
   return pass("tracing and counters");
 }
 
-Verdict check_pmu(const Machine& machine, const sources::CpuModel& cpu, const std::string& pmu) {
+Verdict check_pmu(const LocalSystem& host, const sources::CpuModel& cpu, const std::string& pmu) {
   // Most of these PMUs may have numbered instances. `power` has none, and power_core is another
   // PMU.
   const std::string glob = pmu == "power" ? pmu : pmu + "*";
-  if (sources::Pmu::matching(glob, machine.root()).empty() || !is_supported(cpu, pmu))
-    return fail(why_no_pmu(cpu, pmu, machine.root()));
-  if (!machine.may_count_cpu_wide())
+  if (sources::Pmu::matching(glob, host.root()).empty() || !is_supported(cpu, pmu))
+    return fail(why_no_pmu(cpu, pmu, host.root()));
+  if (!host.may_count_cpu_wide())
     return fail("no permission; use sudo, or sysctl kernel.perf_event_paranoid=0");
   return pass(cpu.describe());
 }
 
-Verdict check_hsmp(const Machine& machine, const sources::CpuModel& cpu) {
-  const std::string reason = why_no_hsmp(cpu, machine.root());
+Verdict check_hsmp(const LocalSystem& host, const sources::CpuModel& cpu) {
+  const std::string reason = why_no_hsmp(cpu, host.root());
   return reason.empty() ? pass("/dev/hsmp") : fail(reason);
 }
 
 // The kernel shows every address in /proc/iomem as 0 to a user without privilege.
-Verdict check_memory_map(const Machine& machine) {
-  const std::vector<std::string> lines = split(machine.read("/proc/iomem"), "\n");
+Verdict check_memory_map(const LocalSystem& host) {
+  const std::vector<std::string> lines = split(host.read("/proc/iomem"), "\n");
   if (lines.empty())
     return fail(
         "/proc/iomem is missing or hidden, as in a container; give 'perf weave mem' a copy with "
@@ -200,36 +200,35 @@ Verdict check_memory_map(const Machine& machine) {
 }  // namespace
 
 std::vector<Finding> examine(const std::string& root) {
-  const Machine machine(root);
+  const LocalSystem host(root);
   std::vector<Finding> findings;
   const auto add = [&](std::string_view capability, Verdict verdict) {
     findings.push_back({std::string(capability), verdict.ok, std::move(verdict.text)});
   };
 
-  add("perf", check_perf(machine));
-  add("perf_event_paranoid", check_paranoid(machine));
-  add("tracefs", check_tracefs(machine));
-  add("BPF", check_bpf(machine));
+  add("perf", check_perf(host));
+  add("perf_event_paranoid", check_paranoid(host));
+  add("tracefs", check_tracefs(host));
+  add("BPF", check_bpf(host));
 
-  const std::string release = machine.read("/proc/sys/kernel/osrelease");
-  add("module", check_module(machine, release));
-  add("DKMS and headers", check_dkms(machine, release));
-  add("Secure Boot", check_secure_boot(machine));
-  add("provider", check_provider(machine));
+  const std::string release = host.read("/proc/sys/kernel/osrelease");
+  add("module", check_module(host, release));
+  add("DKMS and headers", check_dkms(host, release));
+  add("Secure Boot", check_secure_boot(host));
+  add("provider", check_provider(host));
 
-  add("transport: module", check_module_transport(machine));
+  add("transport: module", check_module_transport(host));
   add("transport: user_events",
-      check_tracefs_transport(machine, "user_events_data", "CONFIG_USER_EVENTS"));
-  add("transport: uprobes",
-      check_tracefs_transport(machine, "uprobe_events", "CONFIG_UPROBE_EVENTS"));
+      check_tracefs_transport(host, "user_events_data", "CONFIG_USER_EVENTS"));
+  add("transport: uprobes", check_tracefs_transport(host, "uprobe_events", "CONFIG_UPROBE_EVENTS"));
   add("transport: side", pass("needs no privilege"));
 
-  add("ROCm", check_rocm(machine));
-  add("CUDA", check_cuda(machine));
+  add("ROCm", check_rocm(host));
+  add("CUDA", check_cuda(host));
 
   const sources::CpuModel cpu = sources::CpuModel::find(root);
   const auto add_pmu = [&](const std::string& pmu) {
-    add("PMU: " + pmu, check_pmu(machine, cpu, pmu));
+    add("PMU: " + pmu, check_pmu(host, cpu, pmu));
   };
   if (cpu.is_intel()) {
     add_pmu("uncore_imc");
@@ -237,9 +236,9 @@ std::vector<Finding> examine(const std::string& root) {
     for (const char* pmu : {"amd_l3", "amd_df", "amd_umc"}) add_pmu(pmu);
   }
   add_pmu("power");
-  add("HSMP", check_hsmp(machine, cpu));
+  add("HSMP", check_hsmp(host, cpu));
 
-  add("memory map", check_memory_map(machine));
+  add("memory map", check_memory_map(host));
   return findings;
 }
 

@@ -121,7 +121,7 @@ Json flame_json(const analysis::Flame& flame) {
 // The page shows what `report --json` prints, less the counters that never rose, and cut to size.
 Json report_json(analysis::Report report) {
   std::erase_if(report.counters,
-                [](const analysis::Counter& counter) { return counter.total == 0; });
+                [](const analysis::CounterSummary& counter) { return counter.total == 0; });
   Json json = Json::parse(report::to_json(report));
   json.truncate_arrays(kMaxRowsByDepth);
   json.transform_strings(short_printable);

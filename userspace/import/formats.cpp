@@ -72,7 +72,7 @@ std::vector<std::string> candidates_for(const Format& format,
 }
 
 // Parses the file once, and offers it to each JSON format.
-const Format& read_json(Input input, Importer& importer) {
+const Format& read_json(InputFiles input, Importer& importer) {
   const std::string& file = input.files[0];
   if (input.files.size() > 1)
     throw Error("{} holds {} JSON files. Name those to read: -i {} ...", input.path,
@@ -100,7 +100,7 @@ bool has_known_format(const std::string& path) {
 const Format& read_in_known_format(const std::string& path, Importer& importer) {
   const std::vector<FileStart> starts = read_starts(path);
   for (const Format* format : kFormats) {
-    const Input input = {.path = path, .files = candidates_for(*format, starts)};
+    const InputFiles input = {.path = path, .files = candidates_for(*format, starts)};
     if (input.files.empty()) continue;
     if (format->syntax == Syntax::kJson) return read_json(input, importer);
     format->read(input, importer);

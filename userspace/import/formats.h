@@ -16,10 +16,10 @@ class Importer;
 enum class Syntax { kJson, kSqlite, kOther };
 
 // What a format is given to read.
-struct Input {
+struct InputFiles {
   std::string path;                // The file or folder that the user named.
   std::vector<std::string> files;  // Those of its files that are in this format, sorted by name.
-  Json json = {};                  // A JSON format gets exactly one file, and this is its root.
+  JsonView json = {};              // A JSON format gets exactly one file, and this is its root.
 };
 
 struct Format {
@@ -28,9 +28,9 @@ struct Format {
   // A format of Syntax::kOther must know its files by their first 4 KiB, which it gets as UTF-8.
   bool (*matches_start)(std::string_view start) = nullptr;
   // A format of Syntax::kJson must know its files by their root.
-  bool (*matches_json)(Json root) = nullptr;
+  bool (*matches_json)(JsonView root) = nullptr;
   // Calls importer.begin(), and then gives it the events. Throws Error.
-  void (*read)(const Input& input, Importer& importer);
+  void (*read)(const InputFiles& input, Importer& importer);
 };
 
 extern const Format kKineto;

@@ -13,56 +13,56 @@ namespace weave::importers {
 
 using simdjson::dom::element;
 
-// Converts between a Json and the element that it holds.
+// Converts between a JsonView and the element that it holds.
 struct JsonAccess {
   using Result = simdjson::simdjson_result<element>;
 
-  static Json wrap(element value) {
-    Json json;
+  static JsonView wrap(element value) {
+    JsonView json;
     json.element_ = std::bit_cast<decltype(json.element_)>(value);
     return json;
   }
 
-  static Json wrap(const Result& result) {
-    return result.error() == simdjson::SUCCESS ? wrap(result.value_unsafe()) : Json();
+  static JsonView wrap(const Result& result) {
+    return result.error() == simdjson::SUCCESS ? wrap(result.value_unsafe()) : JsonView();
   }
 
-  static Result unwrap(Json json) {
+  static Result unwrap(JsonView json) {
     if (json.element_[0] == 0 && json.element_[1] == 0) return simdjson::NO_SUCH_FIELD;
     return std::bit_cast<element>(json.element_);
   }
 };
 
-Json Json::operator[](std::string_view key) const {
+JsonView JsonView::operator[](std::string_view key) const {
   return JsonAccess::wrap(JsonAccess::unwrap(*this)[key]);
 }
 
-Json Json::first_item() const { return JsonAccess::wrap(JsonAccess::unwrap(*this).at(0)); }
+JsonView JsonView::first_item() const { return JsonAccess::wrap(JsonAccess::unwrap(*this).at(0)); }
 
-std::vector<Json> Json::items() const {
-  std::vector<Json> items;
+std::vector<JsonView> JsonView::items() const {
+  std::vector<JsonView> items;
   simdjson::dom::array array;
   if (JsonAccess::unwrap(*this).get(array) != simdjson::SUCCESS) return items;
   for (const element item : array) items.push_back(JsonAccess::wrap(item));
   return items;
 }
 
-bool Json::is_array() const { return JsonAccess::unwrap(*this).is_array(); }
-bool Json::is_string() const { return JsonAccess::unwrap(*this).is_string(); }
+bool JsonView::is_array() const { return JsonAccess::unwrap(*this).is_array(); }
+bool JsonView::is_string() const { return JsonAccess::unwrap(*this).is_string(); }
 
-std::string_view Json::text() const {
+std::string_view JsonView::text() const {
   const JsonAccess::Result value = JsonAccess::unwrap(*this);
   return value.is_string() ? value.get_string().value_unsafe() : "";
 }
 
-std::optional<uint64_t> Json::number() const {
+std::optional<uint64_t> JsonView::number() const {
   const JsonAccess::Result value = JsonAccess::unwrap(*this);
   if (value.is_uint64()) return value.get_uint64().value_unsafe();
   const std::string_view words = text();
   return to_number(words.substr(words.rfind(' ') + 1));
 }
 
-std::optional<long double> Json::real() const {
+std::optional<long double> JsonView::real() const {
   const JsonAccess::Result value = JsonAccess::unwrap(*this);
   if (value.is_uint64()) return value.get_uint64().value_unsafe();
   if (value.is_number()) return value.get_double().value_unsafe();

@@ -13,11 +13,11 @@ namespace weave::importers {
 
 // A view of one value in a JsonDocument. Nothing here throws: a key that is missing gives a missing
 // value, and a value that is missing or of another type reads as nothing, or as empty.
-class Json {
+class JsonView {
  public:
-  Json operator[](std::string_view key) const;
-  Json first_item() const;
-  std::vector<Json> items() const;
+  JsonView operator[](std::string_view key) const;
+  JsonView first_item() const;
+  std::vector<JsonView> items() const;
 
   bool is_array() const;
   bool is_string() const;
@@ -42,13 +42,13 @@ class JsonDocument {
   explicit JsonDocument(const std::string& path);
   ~JsonDocument();
 
-  Json root() const { return root_; }
+  JsonView root() const { return root_; }
 
  private:
   struct Parser;
 
   std::unique_ptr<Parser> parser_;
-  Json root_;
+  JsonView root_;
 };
 
 }  // namespace weave::importers

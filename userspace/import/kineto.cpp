@@ -29,7 +29,7 @@ constexpr NamedCategory kCategories[] = {
     {"Memset", Category::kCopy},           {"user_annotation", Category::kRange},
 };
 
-Category category_of(Json event) {
+Category category_of(JsonView event) {
   // Only a "complete" event, of phase X, has both a start and a duration.
   if (event["ph"].text() != "X") return Category::kOther;
   const std::string_view name = event["cat"].text();
@@ -39,7 +39,7 @@ Category category_of(Json event) {
   return Category::kOther;
 }
 
-std::optional<uint64_t> to_nanoseconds(Json value) {
+std::optional<uint64_t> to_nanoseconds(JsonView value) {
   // Below this, a start plus a duration still fits in 64 bits of nanoseconds.
   constexpr long double kMaxMicroseconds = 9e15;
   const std::optional<long double> microseconds = value.real();
@@ -47,13 +47,13 @@ std::optional<uint64_t> to_nanoseconds(Json value) {
   return std::llround(*microseconds * 1000);
 }
 
-uint32_t id_in(Json value, uint32_t otherwise = 0) {
+uint32_t id_in(JsonView value, uint32_t otherwise = 0) {
   return static_cast<uint32_t>(value.number().value_or(otherwise));
 }
 
 // Device work has its device where the pid should be, so the process is taken from an API call.
-timeline::Emitter find_emitter(const std::vector<Json>& events) {
-  for (const Json event : events) {
+timeline::Emitter find_emitter(const std::vector<JsonView>& events) {
+  for (const JsonView event : events) {
     if (category_of(event) == Category::kApiCall) return {.pid = id_in(event["pid"])};
   }
   return {};
@@ -64,7 +64,7 @@ class KinetoReader {
   KinetoReader(timeline::Emitter emitter, Importer& importer)
       : emitter_(emitter), importer_(importer) {}
 
-  void add_event(Json event) {
+  void add_event(JsonView event) {
     const Category category = category_of(event);
     if (category == Category::kOther) return;
     const std::optional<uint64_t> start = to_nanoseconds(event["ts"]);
@@ -89,7 +89,7 @@ class KinetoReader {
   }
 
   // Names the devices that did any work, after the trace's list of device properties.
-  void add_devices(const std::vector<Json>& properties, const std::string& path) {
+  void add_devices(const std::vector<JsonView>& properties, const std::string& path) {
     for (const uint32_t device : devices_) {
       importer_.add_device(emitter_, device, fmt::format("device {} of {}", device, path),
                            name_of_device(properties, device));
@@ -99,7 +99,7 @@ class KinetoReader {
   }
 
  private:
-  void add_call(const timeline::Range& slice, Json args) {
+  void add_call(const timeline::Range& slice, JsonView args) {
     importer_.add_call({.emitter = emitter_,
                         .tid = slice.tid,
                         .correlation = args["correlation"].number().value_or(0),
@@ -108,7 +108,7 @@ class KinetoReader {
                         .name = slice.name});
   }
 
-  void add_gpu_event(const timeline::Range& slice, Json args, Category category) {
+  void add_gpu_event(const timeline::Range& slice, JsonView args, Category category) {
     timeline::GpuEvent event = {.emitter = emitter_,
                                 .correlation = args["correlation"].number().value_or(0),
                                 .start = slice.start,
@@ -124,9 +124,9 @@ class KinetoReader {
 
   // On ROCm, events number devices by their KFD node and the list numbers them in its own way. So a
   // device that is not listed is taken to be of the same model as the first.
-  static std::string name_of_device(const std::vector<Json>& properties, uint32_t device) {
+  static std::string name_of_device(const std::vector<JsonView>& properties, uint32_t device) {
     if (properties.empty()) return fmt::format("device {}", device);
-    for (const Json listed : properties) {
+    for (const JsonView listed : properties) {
       if (id_in(listed["id"]) == device) return std::string(listed["name"].text());
     }
     return std::string(properties.front()["name"].text());
@@ -138,18 +138,18 @@ class KinetoReader {
 };
 
 // Chrome's format is either an object that holds the events, or just their array.
-bool is_kineto(Json root) {
+bool is_kineto(JsonView root) {
   return root["traceEvents"].is_array() || root.first_item()["ph"].is_string();
 }
 
-void read_kineto(const Input& input, Importer& importer) {
-  const Json root = input.json;
+void read_kineto(const InputFiles& input, Importer& importer) {
+  const JsonView root = input.json;
   importer.begin({.host = root["host_name"].text(),
                   .rank = root["distributedInfo"]["rank"].number(),
                   .wall_offset = root["baseTimeNanoseconds"].number().value_or(0)});
-  const std::vector<Json> events = (root.is_array() ? root : root["traceEvents"]).items();
+  const std::vector<JsonView> events = (root.is_array() ? root : root["traceEvents"]).items();
   KinetoReader reader(find_emitter(events), importer);
-  for (const Json event : events) reader.add_event(event);
+  for (const JsonView event : events) reader.add_event(event);
   reader.add_devices(root["deviceProperties"].items(), input.files[0]);
 }
 

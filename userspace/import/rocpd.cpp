@@ -6,7 +6,7 @@
 namespace weave::importers {
 namespace {
 
-void refuse(const Input& input, Importer& /*importer*/) {
+void refuse(const InputFiles& input, Importer& /*importer*/) {
   throw Error(
       "{} is a rocpd database. Convert it with 'rocpd convert -f csv', or run rocprofv3 with "
       "--output-format csv or json.",

@@ -204,7 +204,7 @@ bool is_rocprof_csv(std::string_view start) {
   return has("starttimestamp") || (has("nodeid") && has("productname"));
 }
 
-void read_rocprof_csv(const Input& input, Importer& importer) {
+void read_rocprof_csv(const InputFiles& input, Importer& importer) {
   importer.begin({});
   const std::initializer_list<std::string_view> header_keys = {"starttimestamp", "productname"};
   std::deque<CsvTable> tables;

@@ -14,12 +14,12 @@ using timeline::GpuEvent;
 
 constexpr std::string_view kProcessesKey = "rocprofiler-sdk-tool";
 
-uint64_t number_in(Json value) { return value.number().value_or(0); }
+uint64_t number_in(JsonView value) { return value.number().value_or(0); }
 // rocprofiler-sdk wraps each id in a struct.
-uint64_t handle_in(Json value) { return number_in(value["handle"]); }
+uint64_t handle_in(JsonView value) { return number_in(value["handle"]); }
 
 // An agent's PCI address, or an empty string if it gives none.
-std::string pci_address_of(Json agent) {
+std::string pci_address_of(JsonView agent) {
   const uint64_t location = number_in(agent["location_id"]);
   if (location == 0) return "";
   const uint64_t bus = location >> 8, device = location >> 3 & 31, function = location & 7;
@@ -29,7 +29,7 @@ std::string pci_address_of(Json agent) {
 
 class ProcessReader {
  public:
-  ProcessReader(Json process, Importer& importer)
+  ProcessReader(JsonView process, Importer& importer)
       : process_(process),
         importer_(importer),
         emitter_{static_cast<uint32_t>(number_in(process["metadata"]["pid"])),
@@ -37,15 +37,15 @@ class ProcessReader {
 
   void read() {
     read_tables();
-    const Json records = process_["buffer_records"];
-    const std::vector<Json> dispatches = records["kernel_dispatch"].items();
-    for (const Json record : dispatches) add_kernel(record);
-    for (const Json record : records["memory_copy"].items()) add_copy(record);
+    const JsonView records = process_["buffer_records"];
+    const std::vector<JsonView> dispatches = records["kernel_dispatch"].items();
+    for (const JsonView record : dispatches) add_kernel(record);
+    for (const JsonView record : records["memory_copy"].items()) add_copy(record);
     for (const char* api : {"hip_api", "hsa_api", "rccl_api", "rocdecode_api", "rocjpeg_api"}) {
-      for (const Json record : records[api].items()) add_call(record);
+      for (const JsonView record : records[api].items()) add_call(record);
     }
-    for (const Json record : records["marker_api"].items()) add_marker(record);
-    for (const Json collection : process_["callback_records"]["counter_collection"].items()) {
+    for (const JsonView record : records["marker_api"].items()) add_marker(record);
+    for (const JsonView collection : process_["callback_records"]["counter_collection"].items()) {
       // A run that only collects counters has its dispatches nowhere else.
       if (dispatches.empty()) add_kernel(collection["dispatch_data"]);
       add_counter_values(collection);
@@ -56,21 +56,21 @@ class ProcessReader {
   using NameTable = std::map<uint64_t, std::string_view>;
 
   void read_tables() {
-    for (const Json agent : process_["agents"].items()) add_agent(agent);
-    for (const Json symbol : process_["kernel_symbols"].items()) {
+    for (const JsonView agent : process_["agents"].items()) add_agent(agent);
+    for (const JsonView symbol : process_["kernel_symbols"].items()) {
       const std::string_view demangled = symbol["formatted_kernel_name"].text();
       kernel_names_[number_in(symbol["kernel_id"])] =
           demangled.empty() ? symbol["kernel_name"].text() : demangled;
     }
-    for (const Json kind : process_["strings"]["buffer_records"].items())
+    for (const JsonView kind : process_["strings"]["buffer_records"].items())
       operation_names_.push_back(kind["operations"].items());
-    for (const Json marker : process_["strings"]["marker_api"].items())
+    for (const JsonView marker : process_["strings"]["marker_api"].items())
       marker_texts_[number_in(marker["key"])] = marker["value"].text();
-    for (const Json counter : process_["counters"].items())
+    for (const JsonView counter : process_["counters"].items())
       counter_names_[handle_in(counter["id"])] = counter["name"].text();
   }
 
-  void add_agent(Json agent) {
+  void add_agent(JsonView agent) {
     constexpr uint64_t kGpuType = 2;
     if (number_in(agent["type"]) != kGpuType) return;
     const auto index =
@@ -82,7 +82,7 @@ class ProcessReader {
                          product.empty() ? agent["name"].text() : product);
   }
 
-  std::string operation_name_of(Json record) const {
+  std::string operation_name_of(JsonView record) const {
     const uint64_t kind = number_in(record["kind"]);
     const uint64_t operation = number_in(record["operation"]);
     if (kind < operation_names_.size() && operation < operation_names_[kind].size())
@@ -90,11 +90,11 @@ class ProcessReader {
     return fmt::format("operation {} of kind {}", operation, kind);
   }
 
-  static uint64_t correlation_of(Json record) {
+  static uint64_t correlation_of(JsonView record) {
     return number_in(record["correlation_id"]["internal"]);
   }
 
-  GpuEvent gpu_event_of(Json record, uint64_t agent_handle) const {
+  GpuEvent gpu_event_of(JsonView record, uint64_t agent_handle) const {
     const auto gpu = gpu_indexes_.find(agent_handle);
     return {.emitter = emitter_,
             .correlation = correlation_of(record),
@@ -104,14 +104,14 @@ class ProcessReader {
             .agent = gpu != gpu_indexes_.end() ? gpu->second : static_cast<uint32_t>(agent_handle)};
   }
 
-  GpuEvent dispatch_of(Json record) const {
-    const Json info = record["dispatch_info"];
+  GpuEvent dispatch_of(JsonView record) const {
+    const JsonView info = record["dispatch_info"];
     GpuEvent event = gpu_event_of(record, handle_in(info["agent_id"]));
     event.queue = static_cast<uint32_t>(handle_in(info["queue_id"]));
     return event;
   }
 
-  void add_kernel(Json record) {
+  void add_kernel(JsonView record) {
     const GpuEvent event = dispatch_of(record);
     if (event.start == 0) return importer_.count_lost("kernels", "no start time");
     const uint64_t id = number_in(record["dispatch_info"]["kernel_id"]);
@@ -123,7 +123,7 @@ class ProcessReader {
   }
 
   // A copy belongs to its source if that is a GPU, and otherwise to its destination.
-  void add_copy(Json record) {
+  void add_copy(JsonView record) {
     const uint64_t source = handle_in(record["src_agent_id"]);
     GpuEvent event = gpu_event_of(
         record, gpu_indexes_.contains(source) ? source : handle_in(record["dst_agent_id"]));
@@ -132,7 +132,7 @@ class ProcessReader {
     importer_.add_copy(event);
   }
 
-  void add_call(Json record) {
+  void add_call(JsonView record) {
     importer_.add_call({.emitter = emitter_,
                         .tid = static_cast<uint32_t>(number_in(record["thread_id"])),
                         .correlation = correlation_of(record),
@@ -141,7 +141,7 @@ class ProcessReader {
                         .name = operation_name_of(record)});
   }
 
-  void add_marker(Json record) {
+  void add_marker(JsonView record) {
     const auto text = marker_texts_.find(correlation_of(record));
     const std::string name =
         text != marker_texts_.end() ? std::string(text->second) : operation_name_of(record);
@@ -152,30 +152,30 @@ class ProcessReader {
                          .name = name});
   }
 
-  void add_counter_values(Json collection) {
+  void add_counter_values(JsonView collection) {
     const GpuEvent dispatch = dispatch_of(collection["dispatch_data"]);
-    for (const Json record : collection["records"].items()) {
+    for (const JsonView record : collection["records"].items()) {
       if (const std::optional<long double> value = record["value"].real())
         importer_.add_counter_value(counter_names_[handle_in(record["counter_id"])], dispatch,
                                     static_cast<double>(*value));
     }
   }
 
-  Json process_;
+  JsonView process_;
   Importer& importer_;
   timeline::Emitter emitter_;
   std::map<uint64_t, uint32_t> gpu_indexes_;  // By the agent's handle.
   NameTable kernel_names_, counter_names_;
-  NameTable marker_texts_;                          // By correlation id.
-  std::vector<std::vector<Json>> operation_names_;  // By a record's kind, then its operation.
+  NameTable marker_texts_;                              // By correlation id.
+  std::vector<std::vector<JsonView>> operation_names_;  // By a record's kind, then its operation.
 };
 
-bool is_rocprof_json(Json root) { return root[kProcessesKey].is_array(); }
+bool is_rocprof_json(JsonView root) { return root[kProcessesKey].is_array(); }
 
-void read_rocprof_json(const Input& input, Importer& importer) {
-  const Json processes = input.json[kProcessesKey];
+void read_rocprof_json(const InputFiles& input, Importer& importer) {
+  const JsonView processes = input.json[kProcessesKey];
   importer.begin({.host = processes.first_item()["metadata"]["node"]["hostname"].text()});
-  for (const Json process : processes.items()) ProcessReader(process, importer).read();
+  for (const JsonView process : processes.items()) ProcessReader(process, importer).read();
 }
 
 }  // namespace

@@ -195,7 +195,7 @@ void add_system(TextPage& page, const HostRow& system) {
 
 // The last table lists the counters that no section above has summed up. A network card has
 // hundreds of ethtool and RDMA counters, so of those it lists only the ones that rose.
-bool belongs_in_last_table(const analysis::Counter& counter) {
+bool belongs_in_last_table(const analysis::CounterSummary& counter) {
   const std::string& pmu = counter.series.pmu;
   if (!counter.series.device) return true;
   if (pmu == "weave_uncore" || pmu == "weave_hsmp") return !counter.mean.has_value();
@@ -204,7 +204,7 @@ bool belongs_in_last_table(const analysis::Counter& counter) {
          pmu != analysis::kProcess;
 }
 
-Row counter_row(const analysis::Counter& counter) {
+Row counter_row(const analysis::CounterSummary& counter) {
   const timeline::Series& series = counter.series;
   const char* rate_suffix = series.gauge ? "" : "/s";
   std::string note = series.simulated ? "simulated" : "";
@@ -221,7 +221,7 @@ Row counter_row(const analysis::Counter& counter) {
 
 void add_other_counters(TextPage& page, const analysis::Report& report) {
   std::vector<Row> rows;
-  for (const analysis::Counter& counter : report.counters) {
+  for (const analysis::CounterSummary& counter : report.counters) {
     if (belongs_in_last_table(counter)) rows.push_back(counter_row(counter));
   }
   page.table("Counters",

@@ -16,7 +16,7 @@ namespace weave::report {
 namespace {
 
 using analysis::Cause;
-using analysis::Device;
+using analysis::DeviceSummary;
 using analysis::IdleCause;
 using analysis::Where;
 using Sentences = std::vector<std::string>;
@@ -35,7 +35,7 @@ std::vector<size_t> largest_first(const std::vector<uint64_t>& sizes) {
   return order;
 }
 
-uint64_t idle_ns_of(const Device& device) { return device.span - device.busy; }
+uint64_t idle_ns_of(const DeviceSummary& device) { return device.span - device.busy; }
 
 // A share that is close to 0 or to 100 % gets a decimal, so that it does not seem to be exact.
 std::string percent(uint64_t part, uint64_t whole) {
@@ -80,7 +80,7 @@ std::string describe(Cause cause, const Where& where) {
 
 // Describes the pairs of cause and function that kept the device idle the longest. The first is
 // always described. Another needs 5 % of the idle time and 0.5 % of the whole run.
-void add_idle_findings(const Device& device, const std::string& name, Sentences& sentences) {
+void add_idle_findings(const DeviceSummary& device, const std::string& name, Sentences& sentences) {
   struct Place {
     Cause cause;
     const Where* where;
@@ -112,7 +112,7 @@ void add_idle_findings(const Device& device, const std::string& name, Sentences&
   }
 }
 
-void add_device(const Device& device, bool one_host, Sentences& sentences) {
+void add_device(const DeviceSummary& device, bool one_host, Sentences& sentences) {
   const std::string name = printable(device_name(device, one_host));
   add_idle_findings(device, name, sentences);
   // Collective kernels are mentioned if they ran alone for more than 1 % of the run.
@@ -139,7 +139,7 @@ void add_straggler(const std::vector<analysis::Rank>& ranks, Sentences& sentence
 }
 
 // Says what the recording lacked, if that leaves more than a tenth of the idle time unexplained.
-void add_missing_data(const Device& device, Sentences& sentences) {
+void add_missing_data(const DeviceSummary& device, Sentences& sentences) {
   for (const IdleCause& cause : device.idle) {
     if (!cause.remedies.empty() && 10 * cause.ns > idle_ns_of(device))
       sentences.push_back(
@@ -186,13 +186,14 @@ std::vector<Blocker> blockers_of(const analysis::Where& where) {
 std::vector<std::string> findings(const analysis::Report& report) {
   Sentences sentences;
   add_straggler(report.ranks, sentences);
-  const std::vector<Device>& devices = report.gpu.devices;
+  const std::vector<DeviceSummary>& devices = report.gpu.devices;
   if (devices.empty()) return sentences;
 
   // A device that runs only collective kernels is mostly waiting, so that time counts as lost too.
   std::vector<uint64_t> lost_times;
   lost_times.reserve(devices.size());
-  for (const Device& device : devices) lost_times.push_back(idle_ns_of(device) + device.collective);
+  for (const DeviceSummary& device : devices)
+    lost_times.push_back(idle_ns_of(device) + device.collective);
   const std::vector<size_t> order = largest_first(lost_times);
   for (size_t i = 0; i < std::min(order.size(), kMaxDevices); ++i)
     add_device(devices[order[i]], report.one_host, sentences);

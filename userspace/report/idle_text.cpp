@@ -91,7 +91,7 @@ class IdleRows {
   std::vector<Row> rows_;
 };
 
-void add_device(TextPage& page, const analysis::Device& device, bool one_host) {
+void add_device(TextPage& page, const analysis::DeviceSummary& device, bool one_host) {
   const uint64_t idle_ns = device.span - device.busy;
   IdleRows rows(page, idle_ns);
   for (const analysis::IdleCause& cause : device.idle) rows.add_cause(cause);
@@ -118,7 +118,7 @@ Row rank_row(const analysis::Rank& rank) {
 }  // namespace
 
 void add_idle(TextPage& page, const analysis::Report& report) {
-  for (const analysis::Device& device : report.gpu.devices)
+  for (const analysis::DeviceSummary& device : report.gpu.devices)
     add_device(page, device, report.one_host);
   page.table("Ranks (time spent waiting for the others)",
              {{"rank"},

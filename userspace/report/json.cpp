@@ -63,7 +63,7 @@ Json cause_json(const analysis::IdleCause& cause) {
                        {"remedies", Json::array_of(cause.remedies, remedy_json)}});
 }
 
-Json device_json(const analysis::Device& device) {
+Json device_json(const analysis::DeviceSummary& device) {
   return Json::object({{"id", device.id},
                        {"host", device.host},
                        {"name", device.name},
@@ -141,11 +141,11 @@ Json marks_json(const analysis::Spans& marks) {
   return Json::object({{"name", marks.name}, {"count", marks.duration.count()}});
 }
 
-Json gap_json(const analysis::Gap& gap) {
+Json gap_json(const analysis::CounterGap& gap) {
   return Json::object({{"start_ns", gap.start}, {"end_ns", gap.end}});
 }
 
-Json counter_json(const analysis::Counter& counter) {
+Json counter_json(const analysis::CounterSummary& counter) {
   const timeline::Series& series = counter.series;
   return Json::object({{"name", series.name},
                        {"instance", series.instance},

@@ -46,7 +46,7 @@ void add_devices(TextPage& page, const analysis::Report& report) {
   page.table(
       "Devices",
       {{"GPU"}, {"kernels"}, {"span"}, {"busy"}, {""}, {"idle"}, {""}, {"name", TextTable::kName}},
-      report.gpu.devices, [&](const analysis::Device& device) -> Row {
+      report.gpu.devices, [&](const analysis::DeviceSummary& device) -> Row {
         const uint64_t idle = device.span - device.busy;
         const bool names_host = !report.one_host && !device.host.empty();
         return {std::to_string(device.id),
@@ -58,7 +58,7 @@ void add_devices(TextPage& page, const analysis::Report& report) {
                 format_share(idle, device.span),
                 names_host ? device.name + " of " + device.host : device.name};
       });
-  for (const analysis::Device& device : report.gpu.devices) {
+  for (const analysis::DeviceSummary& device : report.gpu.devices) {
     if (device.collective == 0) continue;
     page.paragraph(fmt::format("Of the busy time of {}, {} ({}) had only collective kernels.",
                                printable(device_name(device, report.one_host)),

@@ -11,10 +11,10 @@ namespace weave::doctor {
 // These have the kernel's numbers, which older systems' headers lack.
 enum class Capability { kSysAdmin = 21, kPerfmon = 38, kBpf = 39 };
 
-class Machine {
+class LocalSystem {
  public:
   // `root` goes before every path.
-  explicit Machine(std::string root);
+  explicit LocalSystem(std::string root);
 
   const std::string& root() const { return root_; }
 

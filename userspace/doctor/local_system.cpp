@@ -1,4 +1,4 @@
-#include "doctor/machine.h"
+#include "doctor/local_system.h"
 
 #include <fmt/core.h>
 
@@ -13,21 +13,21 @@
 
 namespace weave::doctor {
 
-Machine::Machine(std::string root) : root_(std::move(root)) {}
+LocalSystem::LocalSystem(std::string root) : root_(std::move(root)) {}
 
-bool Machine::may_access(std::string_view path, int mode) const {
+bool LocalSystem::may_access(std::string_view path, int mode) const {
   return access(fmt::format("{}{}", root_, path).c_str(), mode) == 0;
 }
 
-std::string Machine::read(std::string_view path) const {
+std::string LocalSystem::read(std::string_view path) const {
   return read_value(fmt::format("{}{}", root_, path));
 }
 
-bool Machine::file_contains(std::string_view path, std::string_view text) const {
+bool LocalSystem::file_contains(std::string_view path, std::string_view text) const {
   return read(path).find(text) != std::string::npos;
 }
 
-std::string Machine::find_program(std::string_view name) const {
+std::string LocalSystem::find_program(std::string_view name) const {
   const char* path = getenv("PATH");
   const std::string folders = fmt::format("{}:/usr/sbin:/sbin", path != nullptr ? path : "");
   for (const std::string& folder : split(folders, ":")) {
@@ -36,7 +36,7 @@ std::string Machine::find_program(std::string_view name) const {
   return "";
 }
 
-bool Machine::has_capability(Capability capability) const {
+bool LocalSystem::has_capability(Capability capability) const {
   const std::string status = read("/proc/self/status");
   std::string_view line =
       std::string_view(status).substr(std::min(status.size(), status.find("CapEff:")));
@@ -46,25 +46,25 @@ bool Machine::has_capability(Capability capability) const {
   return has(capability) || has(Capability::kSysAdmin);
 }
 
-std::string Machine::perf_event_paranoid() const {
+std::string LocalSystem::perf_event_paranoid() const {
   return read("/proc/sys/kernel/perf_event_paranoid");
 }
 
-bool Machine::may_count_cpu_wide() const {
+bool LocalSystem::may_count_cpu_wide() const {
   return has_capability(Capability::kPerfmon) ||
          to_number<int>(perf_event_paranoid()).value_or(1) <= 0;
 }
 
 // We go by the list of mounts, because merely looking under debugfs would mount tracefs there.
-std::string Machine::tracefs() const {
+std::string LocalSystem::tracefs() const {
   return file_contains("/proc/mounts", " /sys/kernel/debug/tracing tracefs")
              ? "/sys/kernel/debug/tracing"
              : "/sys/kernel/tracing";
 }
 
-bool Machine::is_module_loaded() const { return exists("/sys/module/weave_pmu"); }
+bool LocalSystem::is_module_loaded() const { return exists("/sys/module/weave_pmu"); }
 
-bool Machine::enforces_module_signatures() const {
+bool LocalSystem::enforces_module_signatures() const {
   constexpr size_t kValueOffset = 4;  // The file of an EFI variable starts with its attributes.
   const std::string secure_boot =
       read("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c");
@@ -72,7 +72,7 @@ bool Machine::enforces_module_signatures() const {
          read("/sys/module/module/parameters/sig_enforce") == "Y";
 }
 
-bool Machine::is_serve_running() const {
+bool LocalSystem::is_serve_running() const {
   for (const std::string& pid : list_folder(root_ + "/proc")) {
     if (!to_number(pid)) continue;
     const std::vector<std::string> argv =
@@ -82,7 +82,7 @@ bool Machine::is_serve_running() const {
   return false;
 }
 
-bool Machine::has_gpu_of(std::string_view vendor) const {
+bool LocalSystem::has_gpu_of(std::string_view vendor) const {
   constexpr std::string_view kDisplayClass = "0x03", kAcceleratorClass = "0x12";
   for (const std::string& name : list_folder(root_ + "/sys/bus/pci/devices")) {
     const std::string folder = "/sys/bus/pci/devices/" + name;
