@@ -1,5 +1,8 @@
 // The outside headers that most files include. None of ours belongs here: a change to one of
 // these rebuilds everything.
+//
+// A header that few files use does not belong here either, even a large one such as <filesystem>.
+// GCC instantiates the templates that its inline functions call anew for every file.
 #pragma once
 
 #include <fmt/core.h>
@@ -9,23 +12,15 @@
 #include <atomic>
 #include <charconv>
 #include <chrono>
-#include <cmath>
-#include <condition_variable>
 #include <cstring>
 #include <deque>
-#include <filesystem>
 #include <functional>
-#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <numeric>
 #include <optional>
-#include <queue>
 #include <set>
 #include <span>
 #include <string>
-#include <thread>
 #include <unordered_map>
-#include <variant>
 #include <vector>
