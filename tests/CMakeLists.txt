@@ -5,6 +5,7 @@ file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit-tests ${unit_sources})
 use_precompiled_header(unit-tests COLD)
 target_include_directories(unit-tests PRIVATE .)
+target_include_directories(unit-tests SYSTEM PRIVATE ${PROTOZERO_INCLUDE})
 target_compile_definitions(unit-tests PRIVATE WEAVE_SHARED="${PROJECT_SOURCE_DIR}/../shared/data"
   WEAVE_PERF_EVENTS="${LIBPERF_INCLUDE}/../events")
 target_link_libraries(unit-tests PRIVATE weave_export weave_record weave_doctor weave_adapters

@@ -1,9 +1,10 @@
 #include "export/perfetto_writer.h"
 
-#include <protozero/buffer_fixed.hpp>
+#include <bit>
 #include <protozero/pbf_builder.hpp>
 
 #include "base/text.h"
+#include "export/in_place_encoder.h"
 #include "export/perfetto_fields.h"
 
 namespace weave::exporters {
@@ -15,11 +16,6 @@ using namespace perfetto;
 // The parent cannot take another field until then.
 template <class Message>
 using Builder = protozero::pbf_builder<Message>;
-
-// This kind of builder writes straight into a buffer that is known to have room.
-using FixedBuffer = protozero::fixed_size_buffer_adaptor;
-template <class Message>
-using FixedBuilder = protozero::basic_pbf_builder<FixedBuffer, Message>;
 
 constexpr size_t kBufferBytes = 1 << 18;
 // These are upper bounds on the packet of a track event: without its flows, and for each flow.
@@ -71,8 +67,7 @@ void PerfettoWriter::write_packet(Fill fill) {
     fill(packet);
     packet.add_uint32(TracePacket::kTrustedPacketSequenceId, kSequenceId);
   }
-  const std::span<char> space = free_space(packet_.size());
-  buffered_ += packet_.copy(space.data(), space.size());
+  buffered_ += packet_.copy(free_space(packet_.size()), packet_.size());
 }
 
 template <class Fill>
@@ -88,22 +83,18 @@ PerfettoWriter::TrackId PerfettoWriter::write_track_descriptor(TrackId parent, F
 }
 
 // A trace has millions of track events, so these are encoded in place. Flattening lets the compiler
-// turn each field's tag into a constant and keep the builders in registers.
+// turn each field's tag into a constant and keep the encoder in registers.
 template <class Fill>
 [[gnu::flatten]] void PerfettoWriter::write_track_event(uint64_t time, bool has_name,
                                                         size_t flow_count, Fill fill) {
-  const std::span<char> space = free_space(kMaxEventBytes + flow_count * kMaxFlowBytes);
-  FixedBuffer buffer(space.data(), space.size());
-  {
-    FixedBuilder<Trace> trace(buffer);
-    FixedBuilder<TracePacket> packet(trace, Trace::kPacket);
-    packet.add_uint64(TracePacket::kTimestamp, time);
-    packet.add_uint32(TracePacket::kTrustedPacketSequenceId, kSequenceId);
-    if (has_name) packet.add_uint32(TracePacket::kSequenceFlags, kSeqNeedsIncrementalState);
-    FixedBuilder<TrackEvent> event(packet, TracePacket::kTrackEvent);
-    fill(event);
-  }
-  buffered_ += buffer.size();
+  InPlaceEncoder encoder(free_space(kMaxEventBytes + flow_count * kMaxFlowBytes));
+  encoder.add_message(Trace::kPacket, [&] {
+    encoder.add_varint(TracePacket::kTimestamp, time);
+    encoder.add_varint(TracePacket::kTrustedPacketSequenceId, kSequenceId);
+    if (has_name) encoder.add_varint(TracePacket::kSequenceFlags, kSeqNeedsIncrementalState);
+    encoder.add_message(TracePacket::kTrackEvent, [&] { fill(encoder); });
+  });
+  buffered_ += encoder.size();
 }
 
 PerfettoWriter::PerfettoWriter(NewFile& file, const symbols::Stacks& stacks)
@@ -120,17 +111,20 @@ PerfettoWriter::PerfettoWriter(NewFile& file, const symbols::Stacks& stacks)
 
 PerfettoWriter::~PerfettoWriter() = default;
 
-[[gnu::noinline]] void PerfettoWriter::flush() {
+void PerfettoWriter::flush() {
   file_.write({buffer_.data(), buffered_});
   buffered_ = 0;
 }
 
-std::span<char> PerfettoWriter::free_space(size_t at_least) {
-  if (buffer_.size() - buffered_ < at_least) {
-    flush();
-    if (buffer_.size() < at_least) buffer_ = std::vector<char>(at_least);
-  }
-  return std::span(buffer_).subspan(buffered_);
+inline char* PerfettoWriter::free_space(size_t at_least) {
+  if (buffer_.size() - buffered_ < at_least) [[unlikely]]
+    make_room(at_least);
+  return buffer_.data() + buffered_;
+}
+
+[[gnu::noinline]] void PerfettoWriter::make_room(size_t at_least) {
+  flush();
+  if (buffer_.size() < at_least) buffer_ = std::vector<char>(at_least);
 }
 
 PerfettoWriter::TrackId PerfettoWriter::add_track(std::string_view name, TrackId parent) {
@@ -179,35 +173,35 @@ PerfettoWriter::NameId PerfettoWriter::add_name(std::string_view name) {
 
 void PerfettoWriter::begin_slice(TrackId track, uint64_t time, NameId name, const Flows& flows) {
   const size_t flow_count = flows.starting.size() + flows.ending.size();
-  write_track_event(time, /*has_name=*/true, flow_count, [&](FixedBuilder<TrackEvent>& event) {
-    event.add_enum(TrackEvent::kType, kTypeSliceBegin);
-    event.add_uint64(TrackEvent::kTrackUuid, track);
-    event.add_uint64(TrackEvent::kNameIid, name);
+  write_track_event(time, /*has_name=*/true, flow_count, [&](InPlaceEncoder& event) {
+    event.add_varint(TrackEvent::kType, kTypeSliceBegin);
+    event.add_varint(TrackEvent::kTrackUuid, track);
+    event.add_varint(TrackEvent::kNameIid, name);
     for (const uint64_t id : flows.starting) event.add_fixed64(TrackEvent::kFlowIds, id);
     for (const uint64_t id : flows.ending) event.add_fixed64(TrackEvent::kTerminatingFlowIds, id);
   });
 }
 
 void PerfettoWriter::end_slice(TrackId track, uint64_t time) {
-  write_track_event(time, /*has_name=*/false, 0, [&](FixedBuilder<TrackEvent>& event) {
-    event.add_enum(TrackEvent::kType, kTypeSliceEnd);
-    event.add_uint64(TrackEvent::kTrackUuid, track);
+  write_track_event(time, /*has_name=*/false, 0, [&](InPlaceEncoder& event) {
+    event.add_varint(TrackEvent::kType, kTypeSliceEnd);
+    event.add_varint(TrackEvent::kTrackUuid, track);
   });
 }
 
 void PerfettoWriter::add_instant(TrackId track, uint64_t time, NameId name) {
-  write_track_event(time, /*has_name=*/true, 0, [&](FixedBuilder<TrackEvent>& event) {
-    event.add_enum(TrackEvent::kType, kTypeInstant);
-    event.add_uint64(TrackEvent::kTrackUuid, track);
-    event.add_uint64(TrackEvent::kNameIid, name);
+  write_track_event(time, /*has_name=*/true, 0, [&](InPlaceEncoder& event) {
+    event.add_varint(TrackEvent::kType, kTypeInstant);
+    event.add_varint(TrackEvent::kTrackUuid, track);
+    event.add_varint(TrackEvent::kNameIid, name);
   });
 }
 
 void PerfettoWriter::add_counter_value(TrackId track, uint64_t time, double value) {
-  write_track_event(time, /*has_name=*/false, 0, [&](FixedBuilder<TrackEvent>& event) {
-    event.add_enum(TrackEvent::kType, kTypeCounter);
-    event.add_uint64(TrackEvent::kTrackUuid, track);
-    event.add_double(TrackEvent::kDoubleCounterValue, value);
+  write_track_event(time, /*has_name=*/false, 0, [&](InPlaceEncoder& event) {
+    event.add_varint(TrackEvent::kType, kTypeCounter);
+    event.add_varint(TrackEvent::kTrackUuid, track);
+    event.add_fixed64(TrackEvent::kDoubleCounterValue, std::bit_cast<uint64_t>(value));
   });
 }
 

@@ -61,7 +61,8 @@ class PerfettoWriter {
   void write_track_event(uint64_t time, bool has_name, size_t flow_count, Fill fill);
 
   void write_callstack(symbols::StackId stack);
-  std::span<char> free_space(size_t at_least);
+  char* free_space(size_t at_least);
+  void make_room(size_t at_least);
 
   NewFile& file_;
   std::vector<char> buffer_;
