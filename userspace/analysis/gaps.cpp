@@ -107,8 +107,8 @@ void Gaps::add_host_time(timeline::TaskId tid, Interval time) {
     const uint64_t start = std::max(done_until, outage.time.start);
     const uint64_t end = std::min(time.end, outage.time.end);
     if (done_until < start) threads_->split(tid, {done_until, start}, slices_);
-    slices_.push_back(
-        {.start = start, .end = end, .cause = Cause::kUnknown, .missing = outage.missing});
+    append(slices_,
+           {.start = start, .end = end, .cause = Cause::kUnknown, .missing = outage.missing});
     done_until = end;
   }
   if (done_until < time.end) threads_->split(tid, {done_until, time.end}, slices_);
@@ -126,11 +126,11 @@ IdleGap Gaps::explain(Interval gap, const GpuSlice& next, std::span<const GpuSli
   const StackId launch_stack = stack_of(launch);
   const auto add = [&](Interval time, Cause cause, MissingData missing = MissingData::kNothing) {
     selection_.clip(time.start, time.end, [&](Interval part) {
-      slices_.push_back({.start = part.start,
-                         .end = part.end,
-                         .cause = cause,
-                         .stack = launch_stack,
-                         .missing = missing});
+      append(slices_, {.start = part.start,
+                       .end = part.end,
+                       .cause = cause,
+                       .stack = launch_stack,
+                       .missing = missing});
     });
   };
   if (launch == nullptr) {

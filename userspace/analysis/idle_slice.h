@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "analysis/cause.h"
 #include "symbols/stacks.h"
@@ -24,5 +25,11 @@ struct IdleSlice {
   // the rest of the period. It belongs to other short runs, which happened to get no sample.
   uint64_t spare_sample_ns = 0;
 };
+
+// Use this in place of push_back for a slice that has just been made. push_back would read it back
+// from the stack in wide loads, which stall on the narrow stores that filled it.
+[[gnu::always_inline]] inline void append(std::vector<IdleSlice>& slices, const IdleSlice& slice) {
+  slices.emplace_back() = slice;
+}
 
 }  // namespace weave::analysis

@@ -160,7 +160,7 @@ void Threads::fill_stacks_from_samples(Thread& thread, size_t run_begin,
       part.end = std::min(whole.end, end_of_reach(clock_samples_, nearest));
       part.stack = clock_samples_[nearest]->stack;
       if (part.cause == Cause::kHostCompute) part.spare_sample_ns = std::exchange(spare_ns, 0);
-      slices.push_back(part);
+      append(slices, part);
     }
   }
 }
@@ -173,21 +173,21 @@ void Threads::split_inside_call(Thread& thread, Interval time, const ThreadSlice
   if (time.start >= time.end) return;
   const StackId call_stack = stack_of(call);
   if (thread.states.empty()) {
-    slices.push_back({.start = time.start,
-                      .end = time.end,
-                      .cause = Cause::kApiCall,
-                      .stack = call_stack,
-                      .call = call.name});
+    append(slices, {.start = time.start,
+                    .end = time.end,
+                    .cause = Cause::kApiCall,
+                    .stack = call_stack,
+                    .call = call.name});
     return;
   }
   const size_t run_begin = slices.size();
   const auto add_slice = [&](const ThreadState& state, Interval part) {
     const bool is_starved = state.kind == ThreadState::Kind::kRunnable;
-    slices.push_back({.start = part.start,
-                      .end = part.end,
-                      .cause = is_starved ? Cause::kCpuStarved : Cause::kApiCall,
-                      .stack = call_stack != kNoStack ? call_stack : state.stack,
-                      .call = is_starved ? kNoCall : call.name});
+    append(slices, {.start = part.start,
+                    .end = part.end,
+                    .cause = is_starved ? Cause::kCpuStarved : Cause::kApiCall,
+                    .stack = call_stack != kNoStack ? call_stack : state.stack,
+                    .call = is_starved ? kNoCall : call.name});
   };
   for_each_state(thread.states, thread.state_hint, time, add_slice);
   fill_stacks_from_samples(thread, run_begin, slices);
@@ -223,7 +223,7 @@ void Threads::split_between_calls(Thread& thread, Interval time, std::vector<Idl
         break;
     }
     if (ends_run) fill_stacks_from_samples(thread, run_begin, slices);
-    slices.push_back(slice);
+    append(slices, slice);
     if (ends_run) run_begin = slices.size();
   };
   for_each_state(thread.states, thread.state_hint, time, add_slice);
@@ -238,11 +238,11 @@ void Threads::split_without_states(Thread& thread, Interval time,
   size_t next = first_change_after(changes, thread.stack_change_hint, time.start);
   for (uint64_t start = time.start; start < time.end; ++next) {
     const uint64_t end = next < changes.size() ? std::min(time.end, changes[next].time) : time.end;
-    slices.push_back({.start = start,
-                      .end = end,
-                      .cause = Cause::kUnknown,
-                      .stack = stack_before(changes, next),
-                      .missing = why_no_states_});
+    append(slices, {.start = start,
+                    .end = end,
+                    .cause = Cause::kUnknown,
+                    .stack = stack_before(changes, next),
+                    .missing = why_no_states_});
     start = end;
   }
   thread.stack_change_hint = next;

@@ -52,6 +52,7 @@ class BufferSorter {
       bounds.push_back(start + type_.count_sorted(item(start), count - start));
     }
     const size_t runs = bounds.size() - 1;
+    if (runs > 1) left_ = allocate(count * type_.size);
     for (size_t width = 1; width < runs; width *= 2) {
       for (size_t run = 0; run + width < runs; run += 2 * width)
         merge(bounds[run], bounds[run + width], bounds[std::min(run + 2 * width, runs)]);
@@ -68,13 +69,13 @@ class BufferSorter {
     end = bisect(middle, end, [&](size_t index) { return less(index, middle - 1); });
     const size_t left_bytes = (middle - start) * type_.size;
     if (left_bytes == 0) return;
-    const Memory left = allocate(left_bytes);
-    memcpy(left.get(), item(start), left_bytes);
-    type_.merge(left.get(), middle - start, item(start), end - middle);
+    memcpy(left_.get(), item(start), left_bytes);
+    type_.merge(left_.get(), middle - start, item(start), end - middle);
   }
 
   const ItemType& type_;
   std::byte* items_;
+  Memory left_;  // All merges share this, so that each of its pages is faulted in only once.
 };
 
 // Merges the sorted runs in `items`, of which all but the last have `run_bytes`, into a new file.
