@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <optional>
 #include <utility>
 
 #include "analysis/gaps.h"
@@ -28,11 +27,6 @@ struct ShortRuns {
   std::map<StackId, uint64_t> spare_sample_ns;  // By the stack that was sampled.
 };
 
-bool has_same_key(const IdleTotal& a, const IdleTotal& b) {
-  return a.device == b.device && a.cause == b.cause && a.missing == b.missing &&
-         a.stack == b.stack && a.call == b.call;
-}
-
 class IdleSummer {
  public:
   explicit IdleSummer(Threads& threads) : threads_(threads) {}
@@ -42,15 +36,14 @@ class IdleSummer {
 
  private:
   uint32_t add_total(const IdleTotal& total);
-  uint32_t find_or_create(const IdleTotal& total);
   void add_waker(uint32_t wait, const IdleSlice& slice);
   void share_out(uint32_t device, StackId launch_stack, const ShortRuns& runs);
 
   Threads& threads_;
   IdleTotals totals_;
-  FlatMap<uint32_t> index_plus_one_;  // It locates each total in `totals_.idle`.
-  // Successive gaps mostly repeat each other, so the latest total of each cause is tried first.
-  std::array<std::optional<uint32_t>, std::size(kCauses)> latest_of_cause_;
+  // These locate each total in `totals_.idle`. The causes alternate within a gap, so with one map
+  // for each cause, a look-up mostly repeats that map's latest one.
+  std::array<FlatMap<uint32_t>, std::size(kCauses)> index_plus_one_;
   FlatMap<ShortRuns> short_runs_;  // The keys are a device and a launching stack.
   std::map<WakerTotal::Key, uint64_t> waker_ns_;
   std::vector<IdleSlice> waker_slices_;  // add_waker() reuses this.
@@ -79,24 +72,17 @@ void IdleSummer::add_slice(const IdleGap& gap, const IdleSlice& slice) {
 }
 
 // Returns the index of the total that the time was added to.
-inline uint32_t IdleSummer::add_total(const IdleTotal& total) {
-  std::optional<uint32_t>& index = latest_of_cause_[static_cast<size_t>(total.cause)];
-  if (!index || !has_same_key(totals_.idle[*index], total)) index = find_or_create(total);
-  totals_.idle[*index].ns += total.ns;
-  return *index;
-}
-
-// Returns the index of the total with the same key. A new one starts with no time.
-uint32_t IdleSummer::find_or_create(const IdleTotal& total) {
-  const uint64_t device_and_reason = uint64_t{total.device} << 16 |
-                                     static_cast<uint64_t>(total.cause) << 8 |
-                                     static_cast<uint64_t>(total.missing);
+uint32_t IdleSummer::add_total(const IdleTotal& total) {
+  const uint64_t device_and_reason =
+      uint64_t{total.device} << 8 | static_cast<uint64_t>(total.missing);
   const uint64_t stack_and_call = uint64_t{total.stack} << 32 | total.call;
-  uint32_t& index_plus_one = index_plus_one_[{device_and_reason, stack_and_call}];
+  uint32_t& index_plus_one =
+      index_plus_one_[static_cast<size_t>(total.cause)][{device_and_reason, stack_and_call}];
   if (index_plus_one == 0) {
     totals_.idle.push_back(total);
-    totals_.idle.back().ns = 0;
     index_plus_one = static_cast<uint32_t>(totals_.idle.size());
+  } else {
+    totals_.idle[index_plus_one - 1].ns += total.ns;
   }
   return index_plus_one - 1;
 }

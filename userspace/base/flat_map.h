@@ -22,9 +22,12 @@ class FlatMap {
   using Key = std::pair<uint64_t, uint64_t>;
 
   [[gnu::always_inline]] Value& operator[](Key key) {
+    // Neighbouring records often have the same key, so the latest one is tried first.
+    if (latest_ != kFree && entries_[latest_ - 1].first == key) return entries_[latest_ - 1].second;
     for (size_t slot = first_slot(key);; slot = next_slot(slot)) {
-      if (slots_[slot] == kFree) return add(key, slot);
-      auto& entry = entries_[slots_[slot] - 1];
+      latest_ = slots_[slot];
+      if (latest_ == kFree) return add(key, slot);
+      auto& entry = entries_[latest_ - 1];
       if (entry.first == key) return entry.second;
     }
   }
@@ -64,6 +67,7 @@ class FlatMap {
   // Each slot holds kFree, or an entry's index plus one. Their number is a power of two.
   std::vector<uint32_t> slots_ = std::vector<uint32_t>(kInitialSlots);
   std::vector<std::pair<Key, Value>> entries_;
+  uint32_t latest_ = kFree;  // The contents of the slot at which the latest look-up ended.
 };
 
 }  // namespace weave

@@ -16,14 +16,9 @@ constexpr long double kMaxDrift = 500e-6;
 
 void Clock::add_pair(uint64_t perf_time, uint64_t boottime) {
   if (perf_time == 0) return;
-  const uint64_t window = perf_time >> kWindowBits;
+  Pair& best = best_in_window_[{perf_time >> kWindowBits, 0}];
   const auto offset = static_cast<int64_t>(boottime - perf_time);
-  if (window == latest_window_ && offset <= latest_best_offset_) return;
-
-  Pair& best = best_in_window_[{window, 0}];
   if (best.perf_time == 0 || offset > best.offset) best = {perf_time, offset};
-  latest_window_ = window;
-  latest_best_offset_ = best.offset;
 }
 
 // Even the best pair of a window may have been read across a preemption. Its offset then lies

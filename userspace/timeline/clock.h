@@ -30,10 +30,6 @@ class Clock {
   };
 
   FlatMap<Pair> best_in_window_;
-  // Nearly every pair is in the same window as the one before, so these save most look-ups.
-  uint64_t latest_window_ = UINT64_MAX;
-  int64_t latest_best_offset_ = 0;
-
   std::vector<Pair> pairs_;  // The best of each window, in the order of time.
 };
 
