@@ -2,7 +2,8 @@
 // these rebuilds everything.
 //
 // A header that few files use does not belong here either, even a large one such as <filesystem>.
-// GCC instantiates the templates that its inline functions call anew for every file.
+// A header's inline functions use templates, and GCC instantiates those again for every source file
+// that loads this one.
 #pragma once
 
 #include <fmt/core.h>
