@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The kernel's structs, cut down to the fields that processes.bpf.c reads. This stands in for a
+ * The kernel's structs, cut down to the fields that our programs read. This stands in for a
  * generated vmlinux.h. The layouts here do not matter, because libbpf looks each field up by name
  * in the running kernel's BTF when it loads the programs (CO-RE).
  */
@@ -20,25 +20,6 @@ struct pid {
   struct upid numbers[1];
 };
 
-struct percpu_counter {
-  __s64 count;
-};
-
-struct mm_struct {
-  struct percpu_counter rss_stat[4];
-};
-
-/* Before Linux 6.2, rss_stat had this type. libbpf ignores a suffix such as ___old. */
-struct mm_rss_stat {
-  struct {
-    long long counter;
-  } count[4];
-};
-
-struct mm_struct___old {
-  struct mm_rss_stat rss_stat;
-};
-
 struct sched_entity {
   __u64 sum_exec_runtime;
 };
@@ -52,9 +33,21 @@ struct task_struct {
   char comm[16];
   struct sched_entity se;
   struct task_io_accounting ioac;
-  struct mm_struct* mm;
+  unsigned int __state;
+  void* stack;
+  __u64 start_time;
   struct task_struct* group_leader;
   struct pid* thread_pid;
+};
+
+/* libbpf ignores a suffix such as ___x86, so a program can ask which of these the kernel has. */
+struct pt_regs___x86 {
+  __u64 ip, sp, di, orig_ax;
+};
+
+struct pt_regs___arm64 {
+  __u64 pc, sp, orig_x0;
+  __s32 syscallno;
 };
 
 struct sock {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-// Measures the CPU time, I/O, TCP traffic and memory of every thread in a tree of processes.
+// Measures the CPU time, I/O and TCP traffic of every thread in a tree of processes.
 //
 // The programs keep a map of the tree's threads, which are called its members. find_roots adds
 // those that already exist, on_fork adds each new one, and on_free removes one that has ended.
@@ -13,17 +13,13 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "kernel_types.h"
 #include "processes.h"
+#include "task_ids.h"
 
 // The kernel's constants, whose headers cannot be included in a BPF program.
 #define SOCK_STREAM 1
 #define IPPROTO_TCP 6
 #define MSG_PEEK 2
-#define MM_FILEPAGES 0
-#define MM_ANONPAGES 1
-#define MM_SHMEMPAGES 3
-#define NR_MM_COUNTERS 4
 
 // The innermost frames of a stack belong to the BPF program and its tracepoint, and are skipped.
 #define TRACING_FRAMES 3
@@ -35,6 +31,7 @@ struct member {
   __u64 born;      // When it was created or found.
   __u64 tcp_sent;  // The kernel does not count TCP bytes by thread, so we do.
   __u64 tcp_received;
+  __u64 start_time;  // The task's own, by which we know that the task_struct is still its.
   __u32 pid;
   __u32 tid;
   __u32 depth;  // How many generations its process is below the top of the tree.
@@ -77,32 +74,6 @@ static __always_inline struct weave_process_table* get_table(void) {
   return bpf_map_lookup_elem(&table, &zero);
 }
 
-// Returns the task's tid in the pid namespace that is nested `level` deep, or 0 if it has none.
-static __always_inline __u32 tid_in_namespace(struct task_struct* task, __u32 level) {
-  struct pid* pid = BPF_CORE_READ(task, thread_pid);
-  if (!pid || BPF_CORE_READ(pid, level) < level) return 0;
-  // This is &pid->numbers[level], with the size that struct upid has in the running kernel.
-  struct upid* upid = (void*)&pid->numbers[0] + level * bpf_core_type_size(struct upid);
-  return BPF_CORE_READ(upid, nr);
-}
-
-static __always_inline __u32 pid_in_namespace(struct task_struct* task, __u32 level) {
-  return tid_in_namespace(BPF_CORE_READ(task, group_leader), level);
-}
-
-// Adds up the same counters as the kernel's get_mm_rss().
-static __always_inline __s64 resident_pages(struct mm_struct* mm) {
-  if (!bpf_core_type_exists(struct mm_rss_stat)) {
-    return BPF_CORE_READ(mm, rss_stat[MM_FILEPAGES].count) +
-           BPF_CORE_READ(mm, rss_stat[MM_ANONPAGES].count) +
-           BPF_CORE_READ(mm, rss_stat[MM_SHMEMPAGES].count);
-  }
-  struct mm_struct___old* old = (void*)mm;
-  __s64 pages[NR_MM_COUNTERS] = {};
-  bpf_core_read(pages, sizeof(pages), &old->rss_stat);
-  return pages[MM_FILEPAGES] + pages[MM_ANONPAGES] + pages[MM_SHMEMPAGES];
-}
-
 // A kernel that was built without I/O accounting lacks these fields.
 static __always_inline void fill_io_totals(struct weave_thread* out, struct task_struct* task) {
   if (!bpf_core_field_exists(task->ioac.read_bytes)) return;
@@ -111,18 +82,6 @@ static __always_inline void fill_io_totals(struct weave_thread* out, struct task
   out->totals[WEAVE_WRITE_BYTES] = BPF_CORE_READ(task, ioac.write_bytes);
   out->totals[WEAVE_READ_CHARS] = BPF_CORE_READ(task, ioac.rchar);
   out->totals[WEAVE_WRITE_CHARS] = BPF_CORE_READ(task, ioac.wchar);
-}
-
-// The name and the memory belong to the whole process, so only its main thread reports them.
-static __always_inline void fill_process_fields(struct weave_thread* out,
-                                                struct task_struct* leader) {
-  out->flags |= WEAVE_THREAD_LEADER;
-  bpf_core_read(out->comm, sizeof(out->comm), &leader->comm);
-  struct mm_struct* mm = BPF_CORE_READ(leader, mm);
-  if (mm) {
-    out->flags |= WEAVE_THREAD_HAS_RSS;
-    out->rss_pages = resident_pages(mm);
-  }
 }
 
 // Fills in the rest of `out`, whose `task` the caller has set.
@@ -135,7 +94,10 @@ static __always_inline void fill_thread(struct weave_thread* out, const struct m
   out->totals[WEAVE_TCP_SENT] = member->tcp_sent;
   out->totals[WEAVE_TCP_RECEIVED] = member->tcp_received;
   fill_io_totals(out, task);
-  if (BPF_CORE_READ(task, pid) == BPF_CORE_READ(task, tgid)) fill_process_fields(out, task);
+  if (BPF_CORE_READ(task, pid) != BPF_CORE_READ(task, tgid)) return;
+  // The name belongs to the whole process, so only its main thread reports it.
+  out->flags |= WEAVE_THREAD_LEADER;
+  bpf_core_read(out->comm, sizeof(out->comm), &task->comm);
 }
 
 // `change` is WEAVE_THREAD_BORN, WEAVE_THREAD_FOUND or WEAVE_THREAD_DIED.
@@ -153,6 +115,7 @@ static __always_inline void add_member(struct weave_process_table* shared, __u64
   // Both on_fork and find_roots may see a thread that is created while the loader starts.
   if (bpf_map_lookup_elem(&members, &task)) return;
   member.tid = tid_in_namespace((void*)task, shared->namespace_level);
+  member.start_time = BPF_CORE_READ((struct task_struct*)task, start_time);
   if (bpf_map_update_elem(&members, &task, &member, BPF_NOEXIST)) {
     __sync_fetch_and_add(&shared->missed, 1);
   } else {
@@ -167,10 +130,7 @@ int find_roots(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
   if (!shared || !task) return 0;
 
-  // An iterator runs in the task that reads it, so this is where we learn the loader's namespace.
-  struct task_struct* loader = (void*)bpf_get_current_task();
-  shared->namespace_level = BPF_CORE_READ(loader, thread_pid, level);
-
+  shared->namespace_level = current_namespace_level();
   __u32 pid = pid_in_namespace(task, shared->namespace_level);
   __u32* depth = bpf_map_lookup_elem(&roots, &pid);
   if (depth) add_member(shared, (__u64)task, pid, *depth, WEAVE_THREAD_FOUND);
@@ -221,7 +181,9 @@ int on_waking(struct bpf_raw_tracepoint_args* context) {
   if (!member || bpf_map_lookup_elem(&members, &waker)) return 0;
   struct weave_wakeup wakeup = {.time = bpf_ktime_get_boot_ns(), .tid = member->tid};
   bpf_get_stack(context, wakeup.stack, sizeof(wakeup.stack), TRACING_FRAMES);
-  bpf_ringbuf_output(&wakeups, &wakeup, sizeof(wakeup), BPF_RB_NO_WAKEUP);
+  struct weave_process_table* shared = get_table();
+  if (bpf_ringbuf_output(&wakeups, &wakeup, sizeof(wakeup), BPF_RB_NO_WAKEUP) && shared)
+    __sync_fetch_and_add(&shared->lost_wakeups, 1);
   return 0;
 }
 
@@ -238,9 +200,14 @@ static long read_thread(__u64 index, void* unused __attribute__((unused))) {
   fill_thread(thread, member);
 
   // We hold no reference to the task, so it may have been freed, and its address even reused, while
-  // we read it. The values are kept only if the same thread is still a member afterwards.
+  // we read it. The values are kept only if the same thread is still a member afterwards. If
+  // on_free was skipped, it stays one, and then the task's own fields show that it has gone.
   member = bpf_map_lookup_elem(&members, &task);
-  if (!member || member->born != thread->born) thread->flags = 0;
+  struct task_struct* read_task = (void*)task;
+  if (!member || member->born != thread->born ||
+      BPF_CORE_READ(read_task, start_time) != member->start_time ||
+      tid_in_namespace(read_task, shared->namespace_level) == 0)
+    thread->flags = 0;
   return 0;
 }
 

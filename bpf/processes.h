@@ -32,10 +32,9 @@ enum weave_thread_total {
 #define WEAVE_THREAD_DIED 0x4  /* It has ended, and these are its final totals. */
 
 /* These flags say which fields of a weave_thread are valid. */
-#define WEAVE_THREAD_READ 0x8     /* born, pid and totals are filled in. */
-#define WEAVE_THREAD_HAS_IO 0x10  /* The kernel keeps the BYTES and CHARS totals. */
-#define WEAVE_THREAD_HAS_RSS 0x20 /* rss_pages is filled in, for the whole process. */
-#define WEAVE_THREAD_LEADER 0x40  /* It is its process's main thread, and comm is filled in. */
+#define WEAVE_THREAD_READ 0x8    /* born, pid and totals are filled in. */
+#define WEAVE_THREAD_HAS_IO 0x10 /* The kernel keeps the BYTES and CHARS totals. */
+#define WEAVE_THREAD_LEADER 0x20 /* It is its process's main thread, and comm is filled in. */
 
 /*
  * The totals of one thread. They include nothing from other threads or from reaped children.
@@ -46,7 +45,6 @@ struct weave_thread {
   __u64 task; /* The address of its task_struct. */
   __u64 born; /* When it was created or found. */
   __u64 totals[WEAVE_NR_TOTALS];
-  __s64 rss_pages;
   __u32 pid; /* The process that it belongs to. */
   __u32 flags;
   char comm[16];
@@ -72,6 +70,7 @@ struct weave_process_table {
   __u32 max_depth;       /* Processes deeper in the tree than this are not followed. */
   __u32 count;
   __u32 missed; /* How often a thread or its change was lost to a full map. */
+  __u64 lost_wakeups;
   struct weave_thread threads[WEAVE_MAX_THREADS];
 };
 

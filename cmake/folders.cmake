@@ -73,3 +73,30 @@ function(folder_library)
   list(TRANSFORM arg_MAY_INCLUDE PREPEND weave_)
   target_link_libraries(weave_${folder} PUBLIC ${arg_MAY_INCLUDE} ${arg_LINK})
 endfunction()
+
+# Declares the files that a source builds into the program with WEAVE_EMBED.
+function(embed_files source)
+  set_property(SOURCE ${source} APPEND PROPERTY OBJECT_DEPENDS ${ARGN})
+  if(NOT CCACHE)
+    return()
+  endif()
+  cmake_path(GET source STEM stem)
+  set(hashes ${CMAKE_CURRENT_BINARY_DIR}/${stem}_embedded.h)
+  add_custom_command(OUTPUT ${hashes} DEPENDS ${ARGN} VERBATIM
+    COMMAND ${CMAKE_COMMAND} -E sha256sum ${ARGN} | sed "s,^,// ," > ${hashes})
+  set_property(SOURCE ${source} APPEND PROPERTY OBJECT_DEPENDS ${hashes})
+  set_property(SOURCE ${source} APPEND PROPERTY COMPILE_DEFINITIONS WEAVE_EMBEDDED_HASHES="${hashes}")
+endfunction()
+
+# Compiles bpf/NAME.bpf.c, and tells the source file where to find the object that it is to embed.
+function(embed_bpf_object name source)
+  set(bpf ${PROJECT_SOURCE_DIR}/bpf)
+  set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
+  list(TRANSFORM BPF_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
+  add_custom_command(OUTPUT ${object}
+    COMMAND ${CLANG} -target bpf -O2 -g -Wall -Wextra -Werror ${includes}
+      -I/usr/include/${CMAKE_LIBRARY_ARCHITECTURE} -c ${bpf}/${name}.bpf.c -o ${object}
+    DEPENDS ${bpf}/${name}.bpf.c ${bpf}/${name}.h ${bpf}/kernel_types.h ${bpf}/task_ids.h)
+  set_source_files_properties(${source} PROPERTIES COMPILE_DEFINITIONS WEAVE_BPF_OBJECT="${object}")
+  embed_files(${source} ${object})
+endfunction()

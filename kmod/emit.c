@@ -85,7 +85,11 @@ static int weave_check_dispatch(struct weave_dispatch_record *r, bool batched)
 
 static int weave_check_api(struct weave_api_record *r, bool batched)
 {
-	if (r->flags & ~WEAVE_API_FLAGS)
+	u32 legal = WEAVE_API_FLAGS;
+
+	if (r->flags & WEAVE_API_STACK)
+		legal |= GENMASK(31, WEAVE_API_STACK_ID_SHIFT);
+	if (r->flags & ~legal)
 		return -EINVAL;
 	if (batched)
 		r->flags |= WEAVE_API_BATCHED;
@@ -129,6 +133,15 @@ static int weave_check_source(struct weave_source_record *r, bool batched)
 	if (r->flags & ~WEAVE_SAMPLE_FLAGS)
 		return -EINVAL;
 	if (r->exponent < -WEAVE_MAX_SOURCE_EXPONENT || r->exponent > WEAVE_MAX_SOURCE_EXPONENT)
+		return -EINVAL;
+	return 0;
+}
+
+static int weave_check_stack(struct weave_stack_record *r, bool batched)
+{
+	if (r->flags & ~WEAVE_STACK_FLAGS)
+		return -EINVAL;
+	if (r->total > WEAVE_STACK_MAX || r->offset > r->total)
 		return -EINVAL;
 	return 0;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The macros that make a tracepoint out of a record's list of fields, and each
- * record's print format. The amdgpu_pmu and weave trace systems share them.
+ * The macros that make a tracepoint out of a record's list of fields. The
+ * amdgpu_pmu and weave trace systems share them.
  *
  * uapi/weave_schema.h explains the lists, and has those of the records that
  * programs emit. The two records that only the module produces are here.
@@ -13,6 +13,7 @@
 #include <linux/tracepoint.h>
 
 #include "listeners.h"
+#include "trace_formats.h"
 #include "uapi/weave_schema.h"
 
 /*
@@ -59,77 +60,6 @@ struct weave_sample_record {
 struct weave_gap_record {
 	WEAVE_GAP_FIELDS(WEAVE_STRUCT_NUM, WEAVE_STRUCT_TIME, WEAVE_POINTER_TEXT)
 };
-
-/*
- * WEAVE_PRINT_<record> is the argument list of that record's TP_printk(). It is
- * copied as text into the tracepoint's format file, where perf could not resolve
- * the name of an enum. That is why the symbolic values are plain numbers.
- */
-#define WEAVE_PRINT_dispatch								\
-	"dispatch=%llu corr=%llu kernel=%llu start=%llu end=%llu agent=%u queue=%u "	\
-	"grid=%u,%u,%u wg_size=%u wg=%u,%u,%u name=%s",					\
-	__entry->dispatch_id, __entry->correlation_id, __entry->kernel_id,		\
-	__entry->start_ts, __entry->end_ts, __entry->agent_id, __entry->queue_id,	\
-	__entry->grid_x, __entry->grid_y, __entry->grid_z, __entry->workgroup_size,	\
-	__entry->workgroup_x, __entry->workgroup_y, __entry->workgroup_z,		\
-	__get_str(short_name)
-
-#define WEAVE_PRINT_api									\
-	"name=%s kind=%u op=%u corr=%llu start=%llu end=%llu tid=%u",			\
-	__get_str(operation_name), __entry->kind, __entry->operation,			\
-	__entry->correlation_id, __entry->start_ts, __entry->end_ts, __entry->thread_id
-
-#define WEAVE_PRINT_copy								\
-	"kind=%s bytes=%llu corr=%llu start=%llu end=%llu agent=%u queue=%u",		\
-	__print_symbolic(__entry->kind, { 0, "other" }, { 1, "to_device" },		\
-			 { 2, "to_host" }, { 3, "on_device" }, { 4, "fill" }),		\
-	__entry->bytes, __entry->correlation_id, __entry->start_ts, __entry->end_ts,	\
-	__entry->agent_id, __entry->queue_id
-
-#define WEAVE_PRINT_name								\
-	"kernel=%llu offset=%u total=%u text=%s",					\
-	__entry->kernel_id, __entry->offset, __entry->total, __get_str(text)
-
-#define WEAVE_PRINT_device								\
-	"agent=%u identity=%s name=%s",							\
-	__entry->agent_id, __get_str(identity), __get_str(name)
-
-#define WEAVE_PRINT_range								\
-	"range=%llu ts=%llu name=%s", __entry->range_id, __entry->ts, __get_str(name)
-
-#define WEAVE_PRINT_range_end								\
-	"range=%llu start=%llu end=%llu name=%s",					\
-	__entry->range_id, __entry->start_ts, __entry->end_ts, __get_str(name)
-
-#define WEAVE_PRINT_mark "ts=%llu name=%s", __entry->ts, __get_str(name)
-
-#define WEAVE_PRINT_counter								\
-	"name=%s instance=%s %s=%llde%d unit=%s ts=%llu",				\
-	__get_str(name), __get_str(instance),						\
-	__print_symbolic(__entry->kind, { 0, "increase" }, { 1, "level" }),		\
-	__entry->value, __entry->exponent, __get_str(unit), __entry->ts
-
-#define WEAVE_PRINT_source								\
-	"source=%s name=%s instance=%s value=%llue%d unit=%s ts=%llu flags=0x%x",	\
-	__get_str(source), __get_str(name), __get_str(instance), __entry->value,	\
-	__entry->exponent, __get_str(unit), __entry->ts, __entry->flags
-
-#define WEAVE_PRINT_dropped								\
-	"stream=%s count=%llu cause=%s", __get_str(stream), __entry->count, __get_str(cause)
-
-#define WEAVE_PRINT_sample								\
-	"id=%u name=%s value=%llu delta=%llu ts=%llu instance=%s config1=0x%llx flags=%s", \
-	__entry->counter_id, __get_str(counter_name), __entry->value, __entry->delta,	\
-	__entry->timestamp_ns, __get_str(instance), __entry->config1,			\
-	__print_flags(__entry->flags, ",", { 1, "baseline" }, { 2, "gauge" },		\
-		      { 4, "simulated" })
-
-#define WEAVE_PRINT_gap									\
-	"id=%u name=%s instance=%s config1=0x%llx since=%llu cause=%s",			\
-	__entry->counter_id, __get_str(counter_name), __get_str(instance),		\
-	__entry->config1, __entry->ts,							\
-	__print_symbolic(__entry->cause, { 1, "exited" }, { 2, "silent" },		\
-			 { 3, "failed" }, { 4, "reset" })
 
 /*
  * Strings use __dynamic_array() and memcpy(), because the arguments of the usual

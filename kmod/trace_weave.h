@@ -24,6 +24,7 @@ WEAVE_STREAM_TRACEPOINT(range_end, range_end, WEAVE_RANGE_END_FIELDS);
 WEAVE_STREAM_TRACEPOINT(user_mark, mark, WEAVE_MARK_FIELDS);
 WEAVE_STREAM_TRACEPOINT(user_counter, counter, WEAVE_COUNTER_FIELDS);
 WEAVE_STREAM_TRACEPOINT(source_reading, source, WEAVE_SOURCE_FIELDS);
+WEAVE_STREAM_TRACEPOINT(call_stack, stack, WEAVE_STACK_FIELDS);
 
 /* channel.c fires these, for every PMU except amdgpu_pmu. */
 WEAVE_TRACEPOINT(pmu_sample, sample, WEAVE_SAMPLE_FIELDS, NULL, NULL);

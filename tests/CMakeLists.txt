@@ -35,6 +35,10 @@ add_executable(bare-walk bench/bare_walk.c)
 add_executable(opencl-probe programs/opencl_probe.cpp)
 target_link_libraries(opencl-probe PRIVATE opencl_headers OpenCL::OpenCL)
 
+add_executable(deep-launches programs/deep_launches.cpp)
+target_link_libraries(deep-launches PRIVATE opencl_headers OpenCL::OpenCL)
+add_executable(ping-pong programs/ping_pong.c)
+
 add_executable(emitter programs/emitter.cpp)
 target_link_libraries(emitter PRIVATE weave_adapters)
 add_executable(host-load programs/host_load.cpp)

@@ -22,6 +22,10 @@
 #define WEAVE_NAME_CHUNK	1023
 #define WEAVE_NAME_MAX		65536
 
+/* The most frames of a call stack that fit in one record, and in the whole stack. */
+#define WEAVE_STACK_CHUNK	60
+#define WEAVE_STACK_MAX		1024
+
 /*
  * One run of a GPU kernel. correlation_id ties it to the API call that launched
  * it, and kernel_id to its full name. The grid is measured in work-items, not in
@@ -138,6 +142,18 @@
 	TEXT(stream, 32)			\
 	TEXT(cause, 96)
 
+/*
+ * One chunk of a call stack, to which other records of the process refer by
+ * stack_id. The stack has total frames, and the chunk starts at frame offset.
+ * frames has their return addresses in hex, innermost first, separated by spaces.
+ */
+#define WEAVE_STACK_FIELDS(NUM, TIME, TEXT)	\
+	NUM(__u32, stack_id)			\
+	NUM(__u32, offset)			\
+	NUM(__u32, total)			\
+	NUM(__u32, flags)			\
+	TEXT(frames, 1024)
+
 /* All types of record. RECORD(name, fields) gives struct weave_<name>_record. */
 #define WEAVE_RECORDS(RECORD)				\
 	RECORD(dispatch, WEAVE_DISPATCH_FIELDS)		\
@@ -150,7 +166,8 @@
 	RECORD(mark, WEAVE_MARK_FIELDS)			\
 	RECORD(counter, WEAVE_COUNTER_FIELDS)		\
 	RECORD(source, WEAVE_SOURCE_FIELDS)		\
-	RECORD(dropped, WEAVE_DROPPED_FIELDS)
+	RECORD(dropped, WEAVE_DROPPED_FIELDS)		\
+	RECORD(stack, WEAVE_STACK_FIELDS)
 
 /*
  * All streams. A stream is a tracepoint that programs can fire.
@@ -179,7 +196,8 @@
 	STREAM(RANGE_END, weave, range_end, range_end)			\
 	STREAM(MARK, weave, user_mark, mark)				\
 	STREAM(COUNTER, weave, user_counter, counter)			\
-	STREAM(SOURCE, weave, source_reading, source)
+	STREAM(SOURCE, weave, source_reading, source)			\
+	STREAM(STACK, weave, call_stack, stack)
 
 #define WEAVE_STREAM_ENUM(id, system, event, record) WEAVE_STREAM_##id,
 enum weave_stream {
@@ -204,11 +222,19 @@ WEAVE_RECORDS(WEAVE_STRUCT)
  * STACK:   the call gave the device work or took long, so its call chain is
  *          worth recording.
  * WAITS:   the work that the call gave the device waits for other work.
+ *
+ * With STACK, the bits from WEAVE_API_STACK_ID_SHIFT up may hold the stack_id of
+ * the call's stack. They are 0 if the program did not unwind it.
  */
 #define WEAVE_API_BATCHED	0x1
 #define WEAVE_API_STACK		0x2
 #define WEAVE_API_WAITS		0x4
 #define WEAVE_API_FLAGS		0x7
+#define WEAVE_API_STACK_ID_SHIFT 8
+
+/* The flags of a stack record. TRUNCATED says that its outermost frames are missing. */
+#define WEAVE_STACK_TRUNCATED	0x1
+#define WEAVE_STACK_FLAGS	0x1
 
 /*
  * The kind of an api record on weave:api_call. On AMD's streams, kind is instead

@@ -1,4 +1,4 @@
-folder_library(MAY_INCLUDE base/clock.h emit SUBFOLDERS common LINK Threads::Threads)
+folder_library(MAY_INCLUDE base/clock.h base/stack_records.h emit SUBFOLDERS common LINK Threads::Threads)
 
 if(OpenCL_FOUND)
   add_adapter(weave-opencl opencl ${plugin_folder} opencl_headers)

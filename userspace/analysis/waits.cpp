@@ -126,7 +126,7 @@ bool WaitClassifier::is_loopback_send(StackId soft_interrupt) {
     if (stacks_.top(at).function.find("irq_exit") != std::string::npos) return false;
   }
   const Clues clues = clues_of_stack(soft_interrupt);
-  return clues.in_network && clues.in_send;
+  return clues.in_network && clues.in_send && !clues.in_timer;
 }
 
 }  // namespace weave::analysis

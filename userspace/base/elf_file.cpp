@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
+#include <sys/stat.h>
 
 #include <cstring>
 
@@ -17,6 +18,13 @@ void for_each_section(Elf* elf, uint32_t type, Visit visit) {
     if (gelf_getshdr(section, &header) == nullptr || header.sh_type != type) continue;
     if (Elf_Data* data = elf_getdata(section, nullptr)) visit(header, data);
   }
+}
+
+// Returns 0 for a descriptor that is closed.
+int64_t time_of_last_write(const Fd& fd) {
+  struct stat status {};
+  fstat(fd.get(), &status);
+  return status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
 }
 
 }  // namespace
@@ -37,6 +45,18 @@ std::optional<ElfFile> ElfFile::open(const std::string& path) {
   if (elf_cntl(elf, ELF_C_FDREAD) == 0) file.fd_ = Fd();
   return file;
 }
+
+std::optional<ElfFile> ElfFile::open_unmapped(const std::string& path) {
+  Fd fd = open_regular_file(path);
+  if (!fd || elf_version(EV_CURRENT) == EV_NONE) return std::nullopt;
+  Elf* elf = elf_begin(fd.get(), ELF_C_READ, nullptr);
+  ElfFile file(std::move(fd), elf);
+  if (elf_kind(elf) != ELF_K_ELF) return std::nullopt;
+  file.modified_ns_ = time_of_last_write(file.fd_);
+  return file;
+}
+
+bool ElfFile::has_changed() const { return time_of_last_write(fd_) != modified_ns_; }
 
 std::optional<ElfFile> ElfFile::from_memory(std::string_view image) {
   if (image.empty() || elf_version(EV_CURRENT) == EV_NONE) return std::nullopt;

@@ -31,12 +31,19 @@ class ElfFile {
   // Returns nothing unless `path` is a readable ELF file.
   static std::optional<ElfFile> open(const std::string& path);
 
+  // Does the same without mapping the file, which would crash us if it were then overwritten. The
+  // result holds a descriptor instead.
+  static std::optional<ElfFile> open_unmapped(const std::string& path);
+
   // Copies the image. Returns nothing unless it is an ELF file.
   static std::optional<ElfFile> from_memory(std::string_view image);
 
   ElfFile(ElfFile&& other) noexcept;
   ElfFile& operator=(ElfFile&& other) noexcept;
   ~ElfFile();
+
+  // Returns whether a file from open_unmapped() has been written to since then.
+  bool has_changed() const;
 
   Elf* handle() const { return elf_.get(); }
   // Returns the name of the separate debug file, or "" if there is no .gnu_debuglink.
@@ -53,6 +60,7 @@ class ElfFile {
   ElfFile(Fd fd, Elf* elf);
 
   Fd fd_;
+  int64_t modified_ns_ = 0;
   std::vector<char> image_;
   std::unique_ptr<Elf, int (*)(Elf*)> elf_;
 };

@@ -7,7 +7,30 @@
 
 #include "uapi/weave_schema.h"
 
+// One stretch of time in which a thread was off its CPU. The recorder writes these itself, so the
+// module has no such tracepoint. Documentation/abi.md explains the fields.
+// clang-format off
+#define WEAVE_WAIT_FIELDS(NUM, TIME, TEXT) \
+  TIME(start_ts)                           \
+  TIME(wakeup_ts)                          \
+  TIME(end_ts)                             \
+  NUM(__u32, waker_pid)                    \
+  NUM(__u32, waker_tid)                    \
+  NUM(__u32, stack_id)                     \
+  NUM(__u32, waker_stack_id)               \
+  NUM(__u32, flags)
+// clang-format on
+WEAVE_STRUCT(wait, WEAVE_WAIT_FIELDS)
+
 namespace weave {
+
+// The flags of a wait record.
+enum WaitFlag : uint32_t {
+  kWaitSlept = 1,         // The thread blocked. Otherwise it was preempted.
+  kWaitByInterrupt = 2,   // It was woken from an interrupt, which ran on top of the waker.
+  kWaitStackGuessed = 4,  // Its user stack is that of an earlier wait at the same place.
+  kWaitLost = 8,          // This is no wait, but a time in which the thread's waits were lost.
+};
 
 struct SchemaField {
   enum Kind : uint8_t { kUnsigned, kSigned, kTime, kText };
@@ -35,6 +58,7 @@ struct FieldsOf;
     static constexpr SchemaField kAll[] = {FIELDS(WEAVE_ROW_NUM, WEAVE_ROW_TIME, WEAVE_ROW_TEXT)}; \
   };
 WEAVE_RECORDS(WEAVE_TABLE)
+WEAVE_TABLE(wait, WEAVE_WAIT_FIELDS)
 
 struct SchemaStream {
   const char* system;
@@ -48,14 +72,22 @@ struct SchemaStream {
 // The index into this table is the stream's id.
 inline constexpr SchemaStream kSchema[] = {WEAVE_STREAMS(WEAVE_STREAM_ROW)};
 
+inline constexpr SchemaStream kWaitSchema = {
+    "weave", "thread_wait", FieldsOf<weave_wait_record>::kAll, sizeof(weave_wait_record)};
+
 inline constexpr uint32_t kAllStreams = (1U << WEAVE_NR_STREAMS) - 1;
+// The streams that define the names, devices and stacks to which other records refer.
+inline constexpr uint32_t kDefinitionStreams =
+    1U << WEAVE_STREAM_NAME | 1U << WEAVE_STREAM_AMD_NAME | 1U << WEAVE_STREAM_DEVICE |
+    1U << WEAVE_STREAM_AMD_DEVICE | 1U << WEAVE_STREAM_STACK;
 inline constexpr size_t kLargestRecord = sizeof(weave_name_record);
 
 // user_events has one name space for the whole machine, so our events' names need a prefix.
 inline constexpr const char* kUserEventPrefix = "weave_";
 
-// user_events and the side file hold records in a packed form. It has emit_ts, then the fields with
-// no padding, and then the strings. A string's field is a __rel_loc that points to its text.
+// user_events, the ring and the side file hold records in a packed form. It has emit_ts, then the
+// fields with no padding, and then the strings. A string's field is a __rel_loc that points to its
+// text.
 inline constexpr size_t kLargestPacked = kLargestRecord + 64;
 
 constexpr size_t packed_size(const SchemaField& field) {

@@ -55,7 +55,7 @@ constexpr NamedFlag kNamedFlags[] = {
     {.name = "transport",
      .value_name = "NAME",
      .path = "tracing.transport",
-     .help = "auto, module, user_events, uprobes or side"},
+     .help = "auto, shm, module, user_events, uprobes or side"},
     {.letter = 'F',
      .name = "freq",
      .value_name = "HZ",
@@ -64,7 +64,7 @@ constexpr NamedFlag kNamedFlags[] = {
     {.name = "call-graph",
      .value_name = "MODE",
      .path = "tracing.call_graph",
-     .help = "dwarf[,BYTES] (dwarf,4096), fp, lbr or none"},
+     .help = "auto (whole stacks), dwarf[,BYTES], fp, lbr or none"},
     {.name = "rate",
      .value_name = "HZ",
      .path = "sampling_frequency_hz",
@@ -133,6 +133,23 @@ const NamedFlag* find_named_flag(const Flag& flag) {
     if (flag.is_long ? named.name == flag.name : named.letter == flag.name[0]) return &named;
   }
   return nullptr;
+}
+
+// Left to itself, perf would answer an unknown option with its whole help. It takes any start of an
+// option's name, and "no-" before it.
+void check_perf_knows(const Flag& flag) {
+  static const std::vector<std::string> perf_options = record::known_perf_options();
+  const auto is_meant = [&](const std::string& option) {
+    return option.starts_with(flag.name) || ("no-" + option).starts_with(flag.name) ||
+           option == "no-" + flag.name;
+  };
+  if (perf_options.empty() || std::ranges::any_of(perf_options, is_meant)) return;
+  std::vector<std::string> names;
+  for (const NamedFlag& named : kNamedFlags) names.emplace_back(named.name);
+  for (const std::string& path : config::all_paths()) names.push_back(flag_name_of(path));
+  names.insert(names.end(), perf_options.begin(), perf_options.end());
+  throw UsageError("there is no flag --{}. Did you mean --{}?", flag.name,
+                   config::nearest(flag.name, names).name);
 }
 
 class Parser {
@@ -229,6 +246,7 @@ class Parser {
       throw UsageError("perf's {} cannot be used here; use 'perf record -- perf weave run -- CMD'",
                        flag.text);
     }
+    if (flag.is_long) check_perf_knows(flag);
     if (flag.name == "D") {
       take_perf_delay(flag);
     } else if (flag.text != "-g") {  // We record call chains anyway.

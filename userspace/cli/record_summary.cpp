@@ -1,5 +1,7 @@
 #include "cli/record_summary.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
@@ -13,6 +15,7 @@
 #include "perfdata/census.h"
 #include "perfdata/side_paths.h"
 #include "record/diagnose.h"
+#include "record/perf_command.h"
 #include "report/text_table.h"
 #include "timeline/events.h"
 #include "timeline/recording.h"
@@ -46,7 +49,8 @@ struct EventCounter final : timeline::Sink {
 uint64_t count_sched_events(const timeline::Recording& recording) {
   uint64_t count = 0;
   for (const perfdata::EventCount& event : recording.events) {
-    if (event.name.starts_with("sched:")) count += event.samples;
+    if (event.name.starts_with("sched:") || event.name == "weave:thread_wait")
+      count += event.samples;
   }
   return count;
 }
@@ -125,7 +129,7 @@ void print_streams(const record::RecordJob& job, const record::RecordResult& res
                                         result.permission, "the job hardly ran")},
       {.name = "scheduling",
        .recorded = count_sched_events(recording),
-       .loss_names = {"sched:"},
+       .loss_names = {"sched:", "thread_wait"},
        .why_absent = why_no_perf_events(settings.scheduling, PerfAccess::kTracepoints,
                                         result.permission, "the job never waited")},
       {.name = "GPU calls",
@@ -172,6 +176,18 @@ void print_summary(const record::RecordJob& job, const record::RecordResult& res
     print_message(fmt::format("warning: {}", error.what()));
   }
 
+  if (!result.survivors.empty()) {
+    print_message(
+        fmt::format("note: the command has left processes running, and the recording ended without "
+                    "them. Follow "
+                    "them with 'perf weave record -p {}', or keep them in the foreground.",
+                    fmt::join(result.survivors, ",")));
+  }
+  if (result.path.empty()) {
+    print_message(fmt::format("nothing was recorded: {}. {} was not touched.", result.failure,
+                              job.settings.output));
+    return;
+  }
   if (!result.failure.empty()) {
     print_message(
         fmt::format("the recording failed: {}. What was recorded is in {}, and {} was not touched.",
@@ -180,8 +196,10 @@ void print_summary(const record::RecordJob& job, const record::RecordResult& res
   }
   const std::string side_file = perfdata::side_file_path(result.path);
   const auto side_size = std::filesystem::file_size(side_file, size_error);
-  print_message(fmt::format("wrote {0} and {1} ({2:.1f} MB). Next: perf weave report -i {0}",
-                            result.path, side_file, static_cast<double>(size + side_size) / 1e6));
+  print_message(
+      fmt::format("wrote {} and {} ({:.1f} MB). Next: {}", result.path, side_file,
+                  static_cast<double>(size + side_size) / 1e6,
+                  record::quote_for_shell({"perf", "weave", "report", "-i", result.path})));
 }
 
 }  // namespace weave::cli

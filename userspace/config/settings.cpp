@@ -101,12 +101,14 @@ void convert_processes(const file::Settings& in, Settings& out) {
 
 void convert_tracing(const file::Settings& in, Settings& out) {
   const file::Tracing& tracing = in.tracing();
-  out.transport = one_of(tracing.transport(), {"auto", "module", "user_events", "uprobes", "side"},
-                         "transport");
-  out.call_graph = one_of(tracing.call_graph(), {"dwarf", "fp", "lbr", "none"}, "call_graph");
+  out.transport = one_of(tracing.transport(),
+                         {"auto", "shm", "module", "user_events", "uprobes", "side"}, "transport");
+  out.call_graph =
+      one_of(tracing.call_graph(), {"auto", "dwarf", "fp", "lbr", "none"}, "call_graph");
   if (tracing.stack_bytes() > kMaxStackBytes)
     throw Error("stack_bytes: perf copies at most {}", kMaxStackBytes);
-  if (tracing.stack_bytes() != 0) out.stack_bytes = (tracing.stack_bytes() + 7) / 8 * 8;
+  out.stack_bytes = (tracing.stack_bytes() + 7) / 8 * 8;
+  out.cgroup = tracing.cgroup();
   out.ring_bytes = tracing.ring_bytes();
   const double hertz = checked_rate(in.cpu().sampling_frequency_hz(), out.cpu_frequency, "cpu.");
   out.cpu_frequency = in.cpu().enabled() ? static_cast<unsigned>(std::ceil(hertz)) : 0;

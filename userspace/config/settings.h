@@ -35,9 +35,10 @@ struct Settings {
   std::vector<std::string> perf_arguments;
 
   std::string transport = "auto";
-  std::string call_graph = "dwarf";
-  uint64_t stack_bytes = 4096;
+  std::string call_graph = "auto";
+  uint64_t stack_bytes = 0;  // With 0, the recorder chooses this and the next.
   uint64_t ring_bytes = 0;
+  bool cgroup = true;            // Whether the job may be put in a cgroup of its own.
   unsigned cpu_frequency = 249;  // In Hz. With 0, no CPU samples are taken.
   bool scheduling = true;
   bool python = true;

@@ -13,17 +13,9 @@ folder_library(
     sources/uncore_table.cpp
   LINK ${CMAKE_DL_LIBS})
 
-# The BPF object is embedded in processes_bpf.cpp.
 if(WITH_BPF)
-  set(bpf ${PROJECT_SOURCE_DIR}/bpf)
-  set(bpf_object ${CMAKE_CURRENT_BINARY_DIR}/processes.bpf.o)
-  list(TRANSFORM BPF_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE bpf_includes)
-  add_custom_command(OUTPUT ${bpf_object}
-    COMMAND ${CLANG} -target bpf -O2 -g -Wall -Wextra -Werror ${bpf_includes}
-      -I/usr/include/${CMAKE_LIBRARY_ARCHITECTURE} -c ${bpf}/processes.bpf.c -o ${bpf_object}
-    DEPENDS ${bpf}/processes.bpf.c ${bpf}/processes.h ${bpf}/kernel_types.h)
-  set_source_files_properties(sources/processes_bpf.cpp PROPERTIES
-    OBJECT_DEPENDS ${bpf_object} COMPILE_DEFINITIONS WEAVE_BPF_OBJECT="${bpf_object}")
+  embed_bpf_object(processes sources/processes_bpf.cpp)
+  set_source_files_properties(sources/bpf_programs.cpp PROPERTIES COMPILE_DEFINITIONS WEAVE_WITH_BPF)
   target_link_libraries(weave_counters PUBLIC PkgConfig::BPF)
 endif()
 

@@ -105,6 +105,7 @@ constexpr SourceEntry kSources[] = {
 
     {.name = "ethtool",
      .section = &Settings::ethtool,
+     .default_interval = 1s,  // Each request holds the lock of all network configuration.
      .open = [](const SamplingRequest&) { return sources::ethtool(); }},
 
     {.name = "rdma",

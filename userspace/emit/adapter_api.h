@@ -2,6 +2,7 @@
 // whichever transport has a listener.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -20,6 +21,14 @@ uint32_t weave_arrivals();
 
 // Sends `count` records of the stream's type. Returns 0 or an errno, and does not change errno.
 int weave_emit(weave_stream stream, const void* records, uint32_t count);
+
+// Returns whether weave_emit() makes no system call, so that nothing is gained by batching.
+bool weave_emit_is_cheap();
+
+// Returns a counter for the work that this process has launched and has not yet sent a record of.
+// The recorder can read it after the process has ended in any way, and counts what is left as lost.
+// Returns null if the transport has no such counters.
+std::atomic<int64_t>* weave_new_work_counter();
 
 // Returns 0 if a transport is ready. Otherwise it returns the errno from opening the module's
 // device, or from opening the transport that the recorder named.

@@ -13,10 +13,10 @@ namespace {
 
 constexpr uint32_t kNoStreams = 0;
 
-// These are in order of preference. The side transport must come last: it cannot tell whether
+// These are in order of preference. The ring must come last: it cannot tell whether
 // anyone listens, so it is left out unless the recorder names it.
 const Transport* const kTransports[] = {&kModuleTransport, &kUserEventsTransport, &kUprobeTransport,
-                                        &kSideTransport};
+                                        &kRingTransport};
 std::span<const Transport* const> in_use = std::span(kTransports).first(std::size(kTransports) - 1);
 int transport_error = 0;
 
@@ -85,6 +85,15 @@ int weave_emit(weave_stream stream, const void* records, uint32_t count) {
     return error;
   }
   return 0;
+}
+
+bool weave_emit_is_cheap() { return in_use.size() == 1 && in_use[0] == &kRingTransport; }
+
+std::atomic<int64_t>* weave_new_work_counter() {
+  const int saved_errno = errno;
+  std::atomic<int64_t>* counter = in_use.empty() ? nullptr : in_use[0]->new_work_counter();
+  errno = saved_errno;
+  return counter;
 }
 
 int weave_transport_error() { return gate.probes != 0 ? 0 : transport_error; }

@@ -14,7 +14,6 @@ namespace weave::emit {
 struct Datagram {
   uint32_t word = 0;  // A Request on the way to the recorder, and an errno on the way back.
   int fd = -1;
-  pid_t sender = 0;  // The kernel fills this in if the receiving socket has SO_PASSCRED.
 };
 
 // Returns 0 or an errno.
@@ -36,13 +35,11 @@ inline int send_datagram(int socket, Datagram datagram, int flags = 0) {
   return TEMP_FAILURE_RETRY(sendmsg(socket, &message, flags | MSG_NOSIGNAL)) < 0 ? errno : 0;
 }
 
-// Takes the sender and the descriptor from a message's ancillary data. If the peer sent several
+// Takes the descriptor from a message's ancillary data. If the peer sent several
 // descriptors, this keeps the last and closes the others, so that none leaks.
 inline void read_ancillary_data(msghdr& message, Datagram& datagram) {
   for (cmsghdr* header = CMSG_FIRSTHDR(&message); header != nullptr;
        header = CMSG_NXTHDR(&message, header)) {
-    if (header->cmsg_type == SCM_CREDENTIALS)
-      memcpy(&datagram.sender, CMSG_DATA(header), sizeof(pid_t));
     if (header->cmsg_type != SCM_RIGHTS) continue;
     for (size_t offset = 0; CMSG_LEN(offset + sizeof(int)) <= header->cmsg_len;
          offset += sizeof(int)) {
@@ -56,7 +53,7 @@ inline void read_ancillary_data(msghdr& message, Datagram& datagram) {
 inline int receive_datagram(int socket, Datagram& datagram) {
   datagram = {};
   iovec data = {&datagram.word, sizeof datagram.word};
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int)) + CMSG_SPACE(sizeof(ucred))] = {};
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {};
   msghdr message{};
   message.msg_iov = &data;
   message.msg_iovlen = 1;

@@ -1,5 +1,5 @@
 // The private interface between libweave and `perf weave record`: the functions that the recorder
-// calls, the requests that a program sends to it, and the ring of the side transport.
+// calls, the requests that a program sends to it, and the ring in shared memory.
 #pragma once
 
 #include <atomic>
@@ -29,21 +29,25 @@ namespace weave::emit {
 
 // This environment variable names the only transport that the program is to use.
 inline constexpr const char* kTransportVariable = "WEAVE_TRANSPORT";
+inline constexpr const char* kRingTransportName = "shm";
 
-// This one holds the path of the recorder's datagram socket. Unlike an abstract name, a path works
+// This one says which streams the recorder wants in the ring, as a decimal mask of stream_bit()s.
+inline constexpr const char* kStreamsVariable = "WEAVE_STREAMS";
+
+// This one holds the path of the recorder's socket. Unlike an abstract name, a path works
 // from any network namespace. Unlike an inherited descriptor, the program cannot close it.
 inline constexpr const char* kSessionVariable = "WEAVE_SESSION";
 
-// What a program can ask of the recorder. Each request carries one descriptor. For all but kRing,
-// that is a socket on which the recorder answers with 0 or an errno.
+// What a program can ask of the recorder. Each request is one message on a connection of its own.
+// The recorder answers all but kRing, with 0 or an errno.
 enum class Request : uint32_t {
-  kRing = 1,    // Read this process's records from the Ring in the memfd.
+  kRing = 1,    // Read this process's records from the Ring in the attached memfd.
   kDescriptor,  // Attach the transport's descriptor to the answer.
   kStart,       // Resume the recording.
   kStop,        // Pause the recording.
 };
 
-// The shared memory in which one process leaves its records for the side file. The recorder maps it
+// The shared memory in which one process leaves its records. The recorder maps it
 // too, so the records survive if the process is killed.
 //
 // Any number of threads write, and only the recorder reads. A writer claims space by advancing
@@ -53,9 +57,13 @@ enum class Request : uint32_t {
 struct Ring {
   static constexpr size_t kBytes = size_t{16} << 20;
 
-  // An entry is a 32-bit word, a 32-bit thread id and the packed record, padded to a multiple of 8
-  // bytes. The word holds the entry's size, its stream and kDone.
-  static constexpr size_t kHeader = 8;
+  // An entry is a 32-bit word, an Origin and the packed record, padded to a multiple of 8 bytes.
+  // The word holds the entry's size, its stream and kDone.
+  struct Origin {
+    uint32_t tid;
+    uint32_t cpu;
+  };
+  static constexpr size_t kHeader = sizeof(uint32_t) + sizeof(Origin);
   static constexpr uint32_t kSizeMask = 0xffff;
   static constexpr uint32_t kStreamShift = 16;
   // An entry never wraps around. An entry with this stream fills the unused end of the ring.
@@ -66,6 +74,10 @@ struct Ring {
   alignas(64) std::atomic<uint64_t> head;
   alignas(64) std::atomic<uint64_t> tail;
   alignas(64) std::atomic<uint64_t> dropped[WEAVE_NR_STREAMS];  // Records that found the ring full.
+  // The pid as the process itself sees it. Its tids are of the same pid namespace.
+  uint32_t own_pid;
+  std::atomic<uint32_t> work_counters_taken;
+  alignas(64) std::atomic<int64_t> unfinished_work[4];  // See weave_new_work_counter().
   alignas(4096) char data[kBytes];
 
   char* at(uint64_t position) { return data + position % kBytes; }

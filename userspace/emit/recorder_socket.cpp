@@ -1,6 +1,7 @@
 #include "emit/recorder_socket.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -15,7 +16,7 @@ namespace weave::emit {
 namespace {
 
 // The recorder may have been stopped by a signal, and that must not hang the program.
-constexpr timeval kTimeout = {.tv_sec = 30, .tv_usec = 0};
+constexpr int kAnswerTimeoutMs = 5000;
 
 sockaddr_un recorder_address{};
 
@@ -26,6 +27,19 @@ int move_above_standard_streams(int fd) {
   const int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   close(fd);
   return moved;
+}
+
+// The connection, and a message that is sent on it, wait in the listener's backlog until the
+// recorder accepts them. Returns -1 and sets errno on failure.
+int connect_to_recorder() {
+  const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (fd < 0) return -1;
+  const auto* address = reinterpret_cast<const sockaddr*>(&recorder_address);
+  if (connect(fd, address, sizeof recorder_address) == 0) return fd;
+  const int error = errno == EAGAIN ? EAGAIN : ENOTCONN;
+  close(fd);
+  errno = error;
+  return -1;
 }
 
 }  // namespace
@@ -40,31 +54,25 @@ void find_recorder() {
 
 bool has_recorder() { return recorder_address.sun_path[0] != '\0'; }
 
-int send_to_recorder(Request request, int fd) {
-  if (!has_recorder()) return ENOTCONN;
-  const int socket_fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-  if (socket_fd < 0) return errno;
-  setsockopt(socket_fd, SOL_SOCKET, SO_SNDTIMEO, &kTimeout, sizeof kTimeout);
-  const auto* address = reinterpret_cast<const sockaddr*>(&recorder_address);
-  int error = ENOTCONN;
-  if (connect(socket_fd, address, sizeof recorder_address) == 0)
-    error = send_datagram(socket_fd, {.word = static_cast<uint32_t>(request), .fd = fd});
-  close(socket_fd);
+int send_ring_to_recorder(int memfd) {
+  const int connection = connect_to_recorder();
+  if (connection < 0) return errno;
+  const int error =
+      send_datagram(connection, {.word = static_cast<uint32_t>(Request::kRing), .fd = memfd});
+  close(connection);
   return error;
 }
 
 int ask_recorder(Request request, int* answer_fd) {
-  if (!has_recorder()) return ENOTCONN;
-  int ends[2];
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) return errno;
-  const auto [our_end, recorders_end] = ends;
-  int error = send_to_recorder(request, recorders_end);
-  // With our copy closed, the wait below ends at once if the recorder exits.
-  close(recorders_end);
+  const int connection = connect_to_recorder();
+  if (connection < 0) return errno;
+  int error = send_datagram(connection, {.word = static_cast<uint32_t>(request)});
+  pollfd answered = {.fd = connection, .events = POLLIN, .revents = 0};
+  if (error == 0 && TEMP_FAILURE_RETRY(poll(&answered, 1, kAnswerTimeoutMs)) != 1)
+    error = ETIMEDOUT;
   Datagram answer;
-  setsockopt(our_end, SOL_SOCKET, SO_RCVTIMEO, &kTimeout, sizeof kTimeout);
-  if (error == 0) error = receive_datagram(our_end, answer);
-  close(our_end);
+  if (error == 0) error = receive_datagram(connection, answer);
+  close(connection);
   if (answer_fd != nullptr) *answer_fd = answer.fd;
   return error != 0 ? error : static_cast<int>(answer.word);
 }

@@ -10,8 +10,9 @@ namespace weave::emit {
 void find_recorder();
 bool has_recorder();
 
-// Sends a request with a descriptor, and does not wait for an answer. Returns 0 or an errno.
-int send_to_recorder(Request request, int fd);
+// Never waits, even if the recorder is stopped. Returns 0 or an errno, which is ENOTCONN if there
+// is no recorder.
+int send_ring_to_recorder(int memfd);
 
 // Sends a request and waits for the answer. Returns 0 or an errno. If the answer carries a
 // descriptor, it is stored in `answer_fd`.

@@ -2,6 +2,7 @@
 // own, and dispatch.cpp lists them.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 #include "base/schema.h"
@@ -25,17 +26,19 @@ struct Transport {
   int (*emit)(weave_stream stream, const void* records, uint32_t count);
   // Returns the descriptor that the recorder lends to a program that may not open the transport.
   int (*descriptor)() = [] { return -1; };
+  // See weave_new_work_counter().
+  std::atomic<int64_t>* (*new_work_counter)() = []() -> std::atomic<int64_t>* { return nullptr; };
 };
 
 extern const Transport kModuleTransport;
 extern const Transport kUserEventsTransport;
 extern const Transport kUprobeTransport;
-extern const Transport kSideTransport;
+extern const Transport kRingTransport;
 
 // While a transport has a listener, its field of the gate is nonzero. The inline functions of
 // weave.h read the gate, so a range that nobody records costs no call into the library.
 //
-//   mapped   points to the mask of streams of the module, or of the side transport
+//   mapped   points to the mask of streams of the module, or of the ring
 //   enabled  holds the bits that the kernel sets for user_events
 //   probes   is the semaphore that the kernel raises for each uprobe
 extern weave_gate gate;

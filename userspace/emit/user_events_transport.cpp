@@ -61,14 +61,16 @@ int register_stream(int fd, uint8_t stream) {
                                .enable_address = reinterpret_cast<uintptr_t>(&gate.enabled),
                                .definition = reinterpret_cast<uintptr_t>(definition),
                                .write_index = 0};
-  while (ioctl(fd, kRegister, &registration) != 0) {
+  if (ioctl(fd, kRegister, &registration) != 0) {
     if (errno != EADDRINUSE) return errno;
-    // The bit is still registered from an earlier descriptor, which the program has closed.
+    // The bit may still be registered from an earlier descriptor, which the program has closed. The
+    // same error also means an event of this name with other fields, so we try again only once.
     const Unregistration unregistration = {.size = sizeof unregistration,
                                            .enable_bit = stream,
                                            .reserved = {},
                                            .enable_address = registration.enable_address};
-    if (ioctl(fd, kUnregister, &unregistration) != 0 && errno != ENOENT) return errno;
+    ioctl(fd, kUnregister, &unregistration);
+    if (ioctl(fd, kRegister, &registration) != 0) return errno;
   }
   write_index[stream] = registration.write_index;
   return 0;

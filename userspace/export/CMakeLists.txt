@@ -6,4 +6,5 @@ target_include_directories(weave_export SYSTEM PRIVATE ${PROTOZERO_INCLUDE})
 
 file(GLOB_RECURSE web_files web/*)
 set_source_files_properties(html.cpp PROPERTIES
-  OBJECT_DEPENDS "${web_files}" COMPILE_DEFINITIONS WEAVE_WEB="${CMAKE_CURRENT_SOURCE_DIR}/web")
+  COMPILE_DEFINITIONS WEAVE_WEB="${CMAKE_CURRENT_SOURCE_DIR}/web")
+embed_files(html.cpp ${web_files})

@@ -1,6 +1,9 @@
 // Turns a finished census into rows and warnings for the user.
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "base/strings.h"
 #include "perfdata/census.h"
 #include "perfdata/reader.h"
 
@@ -8,6 +11,27 @@ namespace weave::perfdata {
 namespace {
 
 constexpr const char* kRingFull = "perf's ring buffer was full";
+
+// Returns the size of each ring, by the last -m of perf's command line. Its value is a number of
+// pages, or of bytes if it has a unit.
+uint64_t ring_bytes_of(const std::vector<std::string>& command_line) {
+  constexpr uint64_t kPerfDefault = 512 << 10, kPage = 4096;
+  std::string_view size;
+  for (size_t i = 0; i < command_line.size() && command_line[i] != "--"; ++i) {
+    for (const std::string_view option : {"-m", "--mmap-pages=", "--mmap-pages"}) {
+      if (!command_line[i].starts_with(option)) continue;
+      size = std::string_view(command_line[i]).substr(option.size());
+      if (size.empty() && i + 1 < command_line.size()) size = command_line[++i];
+      break;
+    }
+  }
+  size = take_until(size, ',');
+  if (const auto pages = to_number<uint32_t>(size)) return *pages * kPage;
+  const size_t unit =
+      size.empty() ? std::string_view::npos : std::string_view("BKMG").find(size.back());
+  const auto count = to_number<uint32_t>(size.substr(0, size.size() - 1));
+  return count && unit != std::string_view::npos ? uint64_t{*count} << 10 * unit : kPerfDefault;
+}
 
 }  // namespace
 
@@ -80,9 +104,10 @@ void Census::explain(const Reader& reader, std::vector<Loss>& losses, Warnings& 
 
   for (std::string& warning : reader.warnings()) warnings.push_back(std::move(warning));
   if (ring_full > 0) {
-    warnings.push_back(
-        fmt::format("{} records were lost because {}. Record with a larger one, such as -m 16M.",
-                    ring_full, kRingFull));
+    const uint64_t used = ring_bytes_of(meta.command_line);
+    warnings.push_back(fmt::format(
+        "{} records were lost because {}. It had {} KiB; record with a larger one, such as -m {}M.",
+        ring_full, kRingFull, used >> 10, std::max<uint64_t>(4 * used >> 20, 16)));
   }
   if (throttled > 0) {
     warnings.push_back(fmt::format(

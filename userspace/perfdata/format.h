@@ -40,6 +40,10 @@ enum UserRecord : uint32_t {
   kRecordCompressed2 = 83,
 };
 
+// perf sorts the records that precede one of these by time, once it has read the next one too.
+inline constexpr perf_event_header kFinishedRound = {
+    .type = kRecordFinishedRound, .misc = 0, .size = sizeof(perf_event_header)};
+
 enum Feature : uint32_t {
   kFeatureTracingData = 1,
   kFeatureBuildId = 2,
@@ -47,14 +51,25 @@ enum Feature : uint32_t {
   kFeatureOsRelease = 4,
   kFeatureVersion = 5,
   kFeatureArch = 6,
+  kFeatureCpuCount = 7,
   kFeatureCmdline = 11,
   kFeatureEventDesc = 12,
   kFeaturePmuMappings = 16,
   kFeatureMemTopology = 22,
   kFeatureDirFormat = 24,
+  kFeatureCompressed = 27,
   kFeatureClockData = 29,
   kFeaturePmuCaps = 31,
 };
+
+// `perf weave record` puts this in the attr.config1 of each event whose samples it has made or
+// changed. In a tracepoint of its own, the samples are in no particular order. In any other event,
+// it has unwound the user stacks, and has ended those that it could not finish with a frame of 0.
+inline constexpr uint64_t kWrittenByRecorder = 0x6576616577;  // "weave"
+
+inline bool is_written_by_recorder(const perf_event_attr& attr) {
+  return attr.config1 == kWrittenByRecorder;
+}
 
 // `body` is what follows the record's header. It is valid only while the record is being visited.
 struct Record {

@@ -13,7 +13,6 @@ constexpr uint32_t kTypeLimit = 1024;
 constexpr uint64_t kEventUpdateName = 2;
 // A run is kept short, so that it is still in the first-level cache when the caller comes to it.
 constexpr size_t kRunBytes = 4096;
-constexpr size_t kFingerprintBytes = size_t{256} << 10;
 
 }  // namespace
 
@@ -27,14 +26,17 @@ Reader::~Reader() = default;
 
 // The first records hold the events' ids and the first timestamps, which no two recordings share.
 // The hash is FNV-1a, applied to 64-bit words instead of bytes. Side files store it.
-std::optional<uint64_t> Reader::fingerprint() const {
-  if (!input_.has_path) return std::nullopt;
+uint64_t fingerprint_of(Bytes records) {
   constexpr uint64_t kFnvOffsetBasis = 0xcbf29ce484222325;
   constexpr uint64_t kFnvPrime = 0x100000001b3;
   uint64_t hash = kFnvOffsetBasis;
-  Cursor in(first_records_.first(std::min(first_records_.size(), kFingerprintBytes)));
+  Cursor in(records.first(std::min(records.size(), kFingerprintBytes)));
   while (in.rest().size() >= sizeof hash) hash = (hash ^ in.u64()) * kFnvPrime;
   return hash;
+}
+
+std::optional<uint64_t> Reader::fingerprint() const {
+  return input_.has_path ? std::optional(fingerprint_of(first_records_)) : std::nullopt;
 }
 
 Reader::Framing Reader::frame(ByteStream& stream, Record& record) {

@@ -25,6 +25,10 @@ struct SampleRun {
   }
 };
 
+// Returns a hash of the first kFingerprintBytes of a recording's records.
+inline constexpr size_t kFingerprintBytes = size_t{256} << 10;
+uint64_t fingerprint_of(Bytes records);
+
 class Reader {
  public:
   // Throws Error unless `path` ("-" for standard input) is a recording.

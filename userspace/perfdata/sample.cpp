@@ -61,9 +61,11 @@ bool parse_sample(Bytes body, const perf_event_attr& attr, Sample& sample) {
   sample.callchain = in.take(word(PERF_SAMPLE_CALLCHAIN), kWord);
   sample.raw = has(PERF_SAMPLE_RAW) ? in.take(in.u32()) : Bytes();
   if (has(PERF_SAMPLE_BRANCH_STACK)) skip_branches(in, attr.branch_sample_type);
+  const Bytes from_user_state = in.rest();
   sample.registers =
       has(PERF_SAMPLE_REGS_USER) ? take_registers(in, attr.sample_regs_user) : Bytes();
   sample.stack = has(PERF_SAMPLE_STACK_USER) ? take_stack(in) : Bytes();
+  sample.user_state = from_user_state.first(from_user_state.size() - in.rest().size());
   sample.weight = word(PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT);
   if (has(PERF_SAMPLE_WEIGHT_STRUCT)) sample.weight = static_cast<uint32_t>(sample.weight);
   sample.data_src = word(PERF_SAMPLE_DATA_SRC);

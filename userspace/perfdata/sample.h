@@ -23,6 +23,7 @@ struct Sample {
   Bytes raw;
   Bytes registers;      // These are the user registers, and only if the program is 64-bit.
   Bytes stack;          // This is the copy of the user stack.
+  Bytes user_state;     // The part of the body that holds those two, with their sizes.
   uint64_t weight = 0;  // For a WEIGHT_STRUCT this is the first member, the latency.
   uint64_t data_src = 0;
   uint64_t phys_addr = 0;

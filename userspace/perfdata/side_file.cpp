@@ -60,6 +60,11 @@ void decode_chunk(ChunkType type, Bytes data, SideFile& side) {
       side.binaries[build_id] = text;
       break;
     }
+    case ChunkType::kFunctions: {
+      const std::string file = take_part();
+      side.functions[file] = text;
+      break;
+    }
     case ChunkType::kWakeups:
       side.wakeup_chunks.push_back(data);
       break;
@@ -111,9 +116,17 @@ std::optional<SideFile> read_side_file(const Reader& reader, const std::string& 
 }
 
 SideFile take_side_file(Reader& reader, Warnings& warnings) {
-  SideFile side =
-      read_side_file(reader, side_file_path(reader.name()), warnings).value_or(SideFile());
+  const std::string path = side_file_path(reader.name());
+  SideFile side = read_side_file(reader, path, warnings).value_or(SideFile());
   Metadata& meta = reader.meta();
+  const bool should_have_one = !meta.events().empty() && reader.fingerprint() &&
+                               is_written_by_recorder(meta.events().back().attr);
+  if (should_have_one && access(path.c_str(), F_OK) != 0) {
+    warnings.push_back(fmt::format(
+        "{} is missing. It holds the names of functions, and with --transport side also the GPU's "
+        "records and the counters. Keep it beside the recording.",
+        path));
+  }
   if (meta.hostname.empty()) {
     meta.hostname = side.host.name;
     meta.os_release = side.host.kernel_release;

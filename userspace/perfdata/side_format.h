@@ -1,8 +1,8 @@
 // The format of the side file, FILE.weave, and the values that it holds.
 //
 // The side file accompanies the recording FILE. It holds what a report needs and perf does not
-// save: facts about the recorded machine, symbols that will not outlive the job, and the job's own
-// records where no tracepoint could carry them.
+// save: facts about the recorded machine, symbols that will not outlive the job, and, with
+// `--transport side`, the job's own records.
 //
 // The file starts with the 8 bytes "WEAVESID" and a u32 version. A sequence of chunks follows. Each
 // chunk is a u32 type, a u32 size, and that many bytes of data; ChunkType says what the data is.
@@ -39,6 +39,7 @@ enum class ChunkType : uint32_t {
   kPerfMap = 12,          // A pid in decimal, and the text of its /tmp/perf-PID.map.
   kBinary = 13,           // A build id in hex or "[vdso]", and the contents of that binary.
   kWakeups = 14,          // An array of OutsideWakeup.
+  kFunctions = 15,        // A MappedFile's key(), and lines of "OFFSET SIZE NAME" as in a perf map.
 };
 
 // The file holds the next three structs exactly as they are laid out in memory.

@@ -44,8 +44,7 @@ void SideChunks::add_chunk(ChunkType type, std::initializer_list<std::string_vie
   close_chunk(bytes_, start);
 }
 
-void SideChunks::add_fingerprint_of(const std::string& recording) {
-  const uint64_t fingerprint = Reader(recording).fingerprint().value_or(0);
+void SideChunks::add_fingerprint(uint64_t fingerprint) {
   add_chunk(ChunkType::kFingerprint, {bytes_of(fingerprint)});
 }
 
@@ -87,6 +86,10 @@ void SideChunks::add_kernel_symbols(std::string_view kallsyms_lines) {
 
 void SideChunks::add_perf_map(uint32_t pid, std::string_view text) {
   add_chunk(ChunkType::kPerfMap, {std::to_string(pid), text});
+}
+
+void SideChunks::add_functions(std::string_view file_key, std::string_view lines) {
+  add_chunk(ChunkType::kFunctions, {file_key, lines});
 }
 
 void SideChunks::add_binary(std::string_view build_id, std::string_view contents) {
@@ -137,7 +140,7 @@ void write_side_file(const std::string& recording, const SavedMemoryMap& map) {
   SideChunks chunks;
   chunks.add_memory_map(map);
   // The fingerprint comes last, so that a file that is cut short matches no recording.
-  chunks.add_fingerprint_of(recording);
+  chunks.add_fingerprint(Reader(recording).fingerprint().value_or(0));
   NewFile file(side_file_path(recording), 0600);
   file.write(file_header().append(chunks.bytes()));
   file.commit();

@@ -17,8 +17,7 @@ namespace weave::perfdata {
 // Encodes values as chunks, in memory, so that they can be written together.
 class SideChunks {
  public:
-  // Reads the start of the recording at that path. Throws Error if it is not a recording.
-  void add_fingerprint_of(const std::string& recording);
+  void add_fingerprint(uint64_t fingerprint);
   void add_memory_map(const SavedMemoryMap& map);
   void add_host(const RecordedHost& host);
   void add_clocks(const ClockSnapshot& clocks);
@@ -32,6 +31,7 @@ class SideChunks {
 
   void add_kernel_symbols(std::string_view kallsyms_lines);
   void add_perf_map(uint32_t pid, std::string_view text);
+  void add_functions(std::string_view file_key, std::string_view lines);
   void add_binary(std::string_view build_id, std::string_view contents);
 
   // The records of one process go between begin_records() and end_records(), with no other call in

@@ -13,6 +13,9 @@ struct MappedFile {
   std::string path;
   std::string build_id;  // It is in hex, and empty unless perf ran with --buildid-mmap.
   uint64_t inode = 0;
+
+  // Tells this file from any other of the recording.
+  std::string key() const { return (build_id.empty() ? std::to_string(inode) : build_id) + path; }
 };
 
 struct TaskChange {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -94,5 +95,13 @@ void parse_format(const std::string& system, std::string_view format, int long_s
 // Returns the tracepoints by id, which is an event's config. Formats that cannot be read are left
 // out.
 std::map<uint64_t, Tracepoint> parse_tracepoints(Bytes tracing_data);
+
+struct FormatFile {
+  std::string system;
+  std::string text;
+};
+
+// Returns the tracing data with these formats added. It may be empty to begin with. Throws Error.
+std::string add_tracepoints(std::string tracing_data, std::span<const FormatFile> formats);
 
 }  // namespace weave::perfdata

@@ -1,10 +1,10 @@
 #include "record/capture.h"
 
 #include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/utsname.h>
 
 #include <cstdlib>
+#include <set>
+#include <utility>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -13,151 +13,148 @@
 #include "counters/sources/processes.h"
 #include "emit/recorder_api.h"
 #include "record/child.h"
-#include "record/perf_command.h"
-#include "record/ranks.h"
-#include "record/tracefs.h"
-#include "symbols/saved_symbols.h"
 
 namespace weave::record {
 namespace {
 
 using namespace std::chrono_literals;
 
-// perf is made to write its buffers this often, which bounds what is lost if it is killed.
-constexpr uint64_t kPerfFlushIntervalNs = 500'000'000;
+// These three bound what is lost if we are killed, or perf is. The first is how often perf and we
+// write out our buffers. The second is the longest that a record waits for perf to catch up.
+constexpr uint64_t kFlushIntervalNs = 200'000'000;
+constexpr uint64_t kLongestDelayNs = 1'000'000'000;
+constexpr uint64_t kOpenWaitsIntervalNs = 800'000'000;
 
-// The fingerprint covers the first 256 KiB of records, so it is final once perf has written those.
-// They follow a header that grows with the number of CPUs, and this size leaves room for it.
-constexpr off_t kSizeWithFinalFingerprint = 4 << 20;
-
+// Root may also raise the hard limit.
 void raise_descriptor_limit() {
-  rlimit limit{};
+  const rlim_t most = to_number(read_value("/proc/sys/fs/nr_open")).value_or(0);
+  rlimit limit = {.rlim_cur = most, .rlim_max = most};
+  if (most != 0 && setrlimit(RLIMIT_NOFILE, &limit) == 0) return;
   getrlimit(RLIMIT_NOFILE, &limit);
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-off_t size_of_file(const std::string& path) {
-  struct stat status {};
-  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
+std::vector<uint32_t> with_descendants(const std::vector<uint32_t>& pids) {
+  std::vector<uint32_t> all;
+  for (const auto& [pid, depth] : sources::living_members({.roots = pids})) all.push_back(pid);
+  return all;
 }
 
 }  // namespace
 
 Capture::Capture(const RecordJob& job, const std::optional<User>& user)
     : job_(job),
-      permission_(find_permission()),
-      transport_(job.settings.transport, permission_),
+      plan_(job),
       output_(job.settings, user),
-      rings_(wanted_streams(job.settings)) {}
+      container_files_(/*with_binaries=*/plan_.call_graph == CallGraph::kDwarf) {}
 
 Capture::~Capture() = default;
 
 void Capture::prepare_for_command() {
   const config::Settings& settings = job_.settings;
-  // The relay finds us through the same variables as the command, so they are set before its fork.
   export_session();
-  relay_.emplace(transport_.name());
   check_in_.emplace();
   export_adapters(*check_in_, settings.hsa);
   if (!job_.command.empty()) counters::ask_job_to_count(settings);
   // This makes CPython 3.12 and later show its functions in native stacks.
-  if (settings.python && settings.call_graph != "none" && permission_.access != PerfAccess::kNone)
+  if (settings.python && plan_.call_graph != CallGraph::kNone)
     setenv("PYTHONPERFSUPPORT", "1", /*overwrite=*/0);
 
-  const std::string& reasons = transport_.fallback_reasons();
-  print_message(fmt::format("recording to {}; transport: {}{}", output_.path(), transport_.name(),
-                            reasons.empty() ? "" : " (" + reasons + ")"));
+  const std::string& reasons = plan_.transport.fallback_reasons();
+  print_message(fmt::format("recording to {}; transport: {}{}", output_.path(),
+                            plan_.transport.name(), reasons.empty() ? "" : " (" + reasons + ")"));
 }
 
 // Tells libweave, in every process that we start from now on, how to reach this recorder.
 void Capture::export_session() const {
+  const ChosenTransport& transport = plan_.transport;
   setenv(emit::kSessionVariable, session_.path().c_str(), 1);
-  setenv(emit::kTransportVariable, transport_.name().c_str(), 1);
+  setenv(emit::kTransportVariable,
+         transport.uses_rings() ? emit::kRingTransportName : transport.name().c_str(), 1);
+  setenv(emit::kStreamsVariable, std::to_string(plan_.wanted_streams()).c_str(), 1);
 }
 
 void Capture::attach(const std::vector<uint32_t>& pids) {
+  pids_ = pids;
+  is_before_exec_ = job_.pids.empty() && !pids.empty();
   try {
     raise_descriptor_limit();
-    PerfTarget target;
-    target.is_before_exec = job_.pids.empty() && !pids.empty();
-    // perf follows children that are born later, but must be told of those that exist already.
-    for (const auto& [pid, depth] : sources::living_members({.roots = pids}))
-      target.pids.push_back(std::to_string(pid));
-    if (!target.pids.empty() && !transport_.is_side())
-      target.pids.push_back(std::to_string(relay_->pid()));
-    const PerfCommand command = make_perf_command(job_.settings, permission_, transport_, target);
-
-    write_preamble(command.tracepoints);
-    if (transport_.is_side()) receive_relay_ring();
+    const PerfCommand command = make_perf_command(plan_, prepare_target());
+    if (command.misses_new_threads) {
+      print_message(
+          "warning: perf cannot follow this many threads on every CPU, so threads that "
+          "start from now on get no CPU samples. Root has no such limit.");
+    }
+    stream_.emplace();
     // perf is slow to start, so the sources are opened in the meantime.
-    if (permission_.access != PerfAccess::kNone) perf_.emplace(command.argv);
-    start_sampler(pids);
+    if (plan_.permission.access != PerfAccess::kNone) perf_.emplace(command.argv, *stream_);
+    start_sampler();
     if (perf_) wait_for_perf();
-    if (!perf_) output_.write_empty_recording();
+    if (!perf_) stream_.emplace();
+    merger_.emplace(job_, plan_, command, wait_tracer_ != nullptr, *stream_, output_);
   } catch (const Error& error) {
     note_failure(error.what());
   }
 }
 
-// perf saves the host and the tracepoints' formats only when it exits. We save them at the start,
-// so that the recording can be read even if perf is killed.
-void Capture::write_preamble(const std::vector<std::string>& tracepoints) {
-  perfdata::SideChunks chunks;
-  utsname host{};
-  uname(&host);
-  chunks.add_host({.name = host.nodename, .kernel_release = host.release, .arch = host.machine});
-  // CLOCK_BOOTTIME is read first, as it is wherever else we compare clocks.
-  chunks.add_clocks({.boottime = now_ns(),
-                     .monotonic = clock_ns(CLOCK_MONOTONIC),
-                     .realtime = clock_ns(CLOCK_REALTIME)});
-  if (const std::optional<uint32_t> rank = own_rank()) chunks.add_rank(*rank);
-  for (const std::string& name : tracepoints)
-    chunks.add_tracepoint_format(name.substr(0, name.find(':')), tracepoint_format(name));
-  if (job_.memory_map) chunks.add_memory_map(*job_.memory_map);
-  if (transport_.is_side()) Rings::add_formats(chunks);
-  output_.append(chunks);
+// Without the cgroup or the tracer the same things are recorded, at a higher cost to the job.
+PerfTarget Capture::prepare_target() {
+  PerfTarget target;
+  try {
+    if (plan_.wants_cgroup()) target.cgroup = cgroup_.emplace(pids_).name();
+  } catch (const Error& error) {
+    print_message(fmt::format("note: each thread gets perf events of its own: {}", error.what()));
+  }
+  // Children that are born later are followed anyway, but not those that exist already.
+  const std::vector<uint32_t> members = with_descendants(pids_);
+  for (const uint32_t pid : members) {
+    target.pids.push_back(std::to_string(pid));
+    target.threads += list_folder(fmt::format("/proc/{}/task", pid)).size();
+  }
+  try {
+    if (plan_.wants_wait_tracer()) {
+      wait_tracer_ = WaitTracer::open(
+          members, [this](Bytes message) { merger_->waits().add_message(message); });
+    }
+  } catch (const Error& error) {
+    print_message(fmt::format("note: every wait gets a short stack from perf: {}", error.what()));
+  }
+  target.has_wait_tracer = wait_tracer_ != nullptr;
+  return target;
 }
 
-// A process hands over its ring when it first emits. We make the relay do so now, while nothing
-// else is waiting for us. The record itself is dropped, since we are not recording yet.
-void Capture::receive_relay_ring() {
-  emit_recording_state(false);
-  relay_->wait_until_emitted();
-  serve_requests();
-}
-
-void Capture::start_sampler(const std::vector<uint32_t>& pids) {
+void Capture::start_sampler() {
   sources::OnWakeup on_wakeup;
-  if (perf_ && job_.settings.scheduling) {
+  if (perf_ && job_.settings.scheduling && !wait_tracer_) {
     on_wakeup = [this](const perfdata::OutsideWakeup& wakeup) {
-      const std::lock_guard lock(wakeups_mutex_);
-      wakeups_.push_back(wakeup);
+      const std::lock_guard lock(inbox_mutex_);
+      inbox_.wakeups.push_back(wakeup);
     };
   }
-  const auto send = [this](std::span<const weave_source_record> records) {
-    relay_->send(records);
-    container_files_.note_active_processes(records);
+  const auto send = [this](std::span<const weave_source_record> readings) {
+    const std::lock_guard lock(inbox_mutex_);
+    inbox_.readings.insert(inbox_.readings.end(), readings.begin(), readings.end());
   };
-  sampler_.emplace(counters::open_sources(job_.settings, pids, on_wakeup),
+  sampler_.emplace(counters::open_sources(job_.settings, pids_, on_wakeup),
                    job_.settings.sampler_cpus, send);
 }
 
-// Returns once perf answers its first command. If perf has exited instead, an unprivileged user can
-// still get the GPU's records and the counters, so we go on without it. With privilege, or with
-// arguments that the user gave for perf, its failure is an error.
+// If perf does not start, an unprivileged user can still get the GPU's records and the counters, so
+// we go on without it. With privilege, or with arguments that the user gave for perf, its failure
+// is an error.
 void Capture::wait_for_perf() {
-  if (perf_->disable()) return;
-  const std::string why = perf_->stop();
+  if (perf_->wait_for_start()) return;
+  const std::string why = perf_->stop().failure;
   perf_.reset();
-  if (permission_.access == PerfAccess::kTracepoints || !job_.settings.perf_arguments.empty())
-    throw Error("{}", why.empty() ? "perf ended at once" : why);
-  permission_ = {.access = PerfAccess::kNone,
-                 .remedy = "perf would not start for this user; use sudo"};
+  if (plan_.permission.access == PerfAccess::kTracepoints || !job_.settings.perf_arguments.empty())
+    throw Error("{}", why.empty() ? "perf did not start" : why);
+  plan_.permission = {.access = PerfAccess::kNone,
+                      .remedy = "perf would not start for this user; use sudo"};
 }
 
 void Capture::set_recording(bool recording) {
-  if (recording == recording_ || !sampler_) return;
+  if (recording == recording_ || !merger_) return;
   if (recording) {
     resume();
   } else {
@@ -165,61 +162,95 @@ void Capture::set_recording(bool recording) {
   }
 }
 
-// perf and the rings are turned on before the sampler, so that its first readings are recorded.
+// The processes are described after perf is enabled, so that no change falls between the two.
 void Capture::resume() {
-  if (perf_) perf_->enable();
-  drain_to_side_file();  // This discards what arrived during the pause.
+  drain();  // This discards what arrived during the pause.
   recording_ = true;
-  if (was_paused_) emit_recording_state(true);
+  const uint64_t resumed_at = merger_->resume();
+  if (perf_ && !perf_->set_enabled(true))
+    print_message("warning: perf does not answer, and will record only once it does");
+  if (wait_tracer_) wait_tracer_->set_recording(true);
+  for (const uint32_t pid : plan_.follows_job ? with_descendants(pids_) : sources::all_pids())
+    merger_->describe_process(pid, is_before_exec_ && pid == pids_[0], resumed_at);
+  if (was_paused_) mark_recording_state(true);
   sampler_->set_recording(true);
-  relay_->wait_until_emitted();
 }
 
-// perf and the rings are turned off after the sampler, so that its last readings are recorded.
 void Capture::pause() {
-  emit_recording_state(false);
+  mark_recording_state(false);
   sampler_->set_recording(false);
-  relay_->wait_until_emitted();
-  drain_to_side_file();
-  if (perf_ && !perf_->disable_with_timeout())
+  stop_tracing_waits();
+  drain();
+  merger_->pause();
+  if (perf_ && !perf_->set_enabled(false))
     print_message("warning: perf cannot keep up, and will pause only once it has caught up");
   recording_ = false;
   was_paused_ = true;
 }
 
+void Capture::stop_tracing_waits() {
+  if (!wait_tracer_) return;
+  wait_tracer_->set_recording(false);
+  try {
+    wait_tracer_->report_open_waits(UINT64_MAX);
+  } catch (const Error& error) {
+    note_failure(error.what());
+  }
+}
+
 // A report learns from this gauge when each pause began and ended.
-void Capture::emit_recording_state(bool recording) {
+void Capture::mark_recording_state(bool recording) {
   weave_source_record record{};
   record.ts = now_ns();
   record.value = recording ? 1 : 0;
   record.flags = WEAVE_SAMPLE_GAUGE;
   set_text(record.source, WEAVE_RECORDER_SOURCE);
   set_text(record.name, "recording");
-  relay_->send({&record, 1});
+  merger_->add_readings({&record, 1});
 }
 
 std::vector<pollfd> Capture::descriptors() const {
-  return {poll_for_input(session_.fd()), poll_for_input(check_in_->socket().get()),
-          poll_for_input(perf_ ? perf_->messages_fd() : -1)};
+  std::vector<pollfd> fds = {poll_for_input(check_in_->socket().get())};
+  for (const int fd : session_.descriptors()) fds.push_back(poll_for_input(fd));
+  if (perf_)
+    fds.insert(fds.end(), {poll_for_input(perf_->messages_fd()), poll_for_input(stream_->fd())});
+  return fds;
 }
 
-// Writers do not wake us, so their rings must be drained often enough that they do not fill.
-std::chrono::milliseconds Capture::serve_interval() const { return rings_.empty() ? 250ms : 20ms; }
-
-bool Capture::owns_process(pid_t pid) const {
-  return pid == relay_->pid() || (perf_ && pid == perf_->pid());
+// Nothing that writes to a ring wakes us, so we must come often enough that none of them fills.
+std::chrono::milliseconds Capture::serve_interval() const {
+  return rings_.empty() && !wait_tracer_ ? 200ms : 25ms;
 }
 
 void Capture::serve() {
   serve_requests();
   check_in_->receive();
-  drain_to_side_file();
-  const uint64_t max_size = job_.settings.max_size;
-  if (max_size != 0 && output_.total_size() >= max_size) ended_by_ = "--max-size";
-  // Without perf there are no stacks, and so no need for a container's symbols.
-  if (!perf_) return;
-  container_files_.open_new_files();
-  serve_perf();
+  if (!merger_) return;
+  const bool is_periodic_work_due = now_ns() - periodic_work_at_ >= kFlushIntervalNs;
+  if (is_periodic_work_due) do_periodic_work();
+  if (perf_) serve_perf();
+  drain();
+  const uint64_t now = merger_->clock().now();
+  merger_->advance_to(perf_ ? std::max(perf_written_until_, now - kLongestDelayNs) : now);
+  if (is_periodic_work_due) merger_->flush();
+
+  note_failure(merger_->failure());
+  note_failure(stream_->failure());
+  if (ended_by_.empty()) ended_by_ = merger_->limit_reached();
+}
+
+void Capture::do_periodic_work() {
+  periodic_work_at_ = now_ns();
+  rings_.find_abandoned();
+  if (perf_) perf_written_until_ = perf_->flush(merger_->clock().now());
+  const uint64_t now = merger_->clock().boottime_now();
+  if (!wait_tracer_ || !recording_ || now - open_waits_reported_at_ < kOpenWaitsIntervalNs) return;
+  open_waits_reported_at_ = now;
+  try {
+    wait_tracer_->report_open_waits(now - kFlushIntervalNs);
+  } catch (const Error& error) {
+    note_failure(error.what());
+  }
 }
 
 void Capture::serve_requests() {
@@ -231,73 +262,80 @@ void Capture::serve_requests() {
                       }});
 }
 
+// perf exits by itself when the threads that it was attached to have ended, or have run a setuid
+// program. The recording goes on without it.
 void Capture::serve_perf() {
+  stream_->read();
   perf_->forward_messages();
-  if (perf_->has_ended() && ended_by_.empty()) ended_by_ = "perf";
-  const uint64_t now = now_ns();
-  if (now - perf_flushed_at_ < kPerfFlushIntervalNs) return;
-  perf_flushed_at_ = now;
-  perf_->flush();
-  // The fingerprint is written as early as it can be, in case we are killed.
-  if (has_fingerprint_ || size_of_file(output_.partial_path()) <= kSizeWithFinalFingerprint) return;
-  try {
-    write_fingerprint();
-  } catch (const Error& error) {
-    note_failure(error.what());
-  }
+  if (!perf_->has_ended()) return;
+  const PerfProcess::Outcome outcome = perf_->stop();
+  perf_.reset();
+  note_failure(outcome.failure);
+  if (outcome.was_interrupted && ended_by_.empty()) ended_by_ = "a signal to perf";
 }
 
-// Empties the rings and the list of wake-ups. What they held is saved only while we are recording.
-void Capture::drain_to_side_file() {
-  drained_.clear();
-  rings_.drain(drained_);
-  std::vector<perfdata::OutsideWakeup> wakeups;
+void Capture::drain() {
+  merger_->drain(rings_);
+  if (wait_tracer_) {
+    wait_tracer_->drain();
+    merger_->waits().end_batch();
+  }
+  Inbox inbox;
   {
-    const std::lock_guard lock(wakeups_mutex_);
-    wakeups.swap(wakeups_);
+    const std::lock_guard lock(inbox_mutex_);
+    std::swap(inbox, inbox_);
   }
-  if (!recording_ || !failure_.empty()) return;
-  try {
-    output_.append(drained_);
-    if (wakeups.empty()) return;
-    perfdata::SideChunks chunks;
-    chunks.add_wakeups(wakeups);
-    output_.append(chunks);
-  } catch (const Error& error) {
-    note_failure(error.what());
-  }
+  if (recording_) merger_->add_wakeups(inbox.wakeups);
+  if (inbox.readings.empty()) return;
+  merger_->add_readings(inbox.readings);
+  watch_processes(inbox.readings);
 }
 
-void Capture::write_fingerprint() {
-  has_fingerprint_ = true;
-  perfdata::SideChunks chunks;
-  chunks.add_fingerprint_of(output_.partial_path());
-  output_.append(chunks);
+// A process has a reading only if it has run. In such a reading, the device is the pid.
+void Capture::watch_processes(const std::vector<weave_source_record>& readings) {
+  std::set<uint32_t> active_pids;
+  for (const weave_source_record& reading : readings) {
+    if ((reading.flags & WEAVE_SAMPLE_PROCESS) != 0) active_pids.insert(reading.device);
+  }
+  if (active_pids.empty()) return;
+  container_files_.open_new_files(active_pids);
+  for (const uint32_t pid : active_pids) {
+    if (!cgroup_ || has_warned_of_escape_ || job_.settings.processes.contains(pid)) continue;
+    if (!cgroup_->has_left(pid)) continue;
+    has_warned_of_escape_ = true;
+    print_message(
+        fmt::format("warning: process {} has moved to another cgroup, where perf does "
+                    "not see it. Record with --no-tracing.cgroup to follow it.",
+                    pid));
+  }
 }
 
 RecordResult Capture::finish(const std::string& failure) {
   output_.announce_end();
   RecordResult result;
-  result.path = output_.partial_path();
   result.ended_by = ended_by_;
-  result.permission = permission_;
-
-  serve_requests();
-  if (sampler_) {
+  result.permission = plan_.permission;
+  if (merger_) {
+    serve_requests();
     sampler_->set_recording(false);
-    relay_->wait_until_emitted();
-    drain_to_side_file();
+    stop_tracing_waits();
+    rings_.find_abandoned();
+    drain();
     result.sources = sampler_->outcomes();
     sampler_.reset();
+    if (perf_) note_failure(perf_->stop().failure);
+    note_failure(stream_->failure());
   }
-  if (perf_) note_failure(perf_->stop());
   note_failure(failure);
 
   try {
-    complete_side_file(result.sources);
-    if (failure_.empty()) {
-      output_.commit();
-      result.path = output_.path();
+    if (!merger_ || (!failure.empty() && is_before_exec_)) {
+      output_.discard();
+    } else {
+      result.path = output_.partial_path();
+      complete_files(result.sources);
+      if (failure_.empty()) output_.commit();
+      if (failure_.empty()) result.path = output_.path();
     }
   } catch (const Error& error) {
     note_failure(error.what());
@@ -308,19 +346,21 @@ RecordResult Capture::finish(const std::string& failure) {
 }
 
 // Each part is written by itself and the small ones come first, so that a full disk keeps the most.
-void Capture::complete_side_file(const std::vector<SourceOutcome>& sources) {
+// A container's perf map comes after the host's, and so replaces it.
+void Capture::complete_files(const std::vector<SourceOutcome>& sources) {
+  perfdata::SideChunks absences;
   for (const SourceOutcome& source : sources) {
-    if (source.present) continue;
-    perfdata::SideChunks absence;
-    absence.add_absence({.stream = source.name, .cause = source.text});
-    output_.append(absence);
+    if (!source.present) absences.add_absence({.stream = source.name, .cause = source.text});
   }
-  if (!has_fingerprint_) write_fingerprint();
-  container_files_.save(output_);
-  if (!perf_) return;
-  perfdata::SideChunks symbols;
-  symbols::save_symbols(output_.partial_path(), symbols);
-  output_.append(symbols);
+  try {
+    output_.append(absences);
+  } catch (const Error& error) {
+    note_failure(error.what());
+  }
+  merger_->finish();
+  note_failure(merger_->failure());
+  container_files_.save(
+      [&](const perfdata::SideChunks& file) { merger_->append_if_allowed(file); });
 }
 
 // An empty text is no failure.

@@ -1,29 +1,32 @@
-// Connects everything that writes one recording.
+// Connects everything that makes one recording.
 //
-// Stock perf writes the recording itself. The job's records reach perf through a tracepoint or, on
-// the side transport, reach the side file through shared rings. The sampler reads the counter
-// sources, and the relay emits those readings by the same route as the job's records.
+// Stock perf takes the CPU samples, and sends them to us through a pipe. The job's records come
+// through rings in shared memory, or else through tracepoints and perf. BPF programs report the
+// job's waits, and the sampler reads the counter sources. merger.h writes all of that.
 #pragma once
 
 #include <poll.h>
 
 #include <chrono>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "perfdata/side_writer.h"
 #include "record/adapters.h"
-#include "record/chosen_transport.h"
 #include "record/container_files.h"
+#include "record/job_cgroup.h"
+#include "record/merger.h"
 #include "record/output.h"
 #include "record/perf_process.h"
+#include "record/perf_stream.h"
+#include "record/plan.h"
 #include "record/record.h"
-#include "record/relay.h"
 #include "record/rings.h"
 #include "record/sampler.h"
 #include "record/session_socket.h"
+#include "record/wait_tracer.h"
 
 namespace weave::record {
 
@@ -36,12 +39,13 @@ class Capture {
   Capture(const RecordJob& job, const std::optional<User>& user);
   ~Capture();
 
-  // Starts the relay, and sets the environment variables that the command must inherit in order to
-  // load the adapters and reach us. Throws Error.
+  // Sets the environment variables that the command must inherit in order to load the adapters and
+  // reach us. Throws Error.
   void prepare_for_command();
 
   // Starts perf and the sources, paused, on these processes or, with none, on the whole machine.
   void attach(const std::vector<uint32_t>& pids);
+  void note_command_started() { is_before_exec_ = false; }
   void set_recording(bool recording);
 
   // Call serve() when one of descriptors() is readable, and at least once per serve_interval().
@@ -51,7 +55,7 @@ class Capture {
 
   bool has_started() const { return recording_ || was_paused_; }
   bool has_ended() const { return !failure_.empty() || !ended_by_.empty(); }
-  bool owns_process(pid_t pid) const;
+  bool owns_process(pid_t pid) const { return perf_ && pid == perf_->pid(); }
   void announce_end() { output_.announce_end(); }
 
   // Stops everything and completes the files. They keep their partial names if the capture has
@@ -59,43 +63,55 @@ class Capture {
   RecordResult finish(const std::string& failure);
 
  private:
+  // What the sampler's threads leave for the main one.
+  struct Inbox {
+    std::vector<weave_source_record> readings;
+    std::vector<perfdata::OutsideWakeup> wakeups;
+  };
+
   void export_session() const;
-  void write_preamble(const std::vector<std::string>& tracepoints);
-  void receive_relay_ring();
-  void start_sampler(const std::vector<uint32_t>& pids);
+  PerfTarget prepare_target();
+  void start_sampler();
   void wait_for_perf();
   void resume();
   void pause();
-  void emit_recording_state(bool recording);
+  void stop_tracing_waits();
+  void mark_recording_state(bool recording);
   void serve_requests();
   void serve_perf();
-  void drain_to_side_file();
-  void write_fingerprint();
-  void complete_side_file(const std::vector<SourceOutcome>& sources);
+  void do_periodic_work();
+  void drain();
+  void watch_processes(const std::vector<weave_source_record>& readings);
+  void complete_files(const std::vector<SourceOutcome>& sources);
   void note_failure(const std::string& failure);
 
   // Members are destroyed from the last to the first, so each may use those above it.
   const RecordJob& job_;
-  Permission permission_;
-  ChosenTransport transport_;
+  Plan plan_;
   OutputFiles output_;
   SessionSocket session_;
-  std::optional<Relay> relay_;
   std::optional<CheckInSocket> check_in_;
   Rings rings_;
-  perfdata::SideChunks drained_;  // Kept between calls so that its memory is reused.
   ContainerFiles container_files_;
-  std::mutex wakeups_mutex_;
-  std::vector<perfdata::OutsideWakeup> wakeups_;  // A sampler thread appends to this.
-  std::optional<PerfProcess> perf_;               // Empty if perf cannot run here.
+  std::vector<uint32_t> pids_;
+  std::optional<JobCgroup> cgroup_;
+  std::optional<PerfStream> stream_;
+  std::optional<Merger> merger_;  // Empty if attach() has failed.
+  std::unique_ptr<WaitTracer> wait_tracer_;
+  std::optional<PerfProcess> perf_;  // Empty if perf cannot run here, or has ended.
+  std::mutex inbox_mutex_;
+  Inbox inbox_;
   std::optional<Sampler> sampler_;
 
+  bool is_before_exec_ = false;
   bool recording_ = false;
   bool was_paused_ = false;
-  bool has_fingerprint_ = false;
-  uint64_t perf_flushed_at_ = 0;
-  std::string failure_;   // The first failure, since later ones usually follow from it.
-  std::string ended_by_;  // See RecordResult.
+  bool has_warned_of_escape_ = false;
+  uint64_t periodic_work_at_ = 0;
+  uint64_t open_waits_reported_at_ = 0;
+  uint64_t perf_written_until_ = 0;  // On perf's clock.
+  std::string failure_;              // The first failure, since later ones usually follow from it.
+  std::string ended_by_;             // See RecordResult.
 };
 
 }  // namespace weave::record

@@ -12,6 +12,7 @@
 #include "base/signals.h"
 #include "base/strings.h"
 #include "base/text.h"
+#include "counters/sources/processes.h"
 
 namespace weave::record {
 namespace {
@@ -47,6 +48,12 @@ void forward_signals(const Signals& signals, pid_t child) {
 }
 
 }  // namespace
+
+bool is_running(uint32_t pid) {
+  const auto stat = sources::read_process_stat(pid);
+  // A process whose main thread has exited shows as a zombie even while its other threads run.
+  return stat && (stat->state != 'Z' || list_folder(fmt::format("/proc/{}/task", pid)).size() > 1);
+}
 
 std::string find_on_path(const std::string& program) {
   const char* path = getenv("PATH");

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/types.h>
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
@@ -18,6 +19,9 @@ inline constexpr int kStatusNotFound = 127;
 
 // Turns a status from wait() into the exit status that a shell would report.
 int shell_status(int wait_status);
+
+// Returns false for a process that has exited, even if it has not been reaped.
+bool is_running(uint32_t pid);
 
 // Returns the file that the shell would run, or `program` unchanged if there is none.
 std::string find_on_path(const std::string& program);

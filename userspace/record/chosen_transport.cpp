@@ -10,8 +10,8 @@
 namespace weave::record {
 namespace {
 
-// "auto" tries them in this order. The last needs no privilege and always works.
-constexpr const char* kTransports[] = {"module", "user_events", "uprobes", "side"};
+// "auto" tries them in this order. The last two need no privilege and always work.
+constexpr const char* kTransports[] = {"module", "user_events", "uprobes", "shm", "side"};
 
 }  // namespace
 
@@ -37,7 +37,7 @@ ChosenTransport::ChosenTransport(const std::string& wanted, const Permission& pe
 ChosenTransport::~ChosenTransport() = default;
 
 std::string ChosenTransport::try_to_open(const std::string& name, const Permission& permission) {
-  if (name == "side") return "";
+  if (name == "shm" || name == "side") return "";
   if (permission.access != PerfAccess::kTracepoints) return permission.remedy;
   if (name == "uprobes") {
     if (const std::string reason = UprobeGroup::why_unavailable(); !reason.empty())

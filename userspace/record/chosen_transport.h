@@ -18,13 +18,14 @@ void leave_outer_session();
 
 class ChosenTransport {
  public:
-  // `wanted` is a transport's name, or "auto" for the best that works here. Throws Error if a
-  // transport that was asked for by name does not work.
+  // `wanted` is a transport's name, or "auto" for the first that works, with tracepoints first.
+  // Throws Error if a transport that was asked for by name does not work.
   ChosenTransport(const std::string& wanted, const Permission& permission);
   ~ChosenTransport();
 
   const std::string& name() const { return name_; }
-  // The side transport is the only one that does not go through tracepoints and perf.
+  // These two do not go through tracepoints and perf. They differ only in the file that they fill.
+  bool uses_rings() const { return name_ == "shm" || is_side(); }
   bool is_side() const { return name_ == "side"; }
   // Why "auto" passed over the better transports. Empty if it did not.
   const std::string& fallback_reasons() const { return fallback_reasons_; }

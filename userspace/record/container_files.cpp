@@ -11,8 +11,6 @@
 #include "base/elf_file.h"
 #include "base/error.h"
 #include "base/strings.h"
-#include "perfdata/side_writer.h"
-#include "record/output.h"
 
 namespace weave::record {
 namespace {
@@ -67,19 +65,8 @@ struct ContainerFiles::Process {
   }
 };
 
-ContainerFiles::ContainerFiles() = default;
+ContainerFiles::ContainerFiles(bool with_binaries) : with_binaries_(with_binaries) {}
 ContainerFiles::~ContainerFiles() = default;
-
-void ContainerFiles::note_active_processes(std::span<const weave_source_record> records) {
-  uint32_t previous_pid = 0;
-  for (const weave_source_record& record : records) {
-    // In a per-process record the device is the pid, and one process's records come together.
-    if ((record.flags & WEAVE_SAMPLE_PROCESS) == 0 || record.device == previous_pid) continue;
-    previous_pid = record.device;
-    const std::lock_guard lock(mutex_);
-    active_pids_.insert(record.device);
-  }
-}
 
 // A process that is starting up may still be entering its container or loading libraries, so it is
 // due whenever it is active. After that it is due once per recheck interval. To time the interval,
@@ -93,12 +80,7 @@ bool ContainerFiles::is_due(uint32_t pid, uint64_t now) {
   return true;
 }
 
-void ContainerFiles::open_new_files() {
-  std::set<uint32_t> active_pids;
-  {
-    const std::lock_guard lock(mutex_);
-    active_pids.swap(active_pids_);
-  }
+void ContainerFiles::open_new_files(const std::set<uint32_t>& active_pids) {
   const uint64_t now = now_ns();
   // We are not told when a process exits, so those that have gone quiet are forgotten.
   std::erase_if(aged_from_, [&](const auto& entry) {
@@ -114,7 +96,7 @@ void ContainerFiles::open_new_files() {
     if (!root || stat(folder.c_str(), &status) != 0) continue;
     const Process process = {
         .pid = pid, .proc_folder = folder, .root = std::move(root), .user = status.st_uid};
-    open_binaries(process);
+    if (with_binaries_) open_binaries(process);
     open_perf_map(process);
   }
 }
@@ -154,11 +136,11 @@ void ContainerFiles::open_perf_map(const Process& process) {
   }
 }
 
-void ContainerFiles::save(OutputFiles& output) const {
+void ContainerFiles::save(const std::function<void(const perfdata::SideChunks&)>& append) const {
   for (const auto& [pid, fd] : perf_maps_) {
     perfdata::SideChunks chunk;
     chunk.add_perf_map(pid, read_all(fd, "a perf map"));
-    output.append(chunk);
+    append(chunk);
   }
   off_t total_size = 0;
   for (const auto& [device_and_inode, fd] : binaries_) {
@@ -171,7 +153,7 @@ void ContainerFiles::save(OutputFiles& output) const {
     if (total_size > kMaxTotalBinarySize) continue;
     perfdata::SideChunks chunk;
     chunk.add_binary(elf->build_id(), contents);
-    output.append(chunk);
+    append(chunk);
   }
 }
 

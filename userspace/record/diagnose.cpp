@@ -50,7 +50,14 @@ std::optional<std::string> diagnose(const CheckIns& check_ins, const std::string
     return fmt::format("no adapter checked in from {}, so no GPU work was traced. Most likely {}",
                        program, why_no_adapter(program));
   }
+  constexpr uint32_t kGpuStreams =
+      stream_bit(WEAVE_STREAM_AMD_DISPATCH) | stream_bit(WEAVE_STREAM_AMD_HIP_API) |
+      stream_bit(WEAVE_STREAM_AMD_HSA_API) | stream_bit(WEAVE_STREAM_DISPATCH) |
+      stream_bit(WEAVE_STREAM_API) | stream_bit(WEAVE_STREAM_COPY);
+  const bool had_listener = (check_ins.listened_streams & kGpuStreams) != 0;
   if (check_ins.transport_error == ENOENT) {
+    // Without the module, a recorder can still attach by uprobes or user_events.
+    if (had_listener) return std::nullopt;
     return fmt::format(
         "GPU work was not traced: {} is missing. Run 'sudo modprobe weave_pmu', or use 'perf weave "
         "record', which needs no module.",
@@ -65,11 +72,7 @@ std::optional<std::string> diagnose(const CheckIns& check_ins, const std::string
     return fmt::format("GPU work was not traced: {}: {}", kDevice,
                        strerror(check_ins.transport_error));
   }
-  constexpr uint32_t kGpuStreams =
-      stream_bit(WEAVE_STREAM_AMD_DISPATCH) | stream_bit(WEAVE_STREAM_AMD_HIP_API) |
-      stream_bit(WEAVE_STREAM_AMD_HSA_API) | stream_bit(WEAVE_STREAM_DISPATCH) |
-      stream_bit(WEAVE_STREAM_API) | stream_bit(WEAVE_STREAM_COPY);
-  if ((check_ins.listened_streams & kGpuStreams) == 0 && !check_ins.listener_came_later) {
+  if (!had_listener && !check_ins.listener_came_later) {
     return "nobody recorded the GPU's events. Use: perf record -e 'weave:*' -e 'amdgpu_pmu:*' -- "
            "perf weave run -- CMD";
   }

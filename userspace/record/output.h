@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -23,25 +24,30 @@ class OutputFiles {
 
   const std::string& path() const { return path_; }
   const std::string& partial_path() const { return partial_path_; }
-  uint64_t total_size() const;
+  const Fd& recording() const { return recording_; }
+  uint64_t side_file_size() const { return static_cast<uint64_t>(side_file_->size()); }
+  uid_t owner() const { return user_ ? user_->uid : geteuid(); }
 
   // Appends to the side file. If it throws Error, the file is left as it was.
-  void append(const perfdata::SideChunks& chunks) { side_file_.append(chunks); }
-
-  // Writes a recording without samples. A side file must belong to a recording, even where perf
-  // cannot run.
-  void write_empty_recording();
+  void append(const perfdata::SideChunks& chunks) { side_file_->append(chunks); }
 
   // Makes a report that starts from now on wait until we have finished.
   void announce_end();
 
   // Gives the files their final names. An earlier FILE becomes FILE.old, as it does with perf.
   void commit();
+  // Removes both files, for a run that has failed before it recorded anything.
+  void discard();
 
  private:
+  void create(const std::string& folder);
+  void with_creators_access(const std::function<void()>& work) const;
+
+  std::optional<User> user_;
+  bool is_created_by_user_ = false;
   std::string path_;
   std::string partial_path_;
-  perfdata::SideWriter side_file_;
+  std::optional<perfdata::SideWriter> side_file_;
   Fd recording_;
 };
 

@@ -1,5 +1,6 @@
 #include "record/perf_command.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,20 +8,19 @@
 #include <cctype>
 #include <initializer_list>
 
+#include "base/file.h"
 #include "base/schema.h"
 #include "base/strings.h"
 #include "config/settings.h"
 #include "emit/adapter_api.h"
-#include "perfdata/side_paths.h"
-#include "record/chosen_transport.h"
-#include "record/perf_options.h"
-#include "record/permission.h"
+#include "record/plan.h"
+#include "record/ranks.h"
 #include "record/tracefs.h"
 
 namespace weave::record {
 namespace {
 
-using config::Settings;
+constexpr uint64_t kKiB = 1 << 10, kMiB = 1 << 20;
 
 // Selects threads that block: the bits are those of the states S (1), D (2) and I (128). A thread
 // that is preempted needs no stack, and perf's switch records tell of it anyway.
@@ -29,94 +29,176 @@ constexpr const char* kBlockedThreadFilter = "prev_state & 131";
 // A wake-up needs only the kernel's stack. Its event uses the same kind of call graph as the
 // others, and so must still copy a few bytes of the user's stack.
 constexpr uint64_t kSmallestStackCopy = 8;
+// A copy that stays in the recording, or that is taken at each sleep, has to be small.
+constexpr uint64_t kSmallStackCopy = 4 * kKiB;
+constexpr uint64_t kWholeStackCopy = 32 * kKiB;
 
-void add_arguments(PerfCommand& command, std::initializer_list<std::string> arguments) {
-  for (const std::string& argument : arguments) command.argv.push_back(argument);
+// On a pipe, perf lists all ids of an event in one record, whose size has 16 bits. It has an id for
+// each CPU and each thread that it attaches to.
+constexpr uint64_t kMaxIdsOfEvent = 8000;
+
+uint64_t system_value(int name) { return static_cast<uint64_t>(sysconf(name)); }
+
+// Returns how much we may lock without leaving another rank's perf short. All processes of a user
+// share one allowance from perf_event_mlock_kb. Beyond that, each has its own RLIMIT_MEMLOCK.
+uint64_t lockable_bytes(const Permission& permission) {
+  if (permission.may_lock_any_memory) return UINT64_MAX;
+  rlimit own{};
+  getrlimit(RLIMIT_MEMLOCK, &own);
+  const uint64_t shared =
+      to_number(read_value("/proc/sys/kernel/perf_event_mlock_kb")).value_or(0) * kKiB *
+      system_value(_SC_NPROCESSORS_ONLN);
+  return std::max<uint64_t>(own.rlim_cur, shared / local_rank_count());
 }
 
-// `terms` are those that perf takes between slashes. They and the filter may be empty.
-void add_tracepoint(PerfCommand& command, const std::string& name, const std::string& terms = "",
-                    const std::string& filter = "") {
-  add_arguments(command, {"-e", terms.empty() ? name : fmt::format("{}/{}/", name, terms)});
-  if (!filter.empty()) add_arguments(command, {"--filter", filter});
-  for (const std::string& earlier : command.tracepoints) {
-    if (earlier == name) return;
+// Returns the size of each of perf's rings. For CPU samples alone, a small one holds a quarter of a
+// second. A tenth of a second of tracepoints with stacks needs much more.
+uint64_t choose_ring_bytes(const Plan& plan, bool has_tracepoints, uint64_t rings) {
+  const uint64_t page = system_value(_SC_PAGESIZE);
+  if (plan.settings.ring_bytes != 0) return std::bit_ceil(std::max(plan.settings.ring_bytes, page));
+  const uint64_t for_host = std::min(system_value(_SC_PHYS_PAGES) * page / 64, 1024 * kMiB);
+  const uint64_t wanted = std::clamp(for_host / local_rank_count() / rings, 512 * kKiB,
+                                     has_tracepoints ? 64 * kMiB : 2 * kMiB);
+  // Each ring also locks one page for its header.
+  const uint64_t allowed = std::max(lockable_bytes(plan.permission) / rings, 2 * page) - page;
+  return std::bit_floor(std::min(wanted, allowed));
+}
+
+class CommandBuilder {
+ public:
+  CommandBuilder(const Plan& plan, const PerfTarget& target)
+      : plan_(plan), settings_(plan.settings), target_(target) {}
+
+  PerfCommand build() {
+    const uint64_t cpus = system_value(_SC_NPROCESSORS_ONLN);
+    const bool is_attached = plan_.follows_job && target_.cgroup.empty();
+    command_.misses_new_threads = is_attached && target_.threads * cpus > kMaxIdsOfEvent;
+    const bool is_per_thread = command_.misses_new_threads || plan_.from_user.is_per_thread;
+    ring_bytes_ = choose_ring_bytes(plan_, !plan_.transport.uses_rings() || has_sched_tracepoints(),
+                                    is_per_thread ? std::max(target_.threads, cpus) : cpus);
+    add_options();
+    // With this first, perf needs no further event to report the job's maps and forks.
+    if (!is_attached || settings_.cpu_frequency == 0 || plan_.from_user.overwrites)
+      add_event("dummy", {"period=1"}, Keeps::kAll);
+    if (settings_.cpu_frequency != 0) add_cpu_samples();
+    if (settings_.scheduling && !target_.has_wait_tracer) add_scheduling();
+    if (!plan_.transport.uses_rings()) add_streams();
+    if (!plan_.from_user.has_target) add_target();
+    for (const std::string& argument : plan_.from_user.others) add({argument});
+    return std::move(command_);
   }
-  command.tracepoints.push_back(name);
-}
 
-// Returns the terms that make a software event or a tracepoint record stacks.
-std::string stack_terms(const Settings& settings, uint64_t stack_bytes) {
-  if (settings.call_graph == "none") return "";
-  if (settings.call_graph == "dwarf")
-    return fmt::format("call-graph=dwarf,stack-size={}", stack_bytes);
-  return "call-graph=fp";  // This stands in for "lbr" too, which only hardware events have.
-}
+ private:
+  enum class Keeps { kAll, kLastIfOverwriting };
 
-// Returns the size of perf's ring on each CPU, or 0 to leave it to perf. We aim to hold a tenth of
-// a second of launches with their stacks, without locking too much of a machine with many CPUs.
-uint64_t ring_bytes(const Settings& settings) {
-  constexpr uint64_t kPage = 4096, kMiB = 1 << 20;
-  if (settings.ring_bytes != 0) return std::bit_ceil(std::max(settings.ring_bytes, kPage));
-  if (geteuid() != 0) return 0;  // Other users may lock no more than perf's default.
-  const auto memory = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  const auto cpus = static_cast<uint64_t>(sysconf(_SC_NPROCESSORS_ONLN));
-  const uint64_t for_all_cpus = std::min(memory / 64, 1024 * kMiB);
-  return std::clamp(std::bit_floor(for_all_cpus / cpus), kMiB, 64 * kMiB);
-}
-
-void add_cpu_samples(PerfCommand& command, const Settings& settings) {
-  if (settings.cpu_frequency == 0) {
-    // Given no event at all, perf would sample cycles.
-    add_arguments(command, {"-e", "dummy/period=1/"});
-    return;
+  void add(std::initializer_list<std::string> arguments) {
+    command_.argv.insert(command_.argv.end(), arguments);
   }
-  const bool lbr = settings.call_graph == "lbr";
-  const std::string stacks = lbr ? "call-graph=lbr" : stack_terms(settings, settings.stack_bytes);
-  // The rate is a term of this event, because a global -F would also thin out the tracepoints.
-  add_arguments(command,
-                {"-e", fmt::format("{0}/name={0},freq={1}{2}{3}/", lbr ? "cycles" : "cpu-clock",
-                                   settings.cpu_frequency, stacks.empty() ? "" : ",", stacks)});
-}
 
-void add_scheduling(PerfCommand& command, const Settings& settings, const Permission& permission) {
-  add_arguments(command, {"--switch-events"});
-  if (permission.access != PerfAccess::kTracepoints ||
-      tracepoint_format("sched:sched_switch").empty())
-    return;
-  add_tracepoint(command, "sched:sched_switch", stack_terms(settings, settings.stack_bytes),
-                 kBlockedThreadFilter);
-  add_tracepoint(command, "sched:sched_waking", stack_terms(settings, kSmallestStackCopy));
-}
+  // `terms` are those that perf takes between slashes. Any of them may be empty. --overwrite is
+  // given as a term too, because the option would put off the description of the events until the
+  // end, and would drop the maps that are needed to name functions.
+  void add_event(const std::string& name, std::vector<std::string> terms,
+                 Keeps keeps = Keeps::kLastIfOverwriting) {
+    if (plan_.from_user.overwrites && keeps != Keeps::kAll) terms.emplace_back("overwrite");
+    std::erase(terms, "");
+    add({"-e", terms.empty() ? name : fmt::format("{}/{}/", name, join(terms, ","))});
+    ++command_.own_events;
+    if (name.find(':') != std::string::npos && std::ranges::count(command_.tracepoints, name) == 0)
+      command_.tracepoints.push_back(name);
+  }
 
-void add_streams(PerfCommand& command, const Settings& settings, const ChosenTransport& transport) {
-  const uint32_t wanted = wanted_streams(settings);
-  const std::string stacks = stack_terms(settings, settings.stack_bytes);
-  for (unsigned number = 0; number < WEAVE_NR_STREAMS; ++number) {
-    const auto stream = static_cast<weave_stream>(number);
-    if ((wanted & stream_bit(stream)) == 0) continue;
-    const std::string name = transport.tracepoint_of(stream);
-    if (!stacks.empty() && (stream == WEAVE_STREAM_API || stream == WEAVE_STREAM_AMD_HIP_API)) {
-      // The adapter flags the calls that are worth a stack. perf takes stacks for all of an event's
-      // samples or for none, so the tracepoint is opened twice, with opposite filters.
-      add_tracepoint(command, name, stacks, fmt::format("flags & {}", WEAVE_API_STACK));
-      add_tracepoint(command, name, "", fmt::format("!(flags & {})", WEAVE_API_STACK));
-    } else {
-      add_tracepoint(command, name);
+  // Returns the terms that make a software event or a tracepoint record stacks.
+  std::string stack_terms(uint64_t stack_bytes) const {
+    if (plan_.call_graph == CallGraph::kNone) return "";
+    if (plan_.call_graph == CallGraph::kWhole || plan_.call_graph == CallGraph::kDwarf)
+      return fmt::format("call-graph=dwarf,stack-size={}", stack_bytes);
+    return "call-graph=fp";  // This stands in for "lbr" too, which only hardware events have.
+  }
+
+  uint64_t stack_bytes_or(uint64_t usual) const {
+    return settings_.stack_bytes != 0 ? settings_.stack_bytes : usual;
+  }
+
+  bool has_sched_tracepoints() const {
+    return settings_.scheduling && !target_.has_wait_tracer &&
+           plan_.permission.access == PerfAccess::kTracepoints &&
+           !tracepoint_format("sched:sched_switch").empty();
+  }
+
+  void add_options() {
+    // We describe the processes that exist already ourselves, whenever recording starts or resumes.
+    add({"perf", "record", "-o", "-", "--synth=no", "--no-bpf-event", "--buildid-mmap",
+         "--sample-cpu", "--sample-identifier"});
+    // Our records carry CLOCK_BOOTTIME. This is the nearest clock that tracepoints are allowed.
+    if (!plan_.from_user.has_clock) add({"-k", "mono"});
+    if (!plan_.from_user.has_ring_size) add({"-m", fmt::format("{}K", ring_bytes_ / kKiB)});
+    // -d also records the maps of data, which is where stock perf's unwinder finds its tables.
+    if (plan_.call_graph == CallGraph::kDwarf) add({"-d"});
+    if (plan_.permission.access == PerfAccess::kUserSamples)
+      add({"--all-user", "--user-callchains"});
+    if (command_.misses_new_threads) add({"--per-thread"});
+  }
+
+  void add_cpu_samples() {
+    constexpr uint64_t kLeastSamplesInRing = 8;
+    const uint64_t usual_copy = plan_.call_graph == CallGraph::kWhole
+                                    ? std::min(kWholeStackCopy, ring_bytes_ / kLeastSamplesInRing)
+                                    : kSmallStackCopy;
+    const bool lbr = plan_.call_graph == CallGraph::kLbr;
+    const std::string event = lbr ? "cycles" : "cpu-clock";
+    // The rate is a term of this event, because a global -F would also thin out the tracepoints.
+    add_event(event, {"name=" + event, fmt::format("freq={}", settings_.cpu_frequency),
+                      lbr ? "call-graph=lbr" : stack_terms(stack_bytes_or(usual_copy))});
+  }
+
+  void add_scheduling() {
+    add({"--switch-events"});
+    if (!has_sched_tracepoints()) return;
+    add_event("sched:sched_switch", {stack_terms(stack_bytes_or(kSmallStackCopy))});
+    add({"--filter", kBlockedThreadFilter});
+    add_event("sched:sched_waking", {stack_terms(kSmallestStackCopy)});
+  }
+
+  void add_streams() {
+    // The sources' readings are our own, so they need not pass through the kernel.
+    const uint32_t wanted = plan_.wanted_streams() & ~stream_bit(WEAVE_STREAM_SOURCE);
+    const std::string stacks =
+        plan_.call_graph == CallGraph::kWhole ? "" : stack_terms(stack_bytes_or(kSmallStackCopy));
+    for (unsigned number = 0; number < WEAVE_NR_STREAMS; ++number) {
+      const auto stream = static_cast<weave_stream>(number);
+      if ((wanted & stream_bit(stream)) == 0) continue;
+      const std::string name = plan_.transport.tracepoint_of(stream);
+      if (!stacks.empty() && (stream == WEAVE_STREAM_API || stream == WEAVE_STREAM_AMD_HIP_API)) {
+        // The adapter flags the calls that are worth a stack. perf takes stacks for all of an
+        // event's samples or for none, so the tracepoint is opened twice, with opposite filters.
+        add_event(name, {stacks});
+        add({"--filter", fmt::format("flags & {}", WEAVE_API_STACK)});
+        add_event(name, {});
+        add({"--filter", fmt::format("!(flags & {})", WEAVE_API_STACK)});
+      } else {
+        const bool is_definition = (kDefinitionStreams & stream_bit(stream)) != 0;
+        add_event(name, {}, is_definition ? Keeps::kAll : Keeps::kLastIfOverwriting);
+      }
     }
   }
-}
 
-void add_target(PerfCommand& command, const PerfTarget& target) {
-  // Until its exec, the target has our own maps. Stock perf keeps a process's maps across an exec,
-  // where ours would mislead its unwinder, so it is told not to record the existing ones.
-  if (target.is_before_exec) add_arguments(command, {"--synth=task"});
-  if (target.pids.empty()) {
-    add_arguments(command, {"-a"});
-  } else {
-    add_arguments(command, {"-p", join(target.pids, ",")});
+  void add_target() {
+    if (!target_.cgroup.empty()) {
+      add({"-a", "-G", target_.cgroup});
+    } else if (!target_.pids.empty()) {
+      add({"-p", join(target_.pids, ",")});
+    } else {
+      add({"-a"});
+    }
   }
-}
+
+  const Plan& plan_;
+  const config::Settings& settings_;
+  const PerfTarget& target_;
+  uint64_t ring_bytes_ = 0;
+  PerfCommand command_;
+};
 
 std::string quote_argument(const std::string& argument) {
   constexpr std::string_view kHarmlessPunctuation = "-_=/,.:+@";
@@ -133,38 +215,8 @@ std::string quote_argument(const std::string& argument) {
 
 }  // namespace
 
-uint32_t wanted_streams(const Settings& settings) {
-  constexpr uint32_t kAlways = stream_bit(WEAVE_STREAM_SOURCE) | stream_bit(WEAVE_STREAM_DROPPED);
-  constexpr uint32_t kUser = stream_bit(WEAVE_STREAM_RANGE_BEGIN) |
-                             stream_bit(WEAVE_STREAM_RANGE_END) | stream_bit(WEAVE_STREAM_MARK) |
-                             stream_bit(WEAVE_STREAM_COUNTER);
-  return kAlways | (settings.user_events ? kUser : 0) |
-         (settings.gpu_tracing ? kAllStreams & ~kUser : 0);
-}
-
-PerfCommand make_perf_command(const Settings& settings, const Permission& permission,
-                              const ChosenTransport& transport, const PerfTarget& target) {
-  const PerfArguments from_user = scan_record_arguments(settings.perf_arguments);
-  PerfCommand command;
-  add_arguments(command, {"perf", "record", "-o", perfdata::partial_path(settings.output),
-                          "--no-bpf-event", "--buildid-mmap", "--sample-cpu"});
-  // Our records carry CLOCK_BOOTTIME. This is the nearest clock that tracepoints are allowed.
-  if (!from_user.has_clock) add_arguments(command, {"-k", "mono"});
-  if (const uint64_t bytes = ring_bytes(settings))
-    add_arguments(command, {"-m", fmt::format("{}K", bytes >> 10)});
-  if (settings.max_size != 0)
-    add_arguments(command, {fmt::format("--max-size={}B", settings.max_size)});
-  // -d also records the maps of data, which is where stock perf's unwinder finds its tables.
-  if (settings.call_graph == "dwarf") add_arguments(command, {"-d"});
-  if (permission.access == PerfAccess::kUserSamples)
-    add_arguments(command, {"--all-user", "--user-callchains"});
-
-  add_cpu_samples(command, settings);
-  if (settings.scheduling) add_scheduling(command, settings, permission);
-  if (!transport.is_side()) add_streams(command, settings, transport);
-  if (!from_user.has_target) add_target(command, target);
-  for (const std::string& argument : settings.perf_arguments) command.argv.push_back(argument);
-  return command;
+PerfCommand make_perf_command(const Plan& plan, const PerfTarget& target) {
+  return CommandBuilder(plan, target).build();
 }
 
 std::string quote_for_shell(const std::vector<std::string>& argv) {

@@ -5,31 +5,26 @@
 #include <string>
 #include <vector>
 
-namespace weave::config {
-struct Settings;
-}
-
 namespace weave::record {
 
-class ChosenTransport;
-struct Permission;
+struct Plan;
 
-// The processes that perf is to follow.
+// What perf is to follow. With neither a cgroup nor pids, that is the whole machine.
 struct PerfTarget {
-  std::vector<std::string> pids;  // Empty for the whole machine.
-  bool is_before_exec = false;    // The target is our own fork, and has yet to exec the command.
+  std::string cgroup;
+  std::vector<std::string> pids;
+  uint64_t threads = 0;  // How many those processes have.
+  bool has_wait_tracer = false;
 };
 
 struct PerfCommand {
   std::vector<std::string> argv;
   std::vector<std::string> tracepoints;  // Each one that we ask for, once, as "system:event".
+  size_t own_events = 0;                 // The user's events follow these.
+  bool misses_new_threads = false;
 };
 
-PerfCommand make_perf_command(const config::Settings& settings, const Permission& permission,
-                              const ChosenTransport& transport, const PerfTarget& target);
-
-// Returns a bit for each weave_stream that is to be recorded.
-uint32_t wanted_streams(const config::Settings& settings);
+PerfCommand make_perf_command(const Plan& plan, const PerfTarget& target);
 
 std::string quote_for_shell(const std::vector<std::string>& argv);
 

@@ -1,7 +1,10 @@
 #include "record/perf_options.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <string_view>
+
+#include "base/file.h"
 
 namespace weave::record {
 namespace {
@@ -49,7 +52,39 @@ bool asks_for_all_cpus(const std::string& argument) {
   return argument.find('a') < argument.find_first_of(kShortWithValue);
 }
 
+// Removes from the argument whatever is about writing the file. That may leave it empty.
+void take_file_option(std::string& argument, PerfArguments& found) {
+  const auto level_in = [](std::string_view text) { return to_number<int>(text).value_or(1); };
+  std::string_view value = argument;
+  const std::string_view name = take_until(value, '=');
+  if (name == "--compression-level") {
+    found.compression_level = level_in(value);
+  } else if (name == "--overwrite") {
+    found.overwrites = true;
+  } else if (name != "--aio" && name != "--tail-synthesize") {
+    const size_t letter = argument.find_first_of(kShortWithOptionalValue);
+    if (argument.starts_with("--") || letter >= argument.find_first_of(kShortWithValue) ||
+        argument[letter] != 'z') {
+      return;
+    }
+    found.compression_level = level_in(std::string_view(argument).substr(letter + 1));
+    argument.resize(letter == 1 ? 0 : letter);
+    return;
+  }
+  argument.clear();
+}
+
 }  // namespace
+
+std::vector<std::string> known_perf_options() {
+  // NOLINTNEXTLINE(cert-env33-c): the command is a constant.
+  FILE* perf = popen("perf record --list-opts 2>/dev/null", "re");
+  if (perf == nullptr) return {};
+  std::vector<std::string> options = split(read_all(Fd(dup(fileno(perf))), "perf"), " \n");
+  pclose(perf);
+  for (std::string& option : options) option.erase(0, option.find_first_not_of('-'));
+  return options;
+}
 
 PerfOption split_perf_option(const std::string& argument) {
   PerfOption option;
@@ -74,15 +109,21 @@ PerfArguments scan_record_arguments(const std::vector<std::string>& arguments) {
   for (size_t i = 0; i < arguments.size() && arguments[i].starts_with('-') && arguments[i] != "--";
        ++i) {
     if (asks_for_all_cpus(arguments[i])) found.has_target = true;
+    if (arguments[i] == "--per-thread") found.is_per_thread = true;
+    std::string other = arguments[i];
+    take_file_option(other, found);
+    if (!other.empty()) found.others.push_back(other);
     PerfOption option = split_perf_option(arguments[i]);
     if (option.name.empty()) continue;
-    if (!option.value) option.value = ++i < arguments.size() ? arguments[i] : "";
+    if (!option.value && ++i == arguments.size()) break;
+    if (!option.value) option.value = found.others.emplace_back(arguments[i]);
     const auto is = [&](const char* short_name, const char* long_name) {
       return option.name == short_name || option.name == long_name;
     };
     if (is("o", "output")) found.output = *option.value;
     if (is("e", "event")) found.has_events = true;
     if (is("c", "count") || is("F", "freq")) found.has_rate = true;
+    if (is("m", "mmap-pages")) found.has_ring_size = true;
     if (is("k", "clockid")) found.has_clock = true;
     if (is("C", "cpu") || is("G", "cgroup") || is("u", "uid")) found.has_target = true;
   }

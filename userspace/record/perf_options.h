@@ -25,7 +25,17 @@ struct PerfArguments {
   bool has_rate = false;
   bool has_clock = false;
   bool has_target = false;  // The user named CPUs, a cgroup or a user to record.
+  bool has_ring_size = false;
+  bool is_per_thread = false;
+
+  // `perf weave record` writes the file, so it carries out the options that are about that itself.
+  int compression_level = 0;  // 0 means none.
+  bool overwrites = false;
+  std::vector<std::string> others;  // The arguments without those options.
 };
+
+// Returns the long options that the installed `perf record` knows, without their dashes.
+std::vector<std::string> known_perf_options();
 
 // Reads the options up to "--" or the start of the command.
 PerfArguments scan_record_arguments(const std::vector<std::string>& arguments);

@@ -13,13 +13,20 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "record/child.h"
+#include "record/perf_stream.h"
 
 namespace weave::record {
 namespace {
 
 // perf reads a command only when all of its rings are empty. Under overload they never are, so we
 // cannot always wait for it to obey.
-constexpr std::chrono::milliseconds kAckTimeout{2000};
+constexpr std::chrono::seconds kAckTimeout{2};
+// It may have to open an event for each of thousands of threads.
+constexpr std::chrono::seconds kStartTimeout{120};
+// Once told to stop, perf is killed if it writes nothing for this long.
+constexpr std::chrono::seconds kSilenceTimeout{20};
+
+using Clock = std::chrono::steady_clock;
 
 struct Pipe {
   Pipe() {
@@ -36,8 +43,8 @@ struct Pipe {
 // The user is not shown perf's replies to our commands, nor what our own summary says better.
 bool is_routine(std::string_view line) {
   for (const std::string_view start :
-       {"Events enabled", "Events disabled", "Event dummy", "failed: can't find 'dummy",
-        "[ perf record: Woken up", "[ perf record: Captured and wrote"}) {
+       {"Events enabled", "Events disabled", "[ perf record: Woken up",
+        "[ perf record: Captured and wrote"}) {
     if (line.starts_with(start)) return true;
   }
   return line.empty();
@@ -45,21 +52,17 @@ bool is_routine(std::string_view line) {
 
 // Runs in the forked child.
 [[noreturn]] void exec_perf(const std::vector<char*>& argv, const Fd& commands, const Fd& acks,
-                            const Fd& messages) {
+                            const Fd& output, const Fd& messages) {
   // In a process group of its own, perf does not get Ctrl-C, and so sees the command's last
   // records.
   setpgid(0, 0);
-  // If we are killed, perf still completes its file.
-  prctl(PR_SET_PDEATHSIG, SIGINT);
-  // With these two blocked, a write that fails gives perf an error instead of killing it.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
   sigset_t mask;
   sigemptyset(&mask);
-  sigaddset(&mask, SIGPIPE);
-  sigaddset(&mask, SIGXFSZ);
   sigprocmask(SIG_SETMASK, &mask, nullptr);
 
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-  dup2(messages.get(), STDOUT_FILENO);
+  dup2(output.get(), STDOUT_FILENO);
   dup2(messages.get(), STDERR_FILENO);
   // The control pipes must stay open across the exec.
   fcntl(commands.get(), F_SETFD, 0);
@@ -69,29 +72,28 @@ bool is_routine(std::string_view line) {
   _exit(kStatusNotFound);
 }
 
-// Returns "" if perf has completed its file.
-std::string describe_failure(int wait_status) {
-  if (!WIFSIGNALED(wait_status)) {
-    if (wait_status == 0) return "";
-    return fmt::format("perf failed with status {}", WEXITSTATUS(wait_status));
-  }
-  // perf catches these two, completes its file, and then raises them again.
-  if (WTERMSIG(wait_status) == SIGINT || WTERMSIG(wait_status) == SIGTERM) return "";
-  return fmt::format("perf was killed ({})", strsignal(WTERMSIG(wait_status)));
+PerfProcess::Outcome outcome_of(int wait_status) {
+  if (wait_status == 0) return {};
+  if (!WIFSIGNALED(wait_status))
+    return {.failure = fmt::format("perf failed with status {}", WEXITSTATUS(wait_status))};
+  // perf catches these two, writes out its rings, and then raises them again.
+  if (WTERMSIG(wait_status) == SIGINT || WTERMSIG(wait_status) == SIGTERM)
+    return {.failure = "", .was_interrupted = true};
+  return {.failure = fmt::format("perf was killed ({})", strsignal(WTERMSIG(wait_status)))};
 }
 
 }  // namespace
 
-PerfProcess::PerfProcess(std::vector<std::string> argv) {
+PerfProcess::PerfProcess(std::vector<std::string> argv, PerfStream& stream) : stream_(stream) {
   Pipe commands, acks, messages;
-  // "-D -1" starts perf with its events disabled.
+  const Fd output = stream.take_write_end();
   argv.insert(argv.begin() + 2,
-              {"-D", "-1",
-               fmt::format("--control=fd:{},{}", commands.read_end.get(), acks.write_end.get())});
+              fmt::format("--control=fd:{},{}", commands.read_end.get(), acks.write_end.get()));
   const std::vector<char*> exec_argv = to_argv(argv);
   pid_ = fork();
   if (pid_ < 0) throw system_error("fork");
-  if (pid_ == 0) exec_perf(exec_argv, commands.read_end, acks.write_end, messages.write_end);
+  if (pid_ == 0)
+    exec_perf(exec_argv, commands.read_end, acks.write_end, output, messages.write_end);
   commands_ = std::move(commands.write_end);
   acks_ = std::move(acks.read_end);
   messages_ = std::move(messages.read_end);
@@ -138,64 +140,68 @@ void PerfProcess::send(std::string_view command) {
   if (write(commands_.get(), line.data(), line.size()) > 0) ++pending_acks_;
 }
 
-// Waits until perf has acknowledged every command or has exited. Returns false on a timeout.
-bool PerfProcess::wait_for_acks(std::optional<std::chrono::milliseconds> timeout) {
-  using Clock = std::chrono::steady_clock;
+// Waits a moment for anything from perf, and handles it. Returns whether perf has written records.
+bool PerfProcess::wait_for_output() {
   constexpr int kPollIntervalMs = 100;
-  const Clock::time_point deadline = timeout ? Clock::now() + *timeout : Clock::time_point::max();
+  std::array<pollfd, 3> fds = {poll_for_input(pending_acks_ > 0 ? acks_.get() : -1),
+                               poll_for_input(messages_.get()), poll_for_input(stream_.fd())};
+  poll(fds.data(), fds.size(), kPollIntervalMs);
+  read_acks();
+  forward_messages();
+  return stream_.read();
+}
+
+// Waits until perf has acknowledged every command or has exited. Returns false on a timeout.
+bool PerfProcess::wait_for_acks(std::chrono::milliseconds timeout) {
+  const Clock::time_point deadline = Clock::now() + timeout;
   while (pending_acks_ > 0 && !has_ended()) {
     if (Clock::now() >= deadline) return false;
-    std::array<pollfd, 2> fds = {poll_for_input(acks_.get()), poll_for_input(messages_.get())};
-    poll(fds.data(), fds.size(), timeout ? kPollIntervalMs : -1);
-    read_acks();
-    forward_messages();
+    wait_for_output();
   }
-  forward_messages();
   return true;
 }
 
-bool PerfProcess::enable() {
-  send("enable");
-  wait_for_acks();
-  return !has_ended();
+bool PerfProcess::wait_for_start() {
+  send("disable");
+  return wait_for_acks(kStartTimeout) && pending_acks_ == 0 && !has_ended();
 }
 
-// Maps and forks must be recorded during a pause too, or later samples would have no names. perf
-// tracks them with a dummy event whose name depends on its version, so we enable both names again.
-void PerfProcess::send_disable() {
-  for (const char* command : {"disable", "enable dummy:HG", "enable dummy:u"}) send(command);
-}
-
-bool PerfProcess::disable() {
-  send_disable();
-  wait_for_acks();
-  return !has_ended();
-}
-
-bool PerfProcess::disable_with_timeout() {
-  send_disable();
+bool PerfProcess::set_enabled(bool enabled) {
+  send(enabled ? "enable" : "disable");
   return wait_for_acks(kAckTimeout);
 }
 
-// Any command wakes perf, which then writes out its rings.
-void PerfProcess::flush() {
+// Any command wakes perf, which answers it and then writes out its rings. So the answer to one ping
+// shows that perf has written all that was in them at the ping before.
+uint64_t PerfProcess::flush(uint64_t now) {
   read_acks();
-  if (pending_acks_ == 0) send("ping");
+  if (pending_acks_ > 0) return written_until_;
+  written_until_ = std::exchange(previous_ping_at_, std::exchange(last_ping_at_, now));
+  send("ping");
+  return written_until_;
 }
 
-std::string PerfProcess::stop() {
-  if (pid_ <= 0) return "";
+PerfProcess::Outcome PerfProcess::stop() {
+  if (pid_ <= 0) return {};
   // A signal is our last resort, because perf then dies of it, which hides a failure's status.
   if (!has_ended()) send("stop");
-  if (!wait_for_acks(kAckTimeout)) kill(pid_, SIGINT);
-  while (!has_ended()) {
-    pollfd fd = poll_for_input(messages_.get());
-    poll(&fd, 1, -1);
-    forward_messages();
+  if (!wait_for_acks(kAckTimeout)) {
+    print_message("warning: perf is stopped or cannot keep up, so it is ended with a signal");
+    kill(pid_, SIGINT);
+    kill(pid_, SIGCONT);
+  }
+  pending_acks_ = 0;
+  for (Clock::time_point heard_at = Clock::now(); !has_ended();) {
+    if (wait_for_output()) heard_at = Clock::now();
+    if (Clock::now() - heard_at < kSilenceTimeout) continue;
+    print_message("warning: perf does not end, so it is killed");
+    kill(pid_, SIGKILL);
+    break;
   }
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(std::exchange(pid_, 0), &status, 0));
-  return describe_failure(status);
+  while (stream_.read()) continue;
+  return outcome_of(status);
 }
 
 }  // namespace weave::record

@@ -4,7 +4,6 @@
 #include <sys/types.h>
 
 #include <chrono>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,10 +12,18 @@
 
 namespace weave::record {
 
+class PerfStream;
+
+// perf stalls if nobody reads its output, so every method that waits for it also reads the stream.
 class PerfProcess {
  public:
-  // `argv` starts with "perf" and "record". perf starts with its events disabled. Throws Error.
-  explicit PerfProcess(std::vector<std::string> argv);
+  struct Outcome {
+    std::string failure;           // Empty if perf has written all that it recorded.
+    bool was_interrupted = false;  // It was ended by SIGINT or SIGTERM.
+  };
+
+  // `argv` starts with "perf" and "record". Throws Error.
+  PerfProcess(std::vector<std::string> argv, PerfStream& stream);
   ~PerfProcess();
 
   pid_t pid() const { return pid_; }
@@ -27,30 +34,34 @@ class PerfProcess {
   void forward_messages();
   bool has_ended() const { return !messages_; }
 
-  // These wait until perf has obeyed. They return false if it has exited instead.
-  bool enable();
-  bool disable();
+  // Waits until perf has opened its events, and disables them. Returns false if it never does.
+  bool wait_for_start();
   // Returns false if perf is too busy to obey in time. It will still do so later.
-  bool disable_with_timeout();
+  bool set_enabled(bool enabled);
 
-  // Makes perf write out its rings, which it otherwise does only when one of them fills.
-  void flush();
+  // Makes perf write out its rings, which it otherwise does only when one of them fills. Returns a
+  // time before which it has written all records, on the same clock as `now`.
+  uint64_t flush(uint64_t now);
 
-  // Ends perf and waits for it. Returns why the recording is incomplete, or "" if it is complete.
-  std::string stop();
+  // Ends perf and waits for it.
+  Outcome stop();
 
  private:
   void send(std::string_view command);
-  void send_disable();
   void read_acks();
-  bool wait_for_acks(std::optional<std::chrono::milliseconds> timeout = {});
+  bool wait_for_acks(std::chrono::milliseconds timeout);
+  bool wait_for_output();
   void forward_line();
 
+  PerfStream& stream_;
   pid_t pid_;
   Fd commands_;
   Fd acks_;
-  Fd messages_;                // perf's stdout and stderr. Closed once perf has exited.
+  Fd messages_;                // perf's stderr. Closed once perf has exited.
   unsigned pending_acks_ = 0;  // perf acknowledges each command with one line.
+  uint64_t last_ping_at_ = 0;
+  uint64_t previous_ping_at_ = 0;
+  uint64_t written_until_ = 0;
   std::string partial_line_;
 };
 

@@ -69,7 +69,10 @@ Permission find_permission() {
     return {PerfAccess::kKernelSamples,
             "tracefs cannot be read; use sudo, and mount -t tracefs nodev /sys/kernel/tracing"};
   }
-  return {PerfAccess::kTracepoints, ""};
+  constexpr uint64_t kCapIpcLock = uint64_t{1} << 14;
+  return {.access = PerfAccess::kTracepoints,
+          .remedy = "",
+          .may_lock_any_memory = paranoid == "-1" || (effective_capabilities() & kCapIpcLock) != 0};
 }
 
 }  // namespace weave::record

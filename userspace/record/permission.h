@@ -11,6 +11,7 @@ enum class PerfAccess { kNone, kUserSamples, kKernelSamples, kTracepoints };
 struct Permission {
   PerfAccess access = PerfAccess::kNone;
   std::string remedy;  // Tells the user how to get more access. Empty at the highest level.
+  bool may_lock_any_memory = false;
 };
 
 Permission find_permission();

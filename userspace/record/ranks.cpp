@@ -3,7 +3,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <string>
 
 #include "base/strings.h"
@@ -11,24 +13,29 @@
 namespace weave::record {
 namespace {
 
-// The environment variables in variable one launcher gives the rank in the job and on the host.
+// The environment variables in which one launcher gives the rank in the job, the rank on the host,
+// and the number of ranks on the host.
 struct Launcher {
   const char* rank;
   const char* local_rank;
+  const char* local_count;
 };
 
 // The first variable that is set wins. mpirun and torchrun come before Slurm, because they may run
 // inside a Slurm job.
-constexpr Launcher kLaunchers[] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK"},
-                                   {"RANK", "LOCAL_RANK"},
-                                   {"PMI_RANK", "MPI_LOCALRANKID"},
-                                   {"PALS_RANKID", "PALS_LOCAL_RANKID"},
-                                   {"SLURM_PROCID", "SLURM_LOCALID"},
-                                   {"PMIX_RANK", "PMIX_LOCAL_RANK"}};
+constexpr Launcher kLaunchers[] = {
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+    {"RANK", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
+    {"PMI_RANK", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
+    {"PALS_RANKID", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"},
+    {"SLURM_PROCID", "SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE"},
+    {"PMIX_RANK", "PMIX_LOCAL_RANK", "PMIX_LOCAL_SIZE"}};
 
+// Slurm lists the counts of all hosts, as in "8(x2),4", and we take the first.
 std::optional<uint32_t> rank_from_environment(const char* Launcher::*variable) {
   for (const Launcher& launcher : kLaunchers) {
-    if (const char* value = getenv(launcher.*variable)) return to_number<uint32_t>(value);
+    if (const char* value = getenv(launcher.*variable))
+      return to_number<uint32_t>({value, strcspn(value, "(,")});
   }
   return std::nullopt;
 }
@@ -63,6 +70,10 @@ void expand_placeholders(std::string& path) {
 }  // namespace
 
 std::optional<uint32_t> own_rank() { return rank_from_environment(&Launcher::rank); }
+
+uint32_t local_rank_count() {
+  return std::max(rank_from_environment(&Launcher::local_count).value_or(1), 1U);
+}
 
 void adapt_to_rank(config::Settings& settings) {
   const bool has_file_per_rank = settings.output.find("%r") != std::string::npos;

@@ -23,11 +23,12 @@ struct RecordJob {
 };
 
 struct RecordResult {
-  std::string path;      // After a failure, this is the partial file.
+  std::string path;      // After a failure, this is the partial file, or empty if there is none.
   std::string failure;   // Empty if the recording is complete.
-  std::string ended_by;  // "--duration", "--max-size" or "perf", if one of them ended it early.
+  std::string ended_by;  // What ended it early, if anything did, such as "--duration".
   Permission permission;
   bool adapter_seen = false;
+  std::vector<uint32_t> survivors;  // The command's descendants that still ran when it had ended.
   std::vector<SourceOutcome> sources;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -20,12 +21,6 @@ using namespace std::chrono_literals;
 // After a signal to stop, the command gets this long to exit before the recording ends without it.
 constexpr auto kExitGracePeriod = 5s;
 
-bool is_running(uint32_t pid) {
-  const auto stat = sources::parse_process_stat(read_value(fmt::format("/proc/{}/stat", pid)));
-  // A process whose main thread has exited shows as a zombie even while its other threads run.
-  return stat && (stat->state != 'Z' || list_folder(fmt::format("/proc/{}/task", pid)).size() > 1);
-}
-
 void check_attach_targets(const std::vector<uint32_t>& pids) {
   if (pids.empty()) return;
   for (const uint32_t pid : pids) {
@@ -38,6 +33,16 @@ void check_attach_targets(const std::vector<uint32_t>& pids) {
       fmt::format("warning: no adapter is loaded in process {}, so its GPU work cannot be traced. "
                   "Start it with 'perf weave run -- CMD' to attach to it later.",
                   pids[0]));
+}
+
+// We are a subreaper, so whatever the command has left running is now our child. perf has exited.
+std::vector<uint32_t> find_survivors() {
+  std::vector<uint32_t> survivors;
+  const auto own_pid = static_cast<uint32_t>(getpid());
+  for (const auto& [pid, depth] : sources::living_members({.roots = {own_pid}, .max_depth = 1})) {
+    if (pid != own_pid && is_running(pid)) survivors.push_back(pid);
+  }
+  return survivors;
 }
 
 // If stdin, stdout or stderr is closed, the next file that we open would take its number, and our
@@ -59,6 +64,7 @@ Recorder::Recorder(const RecordJob& job) : job_(job), original_parent_(getppid()
                                               SIGUSR2, SIGPIPE, SIGXFSZ});
   const std::optional<User> user = User::find(job.settings.user);
   leave_outer_session();
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
   capture_ = std::make_unique<Capture>(job, user);
   capture_->prepare_for_command();
   if (!job.command.empty()) workload_.emplace(job.command, user, signals_->mask_before);
@@ -69,6 +75,7 @@ Recorder::~Recorder() = default;
 std::optional<RecordResult> Recorder::record() {
   start_capture();
   command_failed_to_start_ = workload_ && !workload_->release();
+  if (!command_failed_to_start_) capture_->note_command_started();
   while (!command_failed_to_start_ && !has_job_ended() && !capture_->has_ended() &&
          Clock::now() < end_at_) {
     wait_and_serve();
@@ -108,8 +115,7 @@ RecordResult Recorder::finish_capture() {
   const bool job_ended = has_job_ended();
   RecordResult result =
       capture_->finish(command_failed_to_start_ ? "the command did not start" : "");
-  // perf exits when the processes that it follows do, which is no early end.
-  if (job_ended && result.ended_by == "perf") result.ended_by.clear();
+  if (job_ended && job_.pids.empty()) result.survivors = find_survivors();
   if (Clock::now() >= end_at_ && !was_told_to_stop_) result.ended_by = "--duration";
   capture_.reset();
   return result;
@@ -188,8 +194,8 @@ void Recorder::handle_stop_signal(const signalfd_siginfo& info) {
   was_told_to_stop_ = true;
 }
 
-// We may be a subreaper, and then the job's orphans become our children. The command, perf and the
-// relay are not reaped here, because their owners need their exit status.
+// We are a subreaper, so the job's orphans become our children. The command and perf are
+// not reaped here, because their owners need their exit status.
 void Recorder::reap_orphans() {
   for (siginfo_t info{}; waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0; info = {}) {
     const pid_t pid = info.si_pid;

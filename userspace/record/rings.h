@@ -1,38 +1,54 @@
-// The recorder's end of the side transport. Each process that emits has a ring in shared memory,
-// and we copy its records from there to the side file.
+// The recorder's end of the rings in shared memory. Each process that emits has one.
 #pragma once
 
 #include <cstdint>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "base/file.h"
+#include "uapi/weave_schema.h"
 
 namespace weave::emit {
 struct Ring;
 }
-namespace weave::perfdata {
-class SideChunks;
-}
 
 namespace weave::record {
+
+struct RingEntry {
+  weave_stream stream;
+  uint32_t tid;  // In the process's own pid namespace.
+  uint32_t cpu;
+  std::string_view packed;
+};
+
+// Gets what the rings held, one ring after another.
+class RingReader {
+ public:
+  virtual ~RingReader() = default;
+
+  // `own_pid` is the pid by which the process knows itself.
+  virtual void begin_ring(uint32_t pid, uint32_t own_pid) = 0;
+  virtual void add_entry(const RingEntry& entry) = 0;
+  virtual void add_loss(weave_stream stream, uint64_t count, std::string_view cause) = 0;
+  // `is_last` says that the ring's program has ended.
+  virtual void end_ring(bool is_last) = 0;
+};
 
 // The job can write anything to its rings at any time, so nothing in them is trusted.
 class Rings {
  public:
-  // `wanted_streams` has a bit for each weave_stream to keep. Other records are discarded.
-  explicit Rings(uint32_t wanted_streams);
+  Rings();
   ~Rings();
-
-  // Adds the format of each kind of record that drain() can produce.
-  static void add_formats(perfdata::SideChunks& chunks);
 
   // Maps the ring that a process has sent. Memory that is not a sealed ring is ignored.
   void add(uint32_t pid, const Fd& memory);
   bool empty() const { return rings_.empty(); }
 
-  // Moves every finished record to `chunks`, and unmaps the rings whose writers are gone.
-  void drain(perfdata::SideChunks& chunks);
+  // Finds the rings whose processes have exited. It reads /proc, so it costs more than a drain.
+  void find_abandoned();
+  // Hands over every finished record, and unmaps the rings that were abandoned.
+  void drain(RingReader& reader);
 
  private:
   struct Unmap {
@@ -41,13 +57,15 @@ class Rings {
   struct ProcessRing {
     uint32_t pid;
     std::unique_ptr<emit::Ring, Unmap> shared;
-    uint64_t tail = 0;         // Our own copy, since the process could change the shared one.
-    bool is_replaced = false;  // The pid has sent a newer ring, as it does after an exec.
+    uint64_t tail = 0;  // Our own copy, since the process could change the shared one.
+    size_t allocated = 0;
+    bool is_abandoned = false;  // The process has exited, or has sent a newer ring after an exec.
   };
 
-  void copy_records(ProcessRing& ring, bool is_abandoned, perfdata::SideChunks& chunks) const;
+  static void allocate_ahead(ProcessRing& ring);
+  static void read_entries(ProcessRing& ring, RingReader& reader);
+  static void read_losses(const ProcessRing& ring, RingReader& reader);
 
-  uint32_t wanted_streams_;
   std::vector<ProcessRing> rings_;
 };
 

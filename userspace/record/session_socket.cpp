@@ -67,12 +67,11 @@ SessionSocket::SessionSocket() {
   address.sun_family = AF_UNIX;
   (folder_ + "/new").copy(address.sun_path, sizeof address.sun_path - 1);
   path_ = folder_ + "/" + random_hex(12);
-  socket_ = Fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  const int on = 1;
-  if (!socket_ || setsockopt(fd(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0 ||
-      bind(fd(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
-      rename(address.sun_path, path_.c_str()) != 0 || chmod(path_.c_str(), 0666) != 0 ||
-      chmod(folder_.c_str(), 0711) != 0) {
+  socket_ = Fd(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (!socket_ ||
+      bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+      listen(socket_.get(), SOMAXCONN) != 0 || rename(address.sun_path, path_.c_str()) != 0 ||
+      chmod(path_.c_str(), 0666) != 0 || chmod(folder_.c_str(), 0711) != 0) {
     throw system_error("cannot make a socket in " + folder_);
   }
 }
@@ -82,32 +81,51 @@ SessionSocket::~SessionSocket() {
   rmdir(folder_.c_str());
   // Processes that we forked may still hold the socket, so closing it would not be enough to make
   // later requests fail.
-  shutdown(fd(), SHUT_RDWR);
+  shutdown(socket_.get(), SHUT_RDWR);
+}
+
+std::vector<int> SessionSocket::descriptors() const {
+  std::vector<int> descriptors = {socket_.get()};
+  for (const Fd& connection : connections_) descriptors.push_back(connection.get());
+  return descriptors;
 }
 
 void SessionSocket::serve(const Handlers& handlers) {
-  using emit::Request;
-  // A flood of requests must not keep us from our other work.
-  constexpr int kMaxRequests = 256;
-  emit::Datagram request;
-  for (int taken = 0; taken < kMaxRequests && receive_datagram(fd(), request) != EAGAIN; ++taken) {
-    // The descriptor is a ring, or else the socket on which the sender waits for our answer.
-    Fd passed(request.fd);
-    const auto kind = static_cast<Request>(request.word);
-    if (kind == Request::kRing) {
-      handlers.on_ring(static_cast<uint32_t>(request.sender), std::move(passed));
-      continue;
-    }
-    emit::Datagram answer;
-    if (kind == Request::kDescriptor) {
-      answer.fd = weave_transport_descriptor();
-    } else if (kind == Request::kStart || kind == Request::kStop) {
-      answer.word = static_cast<uint32_t>(handlers.on_set_recording(kind == Request::kStart));
-    } else {
-      answer.word = EINVAL;
-    }
-    send_datagram(passed.get(), answer, MSG_DONTWAIT);
+  // A flood of requests must not keep us from our other work, nor use up our descriptors.
+  constexpr size_t kMaxConnections = 256;
+  for (size_t taken = 0; taken < kMaxConnections; ++taken) {
+    Fd connection(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    if (!connection) break;
+    if (connections_.size() == kMaxConnections) connections_.erase(connections_.begin());
+    connections_.push_back(std::move(connection));
   }
+  std::erase_if(connections_,
+                [&](const Fd& connection) { return serve_connection(connection, handlers); });
+}
+
+bool SessionSocket::serve_connection(const Fd& connection, const Handlers& handlers) {
+  using emit::Request;
+  emit::Datagram request;
+  if (const int error = receive_datagram(connection.get(), request)) return error != EAGAIN;
+  Fd passed(request.fd);
+  const auto kind = static_cast<Request>(request.word);
+  if (kind == Request::kRing) {
+    ucred sender{};
+    socklen_t size = sizeof sender;
+    if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &sender, &size) == 0)
+      handlers.on_ring(static_cast<uint32_t>(sender.pid), std::move(passed));
+    return true;
+  }
+  emit::Datagram answer;
+  if (kind == Request::kDescriptor) {
+    answer.fd = weave_transport_descriptor();
+  } else if (kind == Request::kStart || kind == Request::kStop) {
+    answer.word = static_cast<uint32_t>(handlers.on_set_recording(kind == Request::kStart));
+  } else {
+    answer.word = EINVAL;
+  }
+  send_datagram(connection.get(), answer, MSG_DONTWAIT);
+  return true;
 }
 
 }  // namespace weave::record

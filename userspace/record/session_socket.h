@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "base/file.h"
 
@@ -14,7 +15,7 @@ namespace weave::record {
 class SessionSocket {
  public:
   struct Handlers {
-    // A process has sent its ring for the side transport.
+    // A process has sent its ring.
     std::function<void(uint32_t pid, Fd ring)> on_ring;
     // The job has called weave_start() or weave_stop(). Returns 0 or an errno.
     std::function<int(bool recording)> on_set_recording;
@@ -27,18 +28,22 @@ class SessionSocket {
   SessionSocket& operator=(const SessionSocket&) = delete;
 
   const std::string& path() const { return path_; }
-  int fd() const { return socket_.get(); }
+  // Call serve() when one of these is readable.
+  std::vector<int> descriptors() const;
 
   // Handles the requests that are waiting, without blocking.
   void serve(const Handlers& handlers);
 
  private:
   void make_folder();
+  // Returns false if the request has yet to arrive.
+  static bool serve_connection(const Fd& connection, const Handlers& handlers);
 
   std::string folder_;
   std::string path_;
   Fd folder_lock_;  // Tells other runs that the folder is in use.
   Fd socket_;
+  std::vector<Fd> connections_;
 };
 
 }  // namespace weave::record

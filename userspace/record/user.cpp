@@ -2,9 +2,14 @@
 
 #include <grp.h>
 #include <pwd.h>
+#include <sys/fsuid.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <climits>
 #include <cstdlib>
+#include <future>
+#include <vector>
 
 #include "base/error.h"
 #include "base/strings.h"
@@ -35,6 +40,20 @@ std::optional<User> User::find(const std::string& name) {
   if (user.uid == geteuid()) return std::nullopt;
   if (geteuid() != 0) throw Error("only root can run a command as '{}'", name);
   return user;
+}
+
+// To the kernel, ids and groups belong to a thread. glibc's setgroups() would change all threads.
+void User::with_file_access(const std::function<void()>& work) const {
+  std::vector<gid_t> groups(NGROUPS_MAX);
+  int count = NGROUPS_MAX;
+  if (name.empty() || getgrouplist(name.c_str(), gid, groups.data(), &count) < 0) count = 0;
+  std::async(std::launch::async, [&] {
+    if (syscall(SYS_setgroups, count, groups.data()) != 0)
+      throw system_error(fmt::format("cannot act as user {}", uid));
+    setfsgid(gid);
+    setfsuid(uid);
+    work();
+  }).get();
 }
 
 void User::become() const {

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -16,6 +17,10 @@ struct User {
   // Changes this process's ids, groups and environment to the user's, with no way back. Throws
   // Error.
   void become() const;
+
+  // Calls `work` with the user's rights to files, and passes on what it throws. The rest of this
+  // process keeps its own rights meanwhile.
+  void with_file_access(const std::function<void()>& work) const;
 
   uid_t uid;
   gid_t gid;

@@ -128,7 +128,7 @@ void add_missing_data(TextPage& page, const analysis::Report& report) {
              });
   if (report.truncated_stacks > 0) {
     page.text += fmt::format(
-        "\n{} of {} stacks lack their outer frames; record's --call-graph dwarf,BYTES copies "
+        "\n{} of {} stacks lack their outer frames; record's --tracing.stack-bytes copies "
         "more.\n",
         format_count(report.truncated_stacks), format_count(report.unwound_stacks));
   }

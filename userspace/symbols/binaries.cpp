@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "perfdata/side_file.h"
+#include "perfdata/side_writer.h"
 
 namespace weave::symbols {
 namespace {
@@ -32,12 +33,6 @@ std::string in_perf_cache(const std::string& id, const char* suffix) {
 bool same_id(std::string_view recorded, std::string_view actual) {
   return !actual.empty() && recorded.starts_with(actual) &&
          recorded.find_first_not_of('0', actual.size()) == std::string_view::npos;
-}
-
-std::optional<ElfFile> open_with_id(const std::string& path, const std::string& id) {
-  auto elf = ElfFile::open(path);
-  if (elf && !same_id(id, elf->build_id())) elf.reset();
-  return elf;
 }
 
 bool has_inode(const std::string& path, uint64_t inode) {
@@ -81,11 +76,44 @@ std::string Binaries::recorded_build_id(const std::string& path,
 Binary& Binaries::binary_of(const perfdata::MappedFile& file, uint32_t pid) {
   const auto [entry, is_new] = binaries_.try_emplace({file.path, file.build_id, file.inode});
   if (!is_new) return entry->second;
+  Binary& binary = entry->second;
+  const bool has_saved_names =
+      search_.side != nullptr && search_.side->functions.contains(file.key());
+  if (has_saved_names)
+    binary.saved_symbols = SymbolTable::from_perf_map(search_.side->functions.at(file.key()));
   if (std::optional<ElfFile> elf = find(file, pid)) {
-    entry->second.symbols = SymbolTable::from_elf(*elf, find_debug_file(*elf, file.path));
-    entry->second.frames.load(std::move(*elf));
+    binary.symbols = search_.defer_names
+                         ? SymbolTable::from_segments(*elf)
+                         : SymbolTable::from_elf(*elf, find_debug_file(*elf, file.path));
+    binary.frames.load(std::move(*elf));
+  } else if (!has_saved_names && file.path.starts_with('/')) {
+    (same_host_ && open(file.path) ? changed_ : unverified_).insert(file.path);
   }
-  return entry->second;
+  return binary;
+}
+
+void Binaries::save_names(perfdata::SideChunks& chunks) const {
+  for (const auto& [identity, binary] : binaries_) {
+    const std::optional<ElfFile>& elf = binary.frames.binary();
+    if (binary.used_offsets.empty() || !elf || elf->has_changed()) continue;
+    const auto& [path, build_id, inode] = identity;
+    const std::vector<uint64_t> offsets(binary.used_offsets.begin(), binary.used_offsets.end());
+    chunks.add_functions(
+        perfdata::MappedFile{.path = path, .build_id = build_id, .inode = inode}.key(),
+        SymbolTable::from_elf(*elf, find_debug_file(*elf, path)).list_functions_at(offsets));
+  }
+}
+
+// While the job runs, it may overwrite a file that we have open.
+std::optional<ElfFile> Binaries::open(const std::string& path) const {
+  return search_.defer_names ? ElfFile::open_unmapped(path) : ElfFile::open(path);
+}
+
+std::optional<ElfFile> Binaries::open_with_id(const std::string& path,
+                                              const std::string& id) const {
+  auto elf = open(path);
+  if (elf && !same_id(id, elf->build_id())) elf.reset();
+  return elf;
 }
 
 // A file is the recorded one if it has the recorded build id. If the recording has no id for it, we
@@ -97,7 +125,7 @@ std::optional<ElfFile> Binaries::open_if_recorded(const std::string& root,
   if (!build_id.empty()) return open_with_id(path, build_id);
   const bool trusted =
       (same_host_ && has_inode(path, file.inode)) || (!root.empty() && root == search_.symfs);
-  return trusted ? ElfFile::open(path) : std::nullopt;
+  return trusted ? open(path) : std::nullopt;
 }
 
 std::optional<ElfFile> Binaries::find(const perfdata::MappedFile& file, uint32_t pid) {
@@ -116,9 +144,7 @@ std::optional<ElfFile> Binaries::find(const perfdata::MappedFile& file, uint32_t
        {search_.symfs, std::string(), fmt::format("/proc/{}/root", pid)}) {
     if (auto elf = open_if_recorded(root, file, id)) return elf;
   }
-  if (auto elf = open_with_id(in_perf_cache(id, "/elf"), id)) return elf;
-  (same_host_ && ElfFile::open(file.path) ? changed_ : unverified_).insert(file.path);
-  return std::nullopt;
+  return open_with_id(in_perf_cache(id, "/elf"), id);
 }
 
 // Looks where gdb does, by build id and then by debug link, and at last in perf's cache.
@@ -186,8 +212,7 @@ void Binaries::explain(Warnings& warnings) const {
   const size_t others = unverified_.size() - 1;
   warnings.push_back(fmt::format(
       "functions are not named in {}{}: this machine has no copy that is known to be the recorded "
-      "one. Report where the recording was made, or bring its binaries with 'perf archive' or "
-      "--symfs.",
+      "one. Report where the recording was made, or give a copy of its binaries with --symfs.",
       *unverified_.begin(), others == 0 ? "" : fmt::format(" and {} more", others)));
 }
 

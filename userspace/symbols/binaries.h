@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <unordered_set>
 
 #include "base/elf_file.h"
 #include "base/error.h"
@@ -16,6 +17,10 @@
 #include "symbols/call_frames.h"
 #include "symbols/search.h"
 #include "symbols/symbol_table.h"
+
+namespace weave::perfdata {
+class SideChunks;
+}
 
 namespace weave::symbols {
 
@@ -30,7 +35,9 @@ std::string perf_map_path(uint32_t pid);
 
 struct Binary {
   SymbolTable symbols;
+  SymbolTable saved_symbols;  // These are the functions that the recorder saved in the side file.
   CallFrames frames;
+  std::unordered_set<uint64_t> used_offsets;  // See Search::defer_names.
 };
 
 class Binaries {
@@ -41,6 +48,9 @@ class Binaries {
   // Loads the file when it is first asked for. The result is empty if the file cannot be found or
   // verified. `pid` is a process that mapped it.
   Binary& binary_of(const perfdata::MappedFile& file, uint32_t pid);
+
+  // Adds the names of the functions at each binary's used_offsets.
+  void save_names(perfdata::SideChunks& chunks) const;
 
   // These two read the symbols anew at each call.
   SymbolTable load_generated_symbols(uint32_t pid) const;
@@ -53,6 +63,8 @@ class Binaries {
  private:
   using PathBuildIdAndInode = std::tuple<std::string, std::string, uint64_t>;
 
+  std::optional<ElfFile> open(const std::string& path) const;
+  std::optional<ElfFile> open_with_id(const std::string& path, const std::string& id) const;
   std::optional<ElfFile> find(const perfdata::MappedFile& file, uint32_t pid);
   std::optional<ElfFile> open_if_recorded(const std::string& root, const perfdata::MappedFile& file,
                                           const std::string& build_id) const;

@@ -188,12 +188,8 @@ bool FrameRule::step(UnwindState& state) const {
 
 void CallFrames::EndCfi::operator()(Dwarf_CFI* cfi) const { dwarf_cfi_end(cfi); }
 
-void CallFrames::load(ElfFile binary) {
-  binary_ = std::move(binary);
-  cfi_.reset(dwarf_getcfi_elf(binary_->handle()));
-}
-
 const FrameRule& CallFrames::rule_at(uint64_t elf_address, const Architecture& arch) {
+  if (rules_.empty() && binary_) cfi_.reset(dwarf_getcfi_elf(binary_->handle()));
   const auto [entry, is_new] = rules_.try_emplace(elf_address);
   Dwarf_Frame* frame = nullptr;
   if (is_new && cfi_ && dwarf_cfi_addrframe(cfi_.get(), elf_address, &frame) == 0) {

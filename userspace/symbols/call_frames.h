@@ -9,6 +9,7 @@
 #include <span>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "base/elf_file.h"
@@ -88,7 +89,8 @@ struct FrameRule {
 class CallFrames {
  public:
   // Until this is called, every rule is of Kind::kNone.
-  void load(ElfFile binary);
+  void load(ElfFile binary) { binary_ = std::move(binary); }
+  const std::optional<ElfFile>& binary() const { return binary_; }
 
   // Takes an address as the ELF file has it, and not as a process has mapped it.
   const FrameRule& rule_at(uint64_t elf_address, const Architecture& arch);

@@ -1,6 +1,6 @@
 #include "symbols/machine.h"
 
-#include <algorithm>
+#include <utility>
 
 #include "symbols/binaries.h"
 
@@ -16,18 +16,28 @@ const std::string kUnknownName = "[unknown]";
 }  // namespace
 
 Machine::Machine(const perfdata::Metadata& meta, std::vector<perfdata::TaskChange> changes,
-                 Search search)
-    : binaries_(std::make_unique<Binaries>(meta, std::move(search))), changes_(std::move(changes)) {
-  for (size_t i = 0; i < changes_.size(); ++i) order_.emplace_back(changes_[i].time, i);
-  std::sort(order_.begin(), order_.end());
+                 const Search& search)
+    : binaries_(std::make_unique<Binaries>(meta, search)), defers_names_(search.defer_names) {
+  for (perfdata::TaskChange& change : changes) add_change(std::move(change));
 }
 
 Machine::~Machine() = default;
 
-void Machine::advance_to(uint64_t time) {
-  for (; applied_ < order_.size() && order_[applied_].first <= time; ++applied_)
-    apply(changes_[order_[applied_].second]);
+void Machine::add_change(perfdata::TaskChange change) {
+  if (defers_names_ && change.kind == Kind::kMap && !is_generated_code(change.file.path))
+    binaries_->binary_of(change.file, change.pid);
+  const perfdata::TaskChange& kept = changes_.emplace_back(std::move(change));
+  unapplied_.emplace(kept.time, &kept);
 }
+
+void Machine::advance_to(uint64_t time) {
+  while (!unapplied_.empty() && unapplied_.begin()->first <= time) {
+    apply(*unapplied_.begin()->second);
+    unapplied_.erase(unapplied_.begin());
+  }
+}
+
+void Machine::save_names(perfdata::SideChunks& chunks) const { binaries_->save_names(chunks); }
 
 const std::string* Machine::comm_of(uint32_t tid) { return comms_[tid]; }
 
@@ -86,6 +96,7 @@ Location Machine::locate_in_kernel(uint64_t address) {
 }
 
 const std::string* Machine::generated_function(uint32_t pid, uint64_t address) {
+  if (defers_names_) return nullptr;
   const auto [entry, is_new] = generated_symbols_.try_emplace(pid);
   if (is_new) entry->second = binaries_->load_generated_symbols(pid);
   return entry->second.find(address);
@@ -107,8 +118,10 @@ Location Machine::locate(uint32_t pid, uint64_t address, bool in_kernel) {
   if (region->binary == nullptr) region->binary = &binaries_->binary_of(map.file, map.pid);
   Binary& binary = *region->binary;
   const uint64_t offset = address - map.start + map.file_offset;
+  if (defers_names_) binary.used_offsets.insert(offset);
+  const std::string* function = binary.saved_symbols.find(offset);
   return {.file = &map.file.path,
-          .function = binary.symbols.find(offset),
+          .function = function != nullptr ? function : binary.symbols.find(offset),
           .frames = &binary.frames,
           .elf_address = binary.symbols.address_of(offset).value_or(0)};
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -15,6 +16,10 @@
 #include "perfdata/tasks.h"
 #include "symbols/search.h"
 #include "symbols/symbol_table.h"
+
+namespace weave::perfdata {
+class SideChunks;
+}
 
 namespace weave::symbols {
 
@@ -36,10 +41,14 @@ class Machine {
  public:
   // perf writes its rings one after another, so `changes` may be in any order.
   Machine(const perfdata::Metadata& meta, std::vector<perfdata::TaskChange> changes,
-          Search search = {});
+          const Search& search = {});
   ~Machine();
 
-  // Applies the changes up to `time`, which must not be earlier than in the last call.
+  // Adds a change that has become known since. If names are deferred, this also opens the file that
+  // it maps, which may be gone by the time that it is needed.
+  void add_change(perfdata::TaskChange change);
+
+  // Applies the changes up to `time`. Changes are never taken back.
   void advance_to(uint64_t time);
 
   Location locate(uint32_t pid, uint64_t address, bool in_kernel);
@@ -50,6 +59,9 @@ class Machine {
 
   // Adds a warning, with the remedy, for each reason that functions went unnamed.
   void explain(Warnings& warnings) const;
+
+  // Adds the names of the functions that locate() was asked about. See Search::defer_names.
+  void save_names(perfdata::SideChunks& chunks) const;
 
  private:
   // The part of a map that no later map has covered.
@@ -67,9 +79,9 @@ class Machine {
   const std::string* generated_function(uint32_t pid, uint64_t address);
 
   std::unique_ptr<Binaries> binaries_;
-  std::vector<perfdata::TaskChange> changes_;
-  std::vector<std::pair<uint64_t, size_t>> order_;  // Each change's time and index, sorted.
-  size_t applied_ = 0;
+  bool defers_names_;
+  std::deque<perfdata::TaskChange> changes_;
+  std::multimap<uint64_t, const perfdata::TaskChange*> unapplied_;  // By time.
   std::unordered_map<uint32_t, AddressSpace> processes_;
   std::unordered_map<uint32_t, const std::string*> comms_;
   std::map<uint32_t, SymbolTable> generated_symbols_;

@@ -9,48 +9,11 @@
 #include <vector>
 
 #include "base/strings.h"
-#include "perfdata/side_file.h"
 #include "perfdata/side_writer.h"
-#include "perfdata/tasks.h"
 #include "symbols/binaries.h"
 
 namespace weave::symbols {
 namespace {
-
-// What a recording needs symbols for.
-struct NeededSymbols {
-  std::unordered_set<uint64_t> kernel_addresses;
-  std::set<uint32_t> pids_with_generated_code;
-
-  // A call chain also holds user addresses, and markers that perf puts between its parts.
-  void add_kernel_frames(Bytes callchain) {
-    for (perfdata::Cursor in(callchain); !in.rest().empty();) {
-      const uint64_t address = in.u64();
-      if (address >> 63 != 0 && address < PERF_CONTEXT_MAX) kernel_addresses.insert(address);
-    }
-  }
-};
-
-NeededSymbols find_needed_symbols(perfdata::Reader& reader, const perfdata::SideFile& side) {
-  NeededSymbols needed;
-  perfdata::Sample sample;
-  reader.read(
-      [&](const perfdata::Record& record, const perfdata::Event& event) {
-        if (!parse_sample(record.body, event.attr, sample)) return false;
-        if (in_kernel(record)) needed.kernel_addresses.insert(sample.ip);
-        needed.add_kernel_frames(sample.callchain);
-        return true;
-      },
-      [&](const perfdata::Record& record) {
-        const auto change = parse_task_change(record, reader.meta());
-        if (change && is_generated_code(change->file.path))
-          needed.pids_with_generated_code.insert(change->pid);
-      });
-  side.for_each_wakeup([&](const perfdata::OutsideWakeup& wakeup) {
-    needed.add_kernel_frames(std::as_bytes(std::span(wakeup.stack)));
-  });
-  return needed;
-}
 
 struct KernelFunction {
   uint64_t address;
@@ -109,22 +72,12 @@ Fd open_if_readable_by(const std::string& path, uid_t user) {
 
 }  // namespace
 
-void save_symbols(const std::string& recording, perfdata::SideChunks& chunks) {
-  perfdata::Reader reader(recording);
-  Warnings ignored;
-  const perfdata::SideFile side = take_side_file(reader, ignored);
-  const NeededSymbols needed = find_needed_symbols(reader, side);
-
+void save_symbols(const NeededSymbols& needed, uid_t owner, perfdata::SideChunks& chunks) {
   chunks.add_kernel_symbols(kallsyms_lines_for(needed.kernel_addresses));
   chunks.add_binary(kVdso, own_vdso());
-
-  struct stat recording_status {};
-  stat(recording.c_str(), &recording_status);
   for (const uint32_t pid : needed.pids_with_generated_code) {
-    // The map of a process in a container has been saved already, from the container's own /tmp.
-    if (side.perf_maps.contains(pid)) continue;
     const std::string path = perf_map_path(pid);
-    if (const Fd map = open_if_readable_by(path, recording_status.st_uid))
+    if (const Fd map = open_if_readable_by(path, owner))
       chunks.add_perf_map(pid, read_all(map, path));
   }
 }

@@ -1,8 +1,12 @@
-// Saves the symbols that a report could not find later, because they vanish with the job or the
-// next boot, or because only root can read them.
+// Saves the symbols that will be gone, or out of reach, by the time that a recording is read: the
+// kernel's, the vDSO's, and those of code that a JIT generated.
 #pragma once
 
-#include <string>
+#include <sys/types.h>
+
+#include <cstdint>
+#include <set>
+#include <unordered_set>
 
 namespace weave::perfdata {
 class SideChunks;
@@ -10,8 +14,13 @@ class SideChunks;
 
 namespace weave::symbols {
 
-// Reads the finished recording at that path. Adds to `chunks` the kernel functions that its stacks
-// pass through, the vDSO, and the perf maps of its processes. Throws Error.
-void save_symbols(const std::string& recording, perfdata::SideChunks& chunks);
+// What a recording needs symbols for.
+struct NeededSymbols {
+  std::unordered_set<uint64_t> kernel_addresses;
+  std::set<uint32_t> pids_with_generated_code;
+};
+
+// `owner` is the user who will own the recording.
+void save_symbols(const NeededSymbols& needed, uid_t owner, perfdata::SideChunks& chunks);
 
 }  // namespace weave::symbols

@@ -1,7 +1,10 @@
 #include "symbols/symbol_table.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
+#include <set>
 #include <tuple>
 
 #include "base/strings.h"
@@ -24,6 +27,12 @@ SymbolTable SymbolTable::from_elf(const ElfFile& binary, const std::optional<Elf
   if (debug) table.functions_ = debug->functions();
   if (table.empty()) table.functions_ = binary.functions();
   table.sort_and_drop_aliases();
+  return table;
+}
+
+SymbolTable SymbolTable::from_segments(const ElfFile& binary) {
+  SymbolTable table;
+  table.segments_ = binary.segments();
   return table;
 }
 
@@ -99,13 +108,32 @@ std::optional<uint64_t> SymbolTable::address_of(uint64_t position) const {
   return std::nullopt;
 }
 
-const std::string* SymbolTable::find(uint64_t position) const {
-  const std::optional<uint64_t> address = address_of(position);
-  if (!address) return nullptr;
-  auto after = std::ranges::upper_bound(functions_, *address, {}, &ElfFile::Function::address);
+const ElfFile::Function* SymbolTable::function_at(uint64_t address) const {
+  auto after = std::ranges::upper_bound(functions_, address, {}, &ElfFile::Function::address);
   if (after == functions_.begin()) return nullptr;
   const ElfFile::Function& function = *--after;
-  return *address - function.address < function.size ? &function.name : nullptr;
+  return address - function.address < function.size ? &function : nullptr;
+}
+
+const std::string* SymbolTable::find(uint64_t position) const {
+  const std::optional<uint64_t> address = address_of(position);
+  const ElfFile::Function* function = address ? function_at(*address) : nullptr;
+  return function != nullptr ? &function->name : nullptr;
+}
+
+std::string SymbolTable::list_functions_at(std::span<const uint64_t> positions) const {
+  std::string lines;
+  std::set<const ElfFile::Function*> listed;
+  for (const uint64_t position : positions) {
+    const std::optional<uint64_t> address = address_of(position);
+    const ElfFile::Function* function = address ? function_at(*address) : nullptr;
+    if (function == nullptr || !listed.insert(function).second) continue;
+    std::string name = function->name;
+    std::ranges::replace(name, '\n', '?');
+    lines += fmt::format("{:x} {:x} {}\n", position - (*address - function->address),
+                         function->size, name);
+  }
+  return lines;
 }
 
 }  // namespace weave::symbols

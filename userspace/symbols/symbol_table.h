@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,9 @@ class SymbolTable {
   // `debug` may hold the symbols that `binary` was stripped of.
   static SymbolTable from_elf(const ElfFile& binary, const std::optional<ElfFile>& debug);
 
+  // Makes a table without functions, which serves only for address_of().
+  static SymbolTable from_segments(const ElfFile& binary);
+
   // The text may be from another boot, so its addresses are shifted to put the symbol `anchor` at
   // `anchor_address`. The table is empty if the text's addresses are hidden.
   static SymbolTable from_kallsyms(std::string_view text, std::string_view anchor,
@@ -34,7 +38,11 @@ class SymbolTable {
   // Returns the function's mangled name, or null if no function is there.
   const std::string* find(uint64_t position) const;
 
+  // Returns the functions at these positions, in the form that from_perf_map() takes.
+  std::string list_functions_at(std::span<const uint64_t> positions) const;
+
  private:
+  const ElfFile::Function* function_at(uint64_t address) const;
   void sort_and_drop_aliases();
 
   std::vector<ElfFile::Segment> segments_;

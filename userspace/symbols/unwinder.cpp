@@ -1,28 +1,23 @@
-// Every address of a stack but the innermost is a return address. After a call that never returns,
-// that may be the first byte of the next function. So we look up the byte before it, which is
-// always part of the call instruction.
+// A return address is looked up one byte earlier, for the reason that stack_copy.cpp gives.
 #include "symbols/unwinder.h"
 
 #include <string>
 #include <utility>
 
-#include "symbols/call_frames.h"
 #include "symbols/demangle.h"
+#include "symbols/stack_copy.h"
 
 namespace weave::symbols {
 namespace {
 
-constexpr size_t kMaxFrames = 1024;
 // A recording that asks for a smaller copy of the stack does so only to get the kernel's frames.
 constexpr uint32_t kMinUsefulCopyBytes = 128;
 
 Frame make_frame(const Location& location, bool in_kernel) {
   std::string name = location.function != nullptr ? demangle(*location.function) : "";
-  // In its perf map, Python calls each function's trampoline py::FUNCTION:FILE.
-  constexpr std::string_view kPython = "py::";
-  if (const size_t colon = name.find(':', kPython.size());
-      location.generated && name.starts_with(kPython) && colon != std::string::npos) {
-    return {.function = name.substr(kPython.size(), colon - kPython.size()),
+  if (const size_t colon = name.find(':', kPythonPrefix.size());
+      location.generated && name.starts_with(kPythonPrefix) && colon != std::string::npos) {
+    return {.function = name.substr(kPythonPrefix.size(), colon - kPythonPrefix.size()),
             .file = name.substr(colon + 1),
             .kind = Frame::Kind::kPython};
   }
@@ -75,36 +70,6 @@ void Unwinder::add_call_chain(const perfdata::Sample& sample, bool in_kernel) {
   }
 }
 
-// Steps out of the frame that was added last, for which there is no call frame information.
-bool Unwinder::step_without_rule(UnwindState& state) const {
-  const bool in_python = stacks_.frames()[frames_.back()].kind == Frame::Kind::kPython;
-  return in_python ? state.step_over_python_trampoline() : state.step_by_frame_pointer();
-}
-
-// Returns whether it reached the thread's outermost frame.
-bool Unwinder::add_unwound_frames(const perfdata::Sample& sample, const perf_event_attr& attr) {
-  using Kind = FrameRule::Kind;
-  UnwindState state(*arch_, attr.sample_regs_user, sample.registers, sample.stack);
-  bool is_return_address = false;
-  while (state.ip != 0 && frames_.size() < kMaxFrames) {
-    const Location location =
-        machine_.locate(sample.pid, is_return_address ? state.ip - 1 : state.ip, false);
-    // A return address outside every map means that the last step went wrong.
-    if (is_return_address && !location.mapped) return false;
-    frames_.push_back(frame_of(location, false));
-
-    const FrameRule* rule = location.frames != nullptr
-                                ? &location.frames->rule_at(location.elf_address, *arch_)
-                                : nullptr;
-    const Kind kind = rule != nullptr ? rule->kind : Kind::kNone;
-    if (kind == Kind::kOutermost) return true;
-    const bool stepped = kind != Kind::kNone ? rule->step(state) : step_without_rule(state);
-    if (!stepped) return false;
-    is_return_address = kind != Kind::kSignal;
-  }
-  return state.ip == 0;
-}
-
 StackId Unwinder::push_frames_onto(StackId root) {
   StackId stack = root;
   for (; !frames_.empty(); frames_.pop_back()) stack = stacks_.push(stack, frames_.back());
@@ -118,14 +83,37 @@ StackId Unwinder::stack_of(const perfdata::Sample& sample, const perf_event_attr
                         attr.sample_stack_user >= kMinUsefulCopyBytes;
   if (frames_.empty() && in_kernel) add_kernel_frame(sample.ip);
   if (frames_.empty() && !has_copy) add_user_frame(sample.pid, sample.ip);
-  if (!has_copy) return push_frames_onto(kNoStack);
+  if (has_copy) {
+    return push_unwound_frames(unwind_copy(
+        machine_, sample.pid, {*arch_, attr.sample_regs_user, sample.registers, sample.stack},
+        [&](uint64_t /*address*/, const Location& location) {
+          frames_.push_back(frame_of(location, false));
+        }));
+  }
+  if (!perfdata::is_written_by_recorder(attr) || sample.callchain.empty())
+    return push_frames_onto(kNoStack);
+  return push_unwound_frames(perfdata::load<uint64_t>(sample.callchain.last(8).data()) != 0);
+}
 
+StackId Unwinder::push_unwound_frames(bool is_whole) {
   ++unwound_;
-  if (add_unwound_frames(sample, attr)) return push_frames_onto(kNoStack);
+  if (is_whole) return push_frames_onto(kNoStack);
   ++truncated_;
   const uint32_t marker =
       stacks_.frame_id({.function = "[truncated]", .file = "", .kind = Frame::Kind::kTruncated});
   return push_frames_onto(stacks_.push(kNoStack, marker));
+}
+
+StackId Unwinder::stack_of(uint32_t pid, const CallStack& stack) {
+  for (const uint64_t address : stack.frames) {
+    if (is_kernel_address(address)) {
+      add_kernel_frame(address - 1);
+    } else {
+      add_user_frame(pid, address - 1);
+    }
+  }
+  const bool has_user_frames = !stack.frames.empty() && !is_kernel_address(stack.frames.back());
+  return has_user_frames ? push_unwound_frames(!stack.truncated) : push_frames_onto(kNoStack);
 }
 
 StackId Unwinder::kernel_stack(std::span<const uint64_t> addresses) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/flat_map.h"
+#include "base/stack_records.h"
 #include "perfdata/sample.h"
 #include "symbols/machine.h"
 #include "symbols/stacks.h"
@@ -15,7 +16,6 @@
 namespace weave::symbols {
 
 struct Architecture;
-struct UnwindState;
 
 class Unwinder {
  public:
@@ -24,10 +24,11 @@ class Unwinder {
 
   // The machine must have been advanced to the sample's time.
   StackId stack_of(const perfdata::Sample& sample, const perf_event_attr& attr, bool in_kernel);
+  StackId stack_of(uint32_t pid, const CallStack& stack);
   // Takes return addresses in the kernel, innermost first. Zeros are ignored.
   StackId kernel_stack(std::span<const uint64_t> addresses);
 
-  // These count the copies of stacks that were unwound, and those of them that ended too early.
+  // These count the user stacks that were unwound, and those of them that ended too early.
   uint64_t unwound() const { return unwound_; }
   uint64_t truncated() const { return truncated_; }
 
@@ -36,8 +37,7 @@ class Unwinder {
   void add_kernel_frame(uint64_t address);
   void add_user_frame(uint32_t pid, uint64_t address);
   void add_call_chain(const perfdata::Sample& sample, bool in_kernel);
-  bool add_unwound_frames(const perfdata::Sample& sample, const perf_event_attr& attr);
-  bool step_without_rule(UnwindState& state) const;
+  StackId push_unwound_frames(bool is_whole);
   StackId push_frames_onto(StackId root);
 
   Machine& machine_;

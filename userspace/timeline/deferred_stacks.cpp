@@ -20,10 +20,31 @@ void DeferredStacks::add_task_change(const perfdata::TaskChange& change) {
   task_changes_.push_back(change);
 }
 
+uint32_t DeferredStacks::new_slot() {
+  trace_.slot_stacks.push_back(kNoStack);
+  return static_cast<uint32_t>(trace_.slot_stacks.size() - 1);
+}
+
+uint32_t DeferredStacks::slot_for_id(uint32_t pid, uint32_t id) {
+  if (id == 0) return 0;
+  uint32_t& slot = slot_by_id_[{pid, id}];
+  if (slot == 0) slot = new_slot();
+  return slot;
+}
+
+void DeferredStacks::add_definition(const StackDefinition& definition) {
+  const uint32_t slot = slot_for_id(definition.pid, definition.id);
+  if (slot != 0)
+    defined_.emplace(definition.perf_time, DefinedStack{definition.pid, slot, *definition.stack});
+}
+
+uint64_t DeferredStacks::undefined_ids() const {
+  return slot_by_id_.entries().size() - defined_.size();
+}
+
 uint32_t DeferredStacks::add_sample(const perfdata::Record& record, const perfdata::Event& event,
                                     uint64_t time) {
-  const auto slot = static_cast<uint32_t>(trace_.slot_stacks.size());
-  trace_.slot_stacks.push_back(kNoStack);
+  const uint32_t slot = new_slot();
   const bool stays_mapped = reader_.is_lasting();
   pending_.add({.time = time,
                 .body = stays_mapped ? record.body.data() : nullptr,
@@ -47,6 +68,16 @@ void DeferredStacks::unwind(const perfdata::SideFile& side, const std::string& s
   symbols::Unwinder unwinder(machine, meta.arch, trace_.stacks);
   const Mapping copies = copies_ ? Mapping(copies_, kCopiesName) : Mapping();
 
+  auto next_defined = defined_.begin();
+  const auto advance_to = [&](uint64_t time) {
+    for (; next_defined != defined_.end() && next_defined->first <= time; ++next_defined) {
+      machine.advance_to(next_defined->first);
+      const DefinedStack& defined = next_defined->second;
+      trace_.slot_stacks[defined.slot] = unwinder.stack_of(defined.pid, defined.stack);
+    }
+    machine.advance_to(time);
+  };
+
   const std::span<const PendingSample> all = pending_.sorted();
   Progress::begin("unwinding stacks", all.size());
   perfdata::Sample sample;
@@ -56,10 +87,10 @@ void DeferredStacks::unwind(const perfdata::SideFile& side, const std::string& s
     const std::byte* body =
         pending.body != nullptr ? pending.body : &copies.bytes()[pending.copy_offset];
     parse_sample({body, pending.size}, attr, sample);
-    machine.advance_to(pending.time);
+    advance_to(pending.time);
     trace_.slot_stacks[pending.slot] = unwinder.stack_of(sample, attr, pending.in_kernel);
   }
-  machine.advance_to(UINT64_MAX);
+  advance_to(UINT64_MAX);
 
   // These wake-ups came from outside the job, where perf was not looking, so no waker is known.
   side.for_each_wakeup([&](const perfdata::OutsideWakeup& wakeup) {

@@ -1,14 +1,17 @@
-// The samples of one recording whose stacks have yet to be unwound.
+// The stacks of one recording that have yet to be unwound and named.
 //
 // A stack must be unwound with the memory maps that its process had at that time, but perf writes
 // its rings one after another, out of time order. So the samples are remembered while the file is
 // read, and are unwound in the order of time afterwards.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
+#include "base/flat_map.h"
 #include "base/spill_sorter.h"
+#include "base/stack_records.h"
 #include "perfdata/side_file.h"
 #include "perfdata/tasks.h"
 #include "timeline/hosts.h"
@@ -24,6 +27,12 @@ class DeferredStacks {
   void add_task_change(const perfdata::TaskChange& change);
   // Returns the slot in Trace::slot_stacks that will get the sample's stack.
   uint32_t add_sample(const perfdata::Record& record, const perfdata::Event& event, uint64_t time);
+
+  // Returns the slot that will get the stack that the process calls by this id, or 0 for the id 0.
+  uint32_t slot_for_id(uint32_t pid, uint32_t id);
+  void add_definition(const StackDefinition& definition);
+  // Returns how many ids have been used and never defined.
+  uint64_t undefined_ids() const;
 
   // Fills the slots. It also adds to the trace the other things that need the machine's symbols or
   // tasks: the names of threads, and the side file's wake-ups with their kernel stacks.
@@ -43,9 +52,19 @@ class DeferredStacks {
     bool operator<(const PendingSample& other) const { return time < other.time; }
   };
 
+  struct DefinedStack {
+    uint32_t pid;
+    uint32_t slot;
+    CallStack stack;
+  };
+
+  uint32_t new_slot();
+
   const perfdata::Reader& reader_;
   Trace& trace_;
   SpillSorter<PendingSample> pending_;
+  FlatMap<uint32_t> slot_by_id_;                   // The keys are a pid and a stack id.
+  std::multimap<uint64_t, DefinedStack> defined_;  // By time.
   std::vector<perfdata::TaskChange> task_changes_;
   // Records from a pipe or a compressed file do not stay in memory, so they are copied to here.
   Fd copies_;

@@ -11,6 +11,10 @@
 #include <string>
 #include <string_view>
 
+namespace weave {
+struct CallStack;
+}
+
 namespace weave::perfdata {
 struct Event;
 struct Record;
@@ -62,6 +66,15 @@ struct ApiCall {
   std::string_view name = {};
   bool waits = false;                        // The call makes device work wait for other work.
   const perfdata::Sample* sample = nullptr;  // It is set only if the sample has the call's stack.
+  uint32_t stack_id = 0;                     // If it is not 0, a StackDefinition has the stack.
+};
+
+// Says what a process means by a stack id. It may come before or after the events that use it.
+struct StackDefinition {
+  uint32_t pid = 0;
+  uint32_t id = 0;
+  uint64_t perf_time = 0;  // The addresses are those of the process's maps at this time.
+  const CallStack* stack = nullptr;
 };
 
 // A named stretch of a thread's time, or an instant. In a Trace it becomes a ThreadSlice.
@@ -163,6 +176,22 @@ struct WakeupEvent {
   const perfdata::Sample* sample = nullptr;
 };
 
+// A thread was off its CPU. In a Trace it becomes up to three SchedTransitions. A time is 0 if it
+// lies outside the recording, and so is `wakeup` if the thread was preempted.
+struct ThreadWait {
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  uint64_t start = 0;
+  uint64_t wakeup = 0;
+  uint64_t end = 0;
+  bool slept = false;
+  WakeContext context = WakeContext::kTask;
+  uint32_t waker_pid = 0;
+  uint32_t waker_tid = 0;
+  uint32_t stack_id = 0;  // Both stacks are defined under `pid`.
+  uint32_t waker_stack_id = 0;
+};
+
 // Gets the events in the order of the file. That is not the order of time: device records come
 // late, and AMD's emitter sends everything at exit. Views and pointers in an event are valid only
 // during the call.
@@ -185,6 +214,8 @@ class Sink {
   virtual void cpu_sample(const SampleEvent& /*event*/) {}
   virtual void context_switch(const SwitchEvent& /*event*/) {}
   virtual void wakeup(const WakeupEvent& /*event*/) {}
+  virtual void thread_wait(const ThreadWait& /*wait*/) {}
+  virtual void stack_definition(const StackDefinition& /*definition*/) {}
   virtual void task_change(const perfdata::TaskChange& /*change*/) {}
 };
 

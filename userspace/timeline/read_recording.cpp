@@ -1,5 +1,6 @@
 #include "timeline/read_recording.h"
 
+#include "base/schema.h"
 #include "perfdata/side_paths.h"
 #include "perfdata/tasks.h"
 #include "timeline/counters.h"
@@ -36,14 +37,21 @@ class Router {
     const uint64_t emitted = route.emit_time.number(sample.raw);
     if (emitted == 0) return false;
     recording_.clock.add_pair(sample.time, emitted);
-    return repeats_.is_repeat(event, sample, emitted);
+    return !perfdata::is_written_by_recorder(event.attr) &&
+           repeats_.is_repeat(event, sample, emitted);
   }
 
   // Returns false if the sample is malformed.
   bool add_sample(const Record& record, const Event& event, const Sample& sample) {
     const Route& route = route_of(event);
     sink_.begin_sample(record, event);
-    scheduling_.note_time(sample.cpu, sample.time);
+    // What the recorder wrote itself did not pass through a CPU's ring.
+    if (route.kind != Route::kDecoded || !perfdata::is_written_by_recorder(event.attr))
+      scheduling_.note_time(sample.cpu, sample.time);
+    if (event.attr.write_backward) {
+      oldest_kept_ = std::min(oldest_kept_, sample.time);
+      newest_kept_ = std::max(newest_kept_, sample.time);
+    }
     if (route.kind == Route::kDecoded) {
       if (sample.raw.size() < route.min_raw_size) return false;
       route.decoder(sample);
@@ -65,6 +73,7 @@ class Router {
   void add_other(const Record& record) { scheduling_.add_record(record); }
 
   void add_side_records() {
+    load_formats();
     std::vector<Route> routes(WEAVE_NR_STREAMS);
     for (const auto& [id, format] : side_.record_formats) {
       if (id < routes.size())
@@ -91,6 +100,12 @@ class Router {
     streams_.finish();
     counters_.finish(meta_);
     recording_.lose("tracepoints", "the file lacks their formats", undecoded_);
+    if (oldest_kept_ <= newest_kept_) {
+      recording_.warnings.push_back(fmt::format(
+          "this was recorded with --overwrite, which keeps only what fits in perf's rings: at most "
+          "the last {:.3f} s. Whatever came earlier was dropped without being counted.",
+          static_cast<double>(newest_kept_ - oldest_kept_) / 1e9));
+    }
     if (samples_simulated_pmu(meta_)) recording_.simulated = true;
   }
 
@@ -126,10 +141,20 @@ class Router {
     return {.kind = samples_a_cpu(event) ? Route::kCpu : Route::kIgnored};
   }
 
+  const std::map<uint64_t, perfdata::Tracepoint>& load_formats() {
+    if (formats_) return *formats_;
+    formats_ = perfdata::parse_tracepoints(meta_.tracing_data);
+    // An unfinished recording has no formats, but the side file has a copy of them.
+    if (formats_->empty()) formats_ = side_.formats;
+    for (const auto& [id, format] : *formats_) {
+      if (format.name.ends_with(kSchema[WEAVE_STREAM_STACK].event))
+        streams_.expect_stack_definitions();
+    }
+    return *formats_;
+  }
+
   Route choose_tracepoint_route(const Event& event) {
-    if (!formats_) formats_ = perfdata::parse_tracepoints(meta_.tracing_data);
-    // A perf that was killed wrote no formats, but the side file has a copy of them.
-    const auto& formats = formats_->empty() ? side_.formats : *formats_;
+    const auto& formats = load_formats();
     const auto found = formats.find(event.attr.config);
     if (found == formats.end()) return {.kind = Route::kNoFormat};
 
@@ -173,6 +198,8 @@ class Router {
   std::optional<std::map<uint64_t, perfdata::Tracepoint>> formats_;
   std::vector<Route> routes_;
   uint64_t undecoded_ = 0;
+  // The times between which the samples lie that `perf record --overwrite` has kept.
+  uint64_t oldest_kept_ = UINT64_MAX, newest_kept_ = 0;
 };
 
 // The wall clock minus the recording's clock, if either file says.
@@ -196,7 +223,10 @@ Recording read_recording(perfdata::Reader& reader, const perfdata::SideFile& sid
   reader.read(
       [&](const Record& record, const Event& event) {
         if (!parse_sample(record.body, event.attr, sample)) return false;
-        if (router.is_repeat(event, sample)) return true;
+        if (router.is_repeat(event, sample)) {
+          ++recording.repeats;
+          return true;
+        }
         if (!router.add_sample(record, event, sample)) return false;
         census.add_sample(event, sample.period);
         return true;

@@ -43,6 +43,7 @@ struct Recording {
   std::vector<std::pair<uint64_t, uint64_t>> lost_times;
   // It has only the threads whose two ids differ.
   std::unordered_map<uint32_t, uint32_t> tid_by_kernel_tid;
+  uint64_t repeats = 0;  // The records that perf wrote twice, and that were read once.
   Warnings warnings;
   bool simulated = false;
 

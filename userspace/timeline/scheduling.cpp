@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/schema.h"
 #include "timeline/recording.h"
 
 namespace weave::timeline {
@@ -41,6 +42,8 @@ SchedKind kind_of_switch(const perfdata::Record& record) {
 }  // namespace
 
 Decoder SchedDecoders::decoder_for(const Tracepoint& format) {
+  if (format.system == kWaitSchema.system && format.name == kWaitSchema.event)
+    return wait_decoder(format);
   if (format.system != "sched") return {};
   if (format.name == "sched_switch") return switch_decoder(format);
   if (format.name == "sched_waking") return wakeup_decoder(format);
@@ -53,14 +56,16 @@ Decoder SchedDecoders::decoder_for(const Tracepoint& format) {
 Decoder SchedDecoders::switch_decoder(const Tracepoint& format) {
   return [this, has_records = has_switch_records(meta_), prev_tid = format["prev_pid"],
           prev_state = format["prev_state"], next_tid = format["next_pid"]](const Sample& sample) {
-    // The sample and its payload name the same thread, which pairs up the thread's two ids.
+    // The sample and its payload name the same thread, which pairs up the thread's two ids. But
+    // a thread that has exited has no id in its last sample, nor has one outside perf's namespace.
     const uint32_t kernel_tid = prev_tid.u32(sample.raw);
-    if (kernel_tid != sample.tid) recording_.tid_by_kernel_tid[kernel_tid] = sample.tid;
+    const bool has_tid = sample.tid != UINT32_MAX && sample.tid != 0;
+    if (has_tid && kernel_tid != sample.tid) recording_.tid_by_kernel_tid[kernel_tid] = sample.tid;
 
     // The bits above these only say that a runnable thread was preempted.
     constexpr uint64_t kSleepingStates = 0xff;
     const bool sleeps = (prev_state.number(sample.raw) & kSleepingStates) != 0;
-    if (sleeps || !has_records) {
+    if (has_tid && (sleeps || !has_records)) {
       sink_.context_switch({.time = sample.time,
                             .tid = sample.tid,
                             .kind = sleeps ? SchedKind::kAboutToSleep : SchedKind::kPreempted,
@@ -87,6 +92,35 @@ Decoder SchedDecoders::wakeup_decoder(const Tracepoint& format) {
          .waker_tid = sample.tid,
          .context = fires_in_waker ? context_of(flags.number(sample.raw)) : WakeContext::kInterrupt,
          .sample = &sample});
+  };
+}
+
+Decoder SchedDecoders::wait_decoder(const Tracepoint& format) {
+  return [this, start = format["start_ts"], wakeup = format["wakeup_ts"], end = format["end_ts"],
+          waker_pid = format["waker_pid"], waker_tid = format["waker_tid"],
+          stack = format["stack_id"], waker_stack = format["waker_stack_id"],
+          flags = format["flags"], emit_time = format["emit_ts"]](const Sample& sample) {
+    const Bytes raw = sample.raw;
+    const uint32_t wait_flags = flags.u32(raw);
+    if ((wait_flags & kWaitLost) != 0) {
+      const uint64_t to_perf_clock = sample.time - emit_time.number(raw);
+      recording_.lost_times.emplace_back(start.number(raw) + to_perf_clock,
+                                         end.number(raw) + to_perf_clock);
+      return;
+    }
+    // The recorder cannot tell a soft interrupt from a hard one. The waker's stack does.
+    const bool by_interrupt = (wait_flags & kWaitByInterrupt) != 0;
+    sink_.thread_wait({.pid = sample.pid,
+                       .tid = sample.tid,
+                       .start = start.number(raw),
+                       .wakeup = wakeup.number(raw),
+                       .end = end.number(raw),
+                       .slept = (wait_flags & kWaitSlept) != 0,
+                       .context = by_interrupt ? WakeContext::kSoftInterrupt : WakeContext::kTask,
+                       .waker_pid = waker_pid.u32(raw),
+                       .waker_tid = waker_tid.u32(raw),
+                       .stack_id = stack.u32(raw),
+                       .waker_stack_id = waker_stack.u32(raw)});
   };
 }
 

@@ -1,4 +1,5 @@
-// Decodes what the scheduler did, from its tracepoints and from perf's switch records. It also
+// Decodes what the scheduler did, from its tracepoints, from perf's switch records and from the
+// recorder's own records of waits. It also
 // notes when perf lost records, because a thread's state cannot be trusted during those times.
 #pragma once
 
@@ -26,6 +27,7 @@ class SchedDecoders {
 
   Decoder switch_decoder(const perfdata::Tracepoint& format);
   Decoder wakeup_decoder(const perfdata::Tracepoint& format);
+  Decoder wait_decoder(const perfdata::Tracepoint& format);
   void add_loss(const perfdata::SampleId& id);
 
   const perfdata::Metadata& meta_;

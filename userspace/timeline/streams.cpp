@@ -98,6 +98,7 @@ Decoder StreamDecoders::decoder_for(const Tracepoint& format) {
   if (is("api", "operation")) return api(format, family);
   if (is("name", "kernel_id")) return name(format, family);
   if (is("device", "agent_id")) return device(format, family);
+  if (is("stack", "stack_id")) return stack(format);
   if (is("dropped", "stream")) return dropped(format);
   if (is("range", "range_id")) return range_begin(format);
   if (is("range_end", "range_id")) return range_end(format);
@@ -148,7 +149,10 @@ Decoder StreamDecoders::api(const Tracepoint& format, StreamFamily family) {
     // A batched record is sent later, perhaps by another thread, so the sample's thread and stack
     // are not the call's. AMD's own records have no flags, and are all sent like that.
     const bool batched = !flags || (flags.number(raw) & WEAVE_API_BATCHED) != 0;
-    const bool has_stack = !sample.callchain.empty() || !sample.registers.empty();
+    const uint32_t stack_id =
+        has_stack_definitions_ ? flags.u32(raw) >> WEAVE_API_STACK_ID_SHIFT : 0;
+    const bool has_stack =
+        stack_id == 0 && (!sample.callchain.empty() || !sample.registers.empty());
     const ApiCall call = {.emitter = {sample.pid, family},
                           .tid = batched ? thread.u32(raw) : sample.tid,
                           .correlation = correlation.number(raw),
@@ -156,7 +160,8 @@ Decoder StreamDecoders::api(const Tracepoint& format, StreamFamily family) {
                           .end = end.number(raw),
                           .name = name ? name.text(raw) : numbered,
                           .waits = (flags.number(raw) & WEAVE_API_WAITS) != 0,
-                          .sample = has_stack && !batched ? &sample : nullptr};
+                          .sample = has_stack && !batched ? &sample : nullptr,
+                          .stack_id = stack_id};
     if (check_times(call.start, call.end, "API calls")) sink_.api_call(call);
   };
 }
@@ -176,6 +181,22 @@ Decoder StreamDecoders::device(const Tracepoint& format, StreamFamily family) {
     const Bytes raw = sample.raw;
     recording_.names.add_device({sample.pid, family}, agent.u32(raw),
                                 {std::string(identity.text(raw)), std::string(name.text(raw))});
+  };
+}
+
+Decoder StreamDecoders::stack(const Tracepoint& format) {
+  return [this, stack_id = format["stack_id"], offset = format["offset"], total = format["total"],
+          flags = format["flags"], frames = format["frames"]](const Sample& sample) {
+    const Bytes raw = sample.raw;
+    const uint32_t id = stack_id.u32(raw);
+    bool& is_defined = is_stack_defined_[{sample.pid, id}];
+    if (is_defined) return;
+    StackAssembler& parts = partial_stacks_[{sample.pid, id}];
+    is_defined = parts.add_chunk(offset.u32(raw), total.u32(raw), flags.u32(raw), frames.text(raw));
+    if (!is_defined) return;
+    sink_.stack_definition(
+        {.pid = sample.pid, .id = id, .perf_time = sample.time, .stack = &parts.stack()});
+    partial_stacks_.erase({sample.pid, id});
   };
 }
 

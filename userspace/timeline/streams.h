@@ -6,6 +6,8 @@
 #include <map>
 #include <tuple>
 
+#include "base/flat_map.h"
+#include "base/stack_records.h"
 #include "timeline/decoder.h"
 #include "timeline/events.h"
 
@@ -18,6 +20,9 @@ class StreamDecoders {
   StreamDecoders(Recording& recording, CounterDecoders& counters, Sink& sink)
       : recording_(recording), counters_(counters), sink_(sink) {}
 
+  // Call this before decoder_for(). Without the definitions, a call's stack id is of no use.
+  void expect_stack_definitions() { has_stack_definitions_ = true; }
+
   // The decoder is empty for a tracepoint that is not ours.
   Decoder decoder_for(const perfdata::Tracepoint& format);
   // Call this once the whole file has been read.
@@ -29,6 +34,7 @@ class StreamDecoders {
   Decoder api(const perfdata::Tracepoint& format, StreamFamily family);
   Decoder name(const perfdata::Tracepoint& format, StreamFamily family);
   Decoder device(const perfdata::Tracepoint& format, StreamFamily family);
+  Decoder stack(const perfdata::Tracepoint& format);
   Decoder dropped(const perfdata::Tracepoint& format);
   Decoder range_begin(const perfdata::Tracepoint& format);
   Decoder range_end(const perfdata::Tracepoint& format);
@@ -40,6 +46,10 @@ class StreamDecoders {
   Recording& recording_;
   CounterDecoders& counters_;
   Sink& sink_;
+  bool has_stack_definitions_ = false;
+  // The stacks of which some chunks have been seen, and those that are complete, by pid and id.
+  std::map<std::pair<uint32_t, uint32_t>, StackAssembler> partial_stacks_;
+  FlatMap<bool> is_stack_defined_;
   // The ranges of which only one record has been seen, by pid, id and start. The value is true if
   // that record is the begin.
   std::map<std::tuple<uint32_t, uint64_t, uint64_t>, bool> half_ranges_;

@@ -79,6 +79,10 @@ class Loader final : public Sink {
   void cpu_sample(const SampleEvent& event) override;
   void context_switch(const SwitchEvent& event) override;
   void wakeup(const WakeupEvent& event) override;
+  void thread_wait(const ThreadWait& wait) override;
+  void stack_definition(const StackDefinition& definition) override {
+    if (stacks_ != nullptr) stacks_->add_definition(definition);
+  }
   void task_change(const perfdata::TaskChange& change) override {
     if (stacks_ != nullptr) stacks_->add_task_change(change);
   }
@@ -98,7 +102,8 @@ class Loader final : public Sink {
     uint16_t event;
   };
   struct PendingTransition {
-    uint64_t perf_time = 0;
+    uint64_t time = 0;
+    bool is_perf_time = true;
     uint32_t tid = 0;
     bool is_kernel_tid = false;
     SchedKind kind = SchedKind::kSwitchIn;
@@ -193,7 +198,8 @@ void Loader::api_call(const ApiCall& call) {
                                 .end = call.end,
                                 .name = call.name});
   slice.correlation = call.correlation;
-  slice.stack_slot = stack_slot_for(call.sample);
+  slice.stack_slot = call.stack_id != 0 ? stacks_->slot_for_id(call.emitter.pid, call.stack_id)
+                                        : stack_slot_for(call.sample);
   slice.family = call.emitter.family;
   slice.waits = call.waits;
   storage_.add_call(slice);
@@ -220,7 +226,7 @@ void Loader::cpu_sample(const SampleEvent& event) {
 
 void Loader::context_switch(const SwitchEvent& event) {
   if (event.tid == 0) return;  // Thread 0 is an idle CPU.
-  transitions_.add({.perf_time = event.time,
+  transitions_.add({.time = event.time,
                     .tid = event.tid,
                     .is_kernel_tid = event.is_kernel_tid,
                     .kind = event.kind,
@@ -228,7 +234,7 @@ void Loader::context_switch(const SwitchEvent& event) {
 }
 
 void Loader::wakeup(const WakeupEvent& event) {
-  transitions_.add({.perf_time = event.time,
+  transitions_.add({.time = event.time,
                     .tid = event.woken_kernel_tid,
                     .is_kernel_tid = true,
                     .kind = SchedKind::kWakeup,
@@ -236,6 +242,23 @@ void Loader::wakeup(const WakeupEvent& event) {
                     .waker_pid = task(event.waker_pid),
                     .waker_tid = task(event.waker_tid),
                     .stack_slot = stack_slot_for(event.sample)});
+}
+
+void Loader::thread_wait(const ThreadWait& wait) {
+  const auto add = [&](uint64_t time, SchedKind kind, uint32_t stack_id) {
+    if (time == 0) return;
+    transitions_.add({.time = time,
+                      .is_perf_time = false,
+                      .tid = wait.tid,
+                      .kind = kind,
+                      .context = wait.context,
+                      .waker_pid = wait.waker_pid != 0 ? task(wait.waker_pid) : 0,
+                      .waker_tid = wait.waker_tid != 0 ? task(wait.waker_tid) : 0,
+                      .stack_slot = stacks_->slot_for_id(wait.pid, stack_id)});
+  };
+  add(wait.start, wait.slept ? SchedKind::kAboutToSleep : SchedKind::kPreempted, wait.stack_id);
+  add(wait.wakeup, SchedKind::kWakeup, wait.waker_stack_id);
+  add(wait.end, SchedKind::kSwitchIn, 0);
 }
 
 void Loader::add_pending_events(const Recording& recording) {
@@ -249,7 +272,8 @@ void Loader::add_pending_events(const Recording& recording) {
   });
   transitions_.drain([&](const PendingTransition& pending) {
     storage_.add_transition(
-        {.time = place_time(recording.clock.to_boottime(pending.perf_time)),
+        {.time = place_time(pending.is_perf_time ? recording.clock.to_boottime(pending.time)
+                                                 : pending.time),
          .tid = task(pending.is_kernel_tid ? recording.tid_of(pending.tid) : pending.tid),
          .kind = pending.kind,
          .context = pending.context,
@@ -359,6 +383,7 @@ void TraceBuilder::add_recording(const std::string& file, const std::string& sym
   DeferredStacks stacks(reader, trace_);
   Loader loader(file, trace_, storage_, hosts_, &stacks);
   Recording recording = read_recording(reader, side, loader);
+  recording.lose("stacks", "their definitions were not recorded", stacks.undefined_ids());
   stacks.unwind(side, symfs, loader.place(), storage_);
 
   const size_t first_event = trace_.events.size();

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <thread>
 #include <utility>
 
 #include "adapters/common/threads.h"
@@ -11,13 +10,32 @@ namespace weave::adapters {
 namespace {
 
 constexpr auto kFlushInterval = std::chrono::milliseconds(50);
-constexpr uint64_t kResendNs = 1'000'000'000;
 
 // The thread wakes early once this many records are buffered. That is small beside perf's default
 // ring buffer, so one batch cannot overrun it.
 constexpr size_t kBatchRecords = 256;
 // Records beyond this many are dropped, so that a stalled transport cannot use up the job's memory.
 constexpr size_t kMaxBufferedRecords = size_t{1} << 20;
+
+// How many locks of Senders this thread holds or is about to take.
+thread_local unsigned locks_held = 0;
+
+class Lock {
+ public:
+  explicit Lock(std::mutex& mutex) : mutex_(mutex) {
+    ++locks_held;
+    mutex_.lock();
+  }
+  ~Lock() {
+    mutex_.unlock();
+    --locks_held;
+  }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+
+ private:
+  std::mutex& mutex_;
+};
 
 // AMD's interface packs the three dimensions into one field, with 10 bits each for x and y.
 uint32_t packed_workgroup_size(const weave_dispatch_record& dispatch) {
@@ -40,17 +58,9 @@ void append_chunks(uint64_t id, std::string_view text, std::vector<weave_name_re
 
 }  // namespace
 
-bool Sender::Resend::is_due(uint64_t now, uint32_t arrivals_now, bool last) const {
-  return used && (last || sent_at == 0 || arrivals != arrivals_now || now - sent_at >= kResendNs);
-}
-
-void Sender::Resend::mark_sent(uint64_t now, uint32_t arrivals_now) {
-  *this = {.used = false, .sent_at = now, .arrivals = arrivals_now};
-}
-
 uint64_t Sender::kernel_id(std::string_view name) {
   name = name.substr(0, WEAVE_NAME_MAX);
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   // If another name has the same hash, this one takes the next free id.
   for (uint64_t id = std::hash<std::string_view>{}(name);; ++id) {
     const auto [entry, is_new] = names_.try_emplace(id);
@@ -60,30 +70,64 @@ uint64_t Sender::kernel_id(std::string_view name) {
 }
 
 void Sender::describe(const weave_device_record& device) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   devices_.try_emplace(device.agent_id, Device{.record = device});
 }
 
 void Sender::add(weave_dispatch_record dispatch) {
   dispatch.workgroup_size = packed_workgroup_size(dispatch);
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
+  count_off(dispatch.correlation_id);
   if (!admit(dispatch.agent_id, "kernels")) return;
   if (const auto name = names_.find(dispatch.kernel_id); name != names_.end()) {
     set_text(dispatch.short_name, name->second.text.c_str());
-    if (!std::exchange(name->second.resend.used, true)) used_names_.push_back(name->first);
+    // A name that is not due is listed only for the last batch, which a late listener may need.
+    const bool is_wanted =
+        !sends_at_once_ || name->second.resend.is_due(now_ns(), weave_arrivals());
+    if (is_wanted && !std::exchange(name->second.used, true)) used_names_.push_back(name->first);
   }
-  buffered_.dispatches.push_back(dispatch);
+  if (!sends_at_once_) return buffered_.dispatches.push_back(dispatch);
+  send_due_definitions();
+  weave_emit(streams_.dispatch, &dispatch, 1);
 }
 
 void Sender::add(const weave_copy_record& copy) {
-  const std::lock_guard lock(mutex_);
-  if (admit(copy.agent_id, "copies")) buffered_.copies.push_back(copy);
+  const Lock lock(mutex_);
+  count_off(copy.correlation_id);
+  if (!admit(copy.agent_id, "copies")) return;
+  if (!sends_at_once_) return buffered_.copies.push_back(copy);
+  send_due_definitions();
+  weave_emit(streams_.copy, &copy, 1);
 }
 
 void Sender::add_dropped(std::string_view stream, std::string_view cause, uint64_t count) {
-  const std::lock_guard lock(mutex_);
-  start_thread_once();
+  const Lock lock(mutex_);
   count_dropped(stream, cause, count);
+  if (!sends_at_once_) return start_thread_once();
+  weave_emit(streams_.dropped, buffered_.dropped.data(), 1);
+  buffered_.dropped.clear();
+}
+
+// The counter is asked for only when it is needed, so that a process that launches nothing never
+// makes a ring.
+std::atomic<int64_t>& Sender::unfinished() {
+  std::call_once(has_work_counter_, [this] {
+    if (std::atomic<int64_t>* shared = weave_new_work_counter()) unfinished_ = shared;
+  });
+  return *unfinished_;
+}
+
+void Sender::expect_work_of(uint64_t correlation) {
+  ++unfinished();
+  last_expected_ = correlation;
+}
+
+// A graph gives many records with one correlation id. A launch that is captured into a graph gives
+// none, so whatever is left when the latest launch has its record is taken to be of that kind.
+void Sender::count_off(uint64_t correlation) {
+  const uint64_t last_expected = last_expected_;
+  if (last_expected == 0 || correlation == std::exchange(last_counted_off_, correlation)) return;
+  if (correlation == last_expected || --unfinished() < 0) unfinished() = 0;
 }
 
 void Sender::count_dropped(std::string_view stream, std::string_view cause, uint64_t count) {
@@ -101,7 +145,7 @@ void Sender::count_dropped(std::string_view stream, std::string_view cause, uint
 
 // Prepares for one more kernel or copy. If there is no room, it counts the loss and returns false.
 bool Sender::admit(uint32_t agent_id, std::string_view stream) {
-  start_thread_once();
+  if (!sends_at_once_) start_thread_once();
   const size_t count = buffered_.kernels_and_copies();
   if (count >= kMaxBufferedRecords) {
     count_dropped(stream, "the adapter's buffer was full", 1);
@@ -109,7 +153,7 @@ bool Sender::admit(uint32_t agent_id, std::string_view stream) {
   }
   if (count == kBatchRecords) batch_full_.notify_one();
   if (const auto device = devices_.find(agent_id); device != devices_.end()) {
-    device->second.resend.used = true;
+    device->second.used = true;
   }
   return true;
 }
@@ -130,23 +174,37 @@ void Sender::wait_for_batch() {
                        [&] { return buffered_.kernels_and_copies() >= kBatchRecords; });
 }
 
-Sender::Batch Sender::take_batch(bool last) {
-  const std::lock_guard lock(mutex_);
-  Batch batch = std::exchange(buffered_, {});
+void Sender::take_due_definitions(bool last, Batch& batch) {
   const uint64_t now = now_ns();
   const uint32_t arrivals = weave_arrivals();
+  const auto take_if_due = [&](auto& definition) {
+    if (!definition.used || !(last || definition.resend.is_due(now, arrivals))) return false;
+    definition.used = false;
+    definition.resend.mark_sent(now, arrivals);
+    return true;
+  };
   for (auto& [id, device] : devices_) {
-    if (!device.resend.is_due(now, arrivals, last)) continue;
-    device.resend.mark_sent(now, arrivals);
-    batch.devices.push_back(device.record);
+    if (take_if_due(device)) batch.devices.push_back(device.record);
   }
   std::erase_if(used_names_, [&](uint64_t id) {
     Name& name = names_.at(id);
-    if (!name.resend.is_due(now, arrivals, last)) return false;
-    name.resend.mark_sent(now, arrivals);
+    if (!take_if_due(name)) return false;
     append_chunks(id, name.text, batch.names);
     return true;
   });
+}
+
+void Sender::send_due_definitions() {
+  Batch due;
+  take_due_definitions(false, due);
+  for (const weave_device_record& device : due.devices) weave_emit(streams_.device, &device, 1);
+  for (const weave_name_record& chunk : due.names) weave_emit(streams_.name, &chunk, 1);
+}
+
+Sender::Batch Sender::take_batch(bool last) {
+  const Lock lock(mutex_);
+  Batch batch = std::exchange(buffered_, {});
+  take_due_definitions(last, batch);
   return batch;
 }
 
@@ -159,20 +217,10 @@ void Sender::send(weave_stream stream, const char* stream_name,
   }
 }
 
-bool Sender::usable_at_exit() {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
-  constexpr int kLockedBoth = -1;
-  while (std::try_lock(flush_mutex_, mutex_) != kLockedBoth) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  mutex_.unlock();
-  flush_mutex_.unlock();
-  return true;
-}
+bool Sender::usable_at_exit() { return locks_held == 0; }
 
 void Sender::flush(bool last) {
-  const std::lock_guard lock(flush_mutex_);
+  const Lock lock(flush_mutex_);
   const Batch batch = take_batch(last);
   // Devices and names go first, so that a reader knows them when it meets the records that use
   // them.

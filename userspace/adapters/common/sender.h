@@ -1,7 +1,9 @@
-// Buffers an adapter's kernels and copies, and sends them in batches from a thread of its own. It
-// also sends the kernel names and the device descriptions to which those records refer.
+// Sends an adapter's kernels and copies, and the kernel names and device descriptions to which they
+// refer. If sending costs a system call, they go in batches, from a thread of its own. Otherwise
+// each goes at once, so that it survives whatever then happens to the process.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <map>
@@ -11,6 +13,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "adapters/common/resend.h"
 #include "emit/adapter_api.h"
 
 namespace weave::adapters {
@@ -32,7 +35,7 @@ inline constexpr DeviceStreams kWeaveStreams = {.dispatch = WEAVE_STREAM_DISPATC
                                                 .device = WEAVE_STREAM_DEVICE,
                                                 .dropped = WEAVE_STREAM_DROPPED};
 
-// A Sender is thread-safe. Its thread starts with the first record, and from then on wakes every
+// A Sender is thread-safe. Its thread starts with the first batch, and from then on wakes every
 // 50 ms until the process ends, so a Sender is never destroyed. A forked child must not use its
 // parent's Sender, whose locks may be held and whose records the parent will send.
 class Sender {
@@ -56,29 +59,27 @@ class Sender {
   // ago.
   void flush(bool last = false);
 
-  // Waits up to a second for the locks, and returns false if they stay held. That happens if a
-  // signal handler interrupts a Sender and calls exit(), and a flush would then deadlock.
-  bool usable_at_exit();
+  // The number of launches whose records have not come yet. If the process ends while that is not
+  // 0, the recorder counts them as lost. An adapter that follows each launch keeps it exact.
+  std::atomic<int64_t>& unfinished();
+  // Other adapters call this for each launch instead, and add() counts them off. The result is an
+  // estimate, because a launch may give any number of records.
+  void expect_work_of(uint64_t correlation);
+
+  // Returns false if a flush would deadlock, because a signal handler has interrupted this thread
+  // inside a Sender and has called exit().
+  static bool usable_at_exit();
 
  private:
-  // Decides when a name or a device is sent. A listener may attach at any time, so sending it once
-  // is not enough. It is sent if a record has referred to it since it was last sent, and either a
-  // second has passed or a new listener has arrived.
-  struct Resend {
-    bool used = false;
-    uint64_t sent_at = 0;
-    uint32_t arrivals = 0;  // What weave_arrivals() returned at that time.
-
-    bool is_due(uint64_t now, uint32_t arrivals_now, bool last) const;
-    void mark_sent(uint64_t now, uint32_t arrivals_now);
-  };
   struct Name {
     std::string text;
     Resend resend;
+    bool used = false;  // Whether a record has referred to it since it was last sent.
   };
   struct Device {
     weave_device_record record;
     Resend resend = {};
+    bool used = false;
   };
   struct Batch {
     std::vector<weave_device_record> devices;
@@ -90,7 +91,10 @@ class Sender {
     size_t kernels_and_copies() const { return dispatches.size() + copies.size(); }
   };
 
-  // The caller of these three must hold mutex_.
+  // The caller of these six must hold mutex_.
+  void count_off(uint64_t correlation);
+  void take_due_definitions(bool last, Batch& batch);
+  void send_due_definitions();
   bool admit(uint32_t agent_id, std::string_view stream);
   void count_dropped(std::string_view stream, std::string_view cause, uint64_t count);
   void start_thread_once();
@@ -101,12 +105,18 @@ class Sender {
   void send(weave_stream stream, const char* stream_name, const std::vector<Record>& records);
 
   const DeviceStreams streams_;
+  const bool sends_at_once_ = weave_emit_is_cheap();
+  std::once_flag has_work_counter_;
+  std::atomic<int64_t> private_work_counter_{0};
+  std::atomic<int64_t>* unfinished_ = &private_work_counter_;
+  std::atomic<uint64_t> last_expected_{0};  // The correlation id of the latest launch.
   // This is held for a whole flush, so that the process cannot exit halfway through a batch.
   std::mutex flush_mutex_;
-  // This guards the members below. It is not held while records are sent.
+  // This guards the members below. It is not held while a batch is sent.
   std::mutex mutex_;
   std::condition_variable batch_full_;
   bool thread_started_ = false;
+  uint64_t last_counted_off_ = 0;
   Batch buffered_;
   std::unordered_map<uint64_t, Name> names_;  // By kernel_id.
   std::vector<uint64_t> used_names_;          // The ids of the names whose `used` is set.

@@ -5,6 +5,9 @@
 
 #include <cstring>
 
+#include "adapters/common/check_in.h"
+#include "adapters/common/stack_ids.h"
+
 namespace weave::adapters {
 namespace {
 
@@ -41,6 +44,13 @@ const weave_api_record& Span::end() {
   return record_;
 }
 
-void Span::emit(weave_stream stream) { weave_emit(stream, &end(), 1); }
+void Span::emit(weave_stream stream) {
+  end();
+  // A recorder may attach long after the adapter has checked in, which `run` should hear of.
+  [[maybe_unused]] static const bool has_checked_in_again = (check_in(), true);
+  if ((record_.flags & WEAVE_API_STACK) != 0 && listening(WEAVE_STREAM_STACK))
+    record_.flags |= current_stack_id(record_.end_ts) << WEAVE_API_STACK_ID_SHIFT;
+  weave_emit(stream, &record_, 1);
+}
 
 }  // namespace weave::adapters

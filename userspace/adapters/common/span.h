@@ -19,7 +19,7 @@ class Span {
 
   // Ends the call, unless it has ended already, and returns its record.
   const weave_api_record& end();
-  // Ends the call likewise, and sends its record.
+  // Ends the call likewise, and sends its record. Call it on the thread that made the call.
   void emit(weave_stream stream);
 
  private:

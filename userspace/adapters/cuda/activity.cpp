@@ -137,12 +137,14 @@ void CUPTIAPI on_buffer_completed(CUcontext context, uint32_t stream, uint8_t* b
 void flush(uint32_t flags, bool last) {
   if (getpid() != starting_pid) return;
   cuptiActivityFlushAll(flags);
-  if (!last || sender->usable_at_exit()) sender->flush(last);
+  if (!last || adapters::Sender::usable_at_exit()) sender->flush(last);
 }
 
 void finish_at_exit() {
   if (getpid() == starting_pid) ticker->stop();
   flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED, true);
+  // A forced flush gives a record even of unfinished work, so that has been counted.
+  if (getpid() == starting_pid) sender->unfinished() = 0;
 }
 
 }  // namespace
@@ -156,6 +158,8 @@ void check(CUptiResult result, const char* action) {
   throw std::runtime_error(std::string(action) + ": " + name +
                            (is_taken ? "; another profiler has CUPTI" : ""));
 }
+
+void expect_work_of(uint64_t correlation) { sender->expect_work_of(correlation); }
 
 void start_activity() {
   starting_pid = getpid();

@@ -39,6 +39,7 @@ void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_Callb
   const weave_runtime runtime =
       domain == CUPTI_CB_DOMAIN_RUNTIME_API ? WEAVE_RUNTIME_CUDA : WEAVE_RUNTIME_CUDA_DRIVER;
   const bool needs_stack = is_outermost && adapters::submits_device_work(call.functionName);
+  if (needs_stack) expect_work_of(call.correlationId);
   span_address = reinterpret_cast<uintptr_t>(new adapters::Span(
       runtime, id, call.functionName, call.correlationId, needs_stack ? WEAVE_API_STACK : 0));
 }

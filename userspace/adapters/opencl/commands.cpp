@@ -3,13 +3,15 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
 #include <memory>
 #include <mutex>
-#include <string_view>
+#include <string>
 #include <thread>
+#include <utility>
 
 #include "adapters/common/sender.h"
 #include "adapters/opencl/queues.h"
@@ -28,10 +30,12 @@ constexpr auto kCallbackWaitAtExit = 200ms;
 // abandons this state, and starts with a new one.
 struct Process {
   adapters::Sender* sender = new adapters::Sender(adapters::kWeaveStreams);
-  std::atomic<uint32_t> in_flight{0};
   std::atomic<uint64_t> last_dispatch_id{0};
 };
 Process* process = nullptr;
+
+// This changes whenever the remembered ids of kernels may have become wrong.
+std::atomic<uint64_t> kernel_generation{0};
 
 // What the completion callback needs to know about a command.
 template <class Record>
@@ -77,11 +81,11 @@ void CL_CALLBACK on_complete(cl_event event, cl_int status, void* argument) {
     sender.add(command->record);
   }
   --command->queue->in_flight;
-  --process->in_flight;
+  --process->sender->unfinished();
 }
 
 // A callback may run a little after clFinish() has returned, so a flush first waits for them.
-void await_callbacks(const std::atomic<uint32_t>& in_flight, std::chrono::milliseconds limit) {
+void await_callbacks(const std::atomic<int64_t>& in_flight, std::chrono::milliseconds limit) {
   const auto deadline = std::chrono::steady_clock::now() + limit;
   while (in_flight > 0 && std::chrono::steady_clock::now() < deadline) {
     std::this_thread::sleep_for(100us);
@@ -89,16 +93,17 @@ void await_callbacks(const std::atomic<uint32_t>& in_flight, std::chrono::millis
 }
 
 void finish_at_exit() {
-  await_callbacks(process->in_flight, kCallbackWaitAtExit);
-  if (process->sender->usable_at_exit()) process->sender->flush(true);
+  await_callbacks(process->sender->unfinished(), kCallbackWaitAtExit);
+  if (adapters::Sender::usable_at_exit()) process->sender->flush(true);
 }
 
 // The program's own exit handlers may enqueue or finish work after ours has run.
 __attribute__((destructor)) void finish_at_unload() {
-  if (process == nullptr || !process->sender->usable_at_exit()) return;
-  await_callbacks(process->in_flight, kCallbackWait);
-  if (const uint32_t unfinished = process->in_flight) {
-    process->sender->add_dropped("kernels and copies", "still unfinished at exit", unfinished);
+  if (process == nullptr || !adapters::Sender::usable_at_exit()) return;
+  await_callbacks(process->sender->unfinished(), kCallbackWait);
+  if (const int64_t unfinished = process->sender->unfinished().exchange(0); unfinished > 0) {
+    process->sender->add_dropped("kernels and copies", "still unfinished at exit",
+                                 static_cast<uint64_t>(unfinished));
   }
   process->sender->flush(true);
 }
@@ -112,7 +117,7 @@ void register_exit_handler_once() {
 template <class Record>
 void follow_record(cl_command_queue handle, cl_event event, const weave_api_record& call,
                    Record record) {
-  const std::shared_ptr<Queue> queue = find_or_add_queue(handle);
+  std::shared_ptr<Queue> queue = find_or_add_queue(handle);
   if (!queue) return;
   register_exit_handler_once();
   record.correlation_id = call.correlation_id;
@@ -120,21 +125,42 @@ void follow_record(cl_command_queue handle, cl_event event, const weave_api_reco
   record.queue_id = queue->id;
 
   ++queue->in_flight;
-  ++process->in_flight;
-  auto* command = new Command<Record>{
-      .queue = queue, .call_start = call.start_ts, .call_end = call.end_ts, .record = record};
+  ++process->sender->unfinished();
+  auto* command = new Command<Record>{.queue = std::move(queue),
+                                      .call_start = call.start_ts,
+                                      .call_end = call.end_ts,
+                                      .record = record};
   if (target.clSetEventCallback(event, CL_COMPLETE, on_complete<Record>, command) != CL_SUCCESS) {
+    --command->queue->in_flight;
     delete command;
-    --queue->in_flight;
-    --process->in_flight;
+    --process->sender->unfinished();
     process->sender->add_dropped(stream_name(record), "the runtime refused a callback", 1);
   }
 }
 
-weave_dispatch_record new_dispatch(std::string_view name) {
+// Asking the runtime for a kernel's name is slow, so each thread remembers the ids of the kernels
+// that it has launched lately. A handle may mean another kernel once any has been released.
+uint64_t id_of_kernel(cl_kernel kernel) {
+  struct Remembered {
+    cl_kernel kernel;
+    uint64_t generation;
+    uint64_t id;
+  };
+  // A prime number of entries spreads out handles, which are aligned addresses.
+  thread_local std::array<Remembered, 61> recent{};
+  Remembered& entry = recent[reinterpret_cast<uintptr_t>(kernel) % recent.size()];
+  const uint64_t generation = kernel_generation;
+  if (entry.kernel != kernel || entry.generation != generation) {
+    const std::string name = query_text(target.clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
+    entry = {.kernel = kernel, .generation = generation, .id = process->sender->kernel_id(name)};
+  }
+  return entry.id;
+}
+
+weave_dispatch_record new_dispatch(uint64_t kernel_id) {
   weave_dispatch_record record{};
   record.dispatch_id = ++process->last_dispatch_id;
-  record.kernel_id = process->sender->kernel_id(name);
+  record.kernel_id = kernel_id;
   record.grid_x = record.grid_y = record.grid_z = 1;
   return record;
 }
@@ -149,17 +175,19 @@ uint32_t size_in_dimension(const size_t* sizes, cl_uint dimensions, cl_uint inde
 
 void start_following_commands() {
   process = new Process;
-  pthread_atfork(nullptr, nullptr, [] { process = new Process; });
+  pthread_atfork(nullptr, nullptr, [] {
+    process = new Process;
+    ++kernel_generation;
+  });
   weave_on_flush([] {
-    await_callbacks(process->in_flight, kCallbackWait);
+    await_callbacks(process->sender->unfinished(), kCallbackWait);
     process->sender->flush(true);
   });
 }
 
 weave_dispatch_record describe_kernel(cl_kernel kernel, cl_uint dimensions, const size_t* global,
                                       const size_t* local) {
-  weave_dispatch_record record =
-      new_dispatch(query_text(target.clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME));
+  weave_dispatch_record record = new_dispatch(id_of_kernel(kernel));
   record.grid_x = size_in_dimension(global, dimensions, 0);
   record.grid_y = size_in_dimension(global, dimensions, 1);
   record.grid_z = size_in_dimension(global, dimensions, 2);
@@ -169,7 +197,9 @@ weave_dispatch_record describe_kernel(cl_kernel kernel, cl_uint dimensions, cons
   return record;
 }
 
-weave_dispatch_record describe_native_kernel() { return new_dispatch("[native kernel]"); }
+weave_dispatch_record describe_native_kernel() {
+  return new_dispatch(process->sender->kernel_id("[native kernel]"));
+}
 
 void follow(cl_command_queue queue, cl_event event, const weave_api_record& call,
             const weave_dispatch_record& kernel) {
@@ -190,6 +220,17 @@ cl_int release_command_queue(cl_command_queue handle) {
     await_callbacks(queue->in_flight, kCallbackWait);
     process->sender->flush();
   }
+  return status;
+}
+
+cl_int release_kernel(cl_kernel kernel) {
+  ++kernel_generation;
+  return target.clReleaseKernel(kernel);
+}
+
+cl_int finish(cl_command_queue handle) {
+  const cl_int status = target.clFinish(handle);
+  if (!weave_emit_is_cheap() && listening(WEAVE_STREAM_DISPATCH)) process->sender->flush();
   return status;
 }
 

@@ -22,8 +22,10 @@ void follow(cl_command_queue queue, cl_event event, const weave_api_record& call
 void follow(cl_command_queue queue, cl_event event, const weave_api_record& call,
             const weave_copy_record& copy);
 
-// These replace the OpenCL calls of the same names. The program's last release of a queue flushes
-// the records, because a worker process may call _exit() next, which runs no exit handlers.
+// These replace the OpenCL calls of the same names. Finishing a queue and releasing it for the last
+// time flush the records, because the process may call _exit() or exec() next.
+cl_int finish(cl_command_queue handle);
+cl_int release_kernel(cl_kernel kernel);
 cl_int retain_command_queue(cl_command_queue handle);
 cl_int release_command_queue(cl_command_queue handle);
 

@@ -33,13 +33,15 @@ cl_icd_dispatch layer{};
 // Times the call, and follows its command. wrappers.h has the types of command.
 #define ENQUEUE(function, ...) WRAP(function, target.function, enqueue<__VA_ARGS__>)
 
-void wrap_queue_calls() {
+void wrap_replaced_calls() {
   REPLACE(clCreateCommandQueue, create_command_queue);
   REPLACE(clCreateCommandQueueWithProperties, create_command_queue_with_properties);
   REPLACE(clGetCommandQueueInfo, get_command_queue_info);
   REPLACE(clGetEventProfilingInfo, get_event_profiling_info);
   REPLACE(clRetainCommandQueue, retain_command_queue);
   REPLACE(clReleaseCommandQueue, release_command_queue);
+  REPLACE(clFinish, finish);
+  REPLACE(clReleaseKernel, release_kernel);
 }
 
 void wrap_enqueue_calls() {
@@ -103,7 +105,6 @@ void wrap_other_calls() {
   TRACE(clCreateKernel);
   TRACE(clCreateKernelsInProgram);
   TRACE(clRetainKernel);
-  TRACE(clReleaseKernel);
   TRACE(clSetKernelArg);
   TRACE(clGetKernelInfo);
   TRACE(clGetKernelWorkGroupInfo);
@@ -112,7 +113,6 @@ void wrap_other_calls() {
   TRACE(clRetainEvent);
   TRACE(clReleaseEvent);
   TRACE(clFlush);
-  TRACE(clFinish);
   TRACE(clEnqueueMarker);
   TRACE(clEnqueueWaitForEvents);
   TRACE(clEnqueueBarrier);
@@ -196,7 +196,7 @@ cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch* target_dispatch,
   *num_entries_ret = std::min(num_entries, kEntries);
   memcpy(&target, target_dispatch, *num_entries_ret * sizeof(void*));
   layer = target;
-  wrap_queue_calls();
+  wrap_replaced_calls();
   wrap_enqueue_calls();
   wrap_other_calls();
   *layer_dispatch = &layer;

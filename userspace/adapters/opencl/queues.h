@@ -27,7 +27,7 @@ struct Queue {
   // The list that the program created the queue with, including the 0 that ends it.
   std::vector<cl_queue_properties> program_properties;
   // The number of commands whose callbacks have not run yet.
-  std::atomic<uint32_t> in_flight{0};
+  std::atomic<int64_t> in_flight{0};
   // The number of references that the program holds. The runtime's count includes its own too.
   std::atomic<int> references{1};
 };

@@ -17,8 +17,8 @@ inline std::atomic<uint64_t> last_correlation_id{0};
 // An OpenCL call that lasts as long as its scope, and is emitted when the scope ends.
 class ScopedCall : public adapters::Span {
  public:
-  ScopedCall(const char* name, uint32_t operation, uint32_t flags = 0)
-      : adapters::Span(WEAVE_RUNTIME_OPENCL, operation, name, ++last_correlation_id, flags) {}
+  ScopedCall(const char* name, uint32_t operation)
+      : adapters::Span(WEAVE_RUNTIME_OPENCL, operation, name, ++last_correlation_id, 0) {}
   ~ScopedCall() { emit(WEAVE_STREAM_API); }
   ScopedCall(const ScopedCall&) = delete;
   ScopedCall& operator=(const ScopedCall&) = delete;
@@ -53,12 +53,13 @@ struct Wrapper<Slot, Result (*)(Args...)> {
     if (event == nullptr) event = &own_event;
 
     const bool has_wait_list = std::get<const cl_event*>(arguments) != nullptr;
-    ScopedCall call(name, Slot, WEAVE_API_STACK | (has_wait_list ? WEAVE_API_WAITS : 0));
+    adapters::Span call(WEAVE_RUNTIME_OPENCL, Slot, name, ++last_correlation_id,
+                        WEAVE_API_STACK | (has_wait_list ? WEAVE_API_WAITS : 0));
     const Result result = std::apply(next, arguments);
-    // The call ends here, so that the time that follow() takes is not counted as the runtime's.
-    const weave_api_record& record = call.end();
+    // The call is sent first, so that it is known by the time that its command's record arrives.
+    call.emit(WEAVE_STREAM_API);
     if (succeeded(result))
-      follow(std::get<0>(arguments), *event, record, Command::describe(arguments));
+      follow(std::get<0>(arguments), *event, call.end(), Command::describe(arguments));
     if (own_event != nullptr) target.clReleaseEvent(own_event);
     return result;
   }

@@ -75,9 +75,11 @@ void on_call(rocprofiler_callback_tracing_record_t record, rocprofiler_user_data
   const char* name = nullptr;
   rocprofiler_query_callback_tracing_kind_operation_name(record.kind, record.operation, &name,
                                                          nullptr);
-  call_data->ptr = new adapters::Span(
-      record.kind, static_cast<uint32_t>(record.operation), name, record.correlation_id.internal,
-      is_hip && adapters::submits_device_work(name) ? WEAVE_API_STACK : 0);
+  const bool is_launch = is_hip && adapters::submits_device_work(name);
+  if (is_launch) tool->sender->expect_work_of(record.correlation_id.internal);
+  call_data->ptr =
+      new adapters::Span(record.kind, static_cast<uint32_t>(record.operation), name,
+                         record.correlation_id.internal, is_launch ? WEAVE_API_STACK : 0);
 }
 
 // Records the marks and ranges of roctx. A range's id is known only when its call returns.
@@ -206,7 +208,7 @@ void on_buffer(rocprofiler_context_id_t /*context*/, rocprofiler_buffer_id_t /*b
 void flush(bool last) {
   if (getpid() != tool->pid) return;
   rocprofiler_flush_buffer(tool->buffer);
-  if (!last || tool->sender->usable_at_exit()) tool->sender->flush(last);
+  if (!last || adapters::Sender::usable_at_exit()) tool->sender->flush(last);
 }
 
 void trace_calls() {
@@ -269,6 +271,8 @@ void finalize(void* /*data*/) {
   if (tool->ticker == nullptr) return;
   tool->ticker->stop();
   flush(true);
+  // The SDK has handed over all that it has, so the launches that are left gave no work.
+  tool->sender->unfinished() = 0;
 }
 
 }  // namespace

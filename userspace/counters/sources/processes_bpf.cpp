@@ -13,7 +13,6 @@ std::unique_ptr<weave::sources::Source> weave::sources::processes_by_bpf(const P
 #else
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -26,6 +25,8 @@ std::unique_ptr<weave::sources::Source> weave::sources::processes_by_bpf(const P
 #include "base/clock.h"
 #include "base/embed.h"
 #include "base/file.h"
+#include "base/strings.h"
+#include "counters/sources/bpf_programs.h"
 
 WEAVE_EMBED(bpf_processes, WEAVE_BPF_OBJECT)
 
@@ -35,64 +36,16 @@ namespace {
 static_assert(int{kProcessRss} == int{WEAVE_NR_TOTALS});
 static_assert(sizeof(perfdata::OutsideWakeup) == sizeof(weave_wakeup));
 
-struct Release {
-  void operator()(bpf_object* object) const { bpf_object__close(object); }
-  void operator()(bpf_link* link) const { bpf_link__destroy(link); }
-  void operator()(ring_buffer* rings) const { ring_buffer__free(rings); }
+struct Unmap {
   void operator()(weave_process_table* table) const { munmap(table, sizeof *table); }
 };
-template <class T>
-using Owned = std::unique_ptr<T, Release>;
 
 constexpr const char* kTcpByTracepoints[] = {"on_send", "on_receive"};
 constexpr const char* kTcpByFexit[] = {"after_sendmsg", "after_recvmsg"};
-using ProgramNames = std::span<const char* const>;
 
-// The BPF object, loaded into the kernel, and the links that keep its programs attached.
-class Programs {
- public:
-  // Loads and attaches the programs that follow forks and exits, and also `tcp_programs`. Throws
-  // Error.
-  explicit Programs(ProgramNames tcp_programs)
-      : object_(bpf_object__open_mem(bpf_processes().data(), bpf_processes().size(), nullptr)) {
-    if (!object_) throw system_error("cannot open the BPF programs");
-    for (const char* name : tcp_programs) bpf_program__set_autoload(program(name), true);
-    if (bpf_object__load(object_.get()) != 0) {
-      if (errno == EPERM) throw Error("BPF needs root");
-      if (errno == EACCES) throw Error("this kernel's verifier refuses our BPF programs");
-      throw system_error("BPF needs Linux 5.17 with BTF");
-    }
-    for (const char* name : tcp_programs) attach(name);
-    attach("on_free");
-    attach("on_fork");
-  }
-
-  bpf_program* program(const char* name) const {
-    return bpf_object__find_program_by_name(object_.get(), name);
-  }
-  int map_fd(const char* name) const {
-    return bpf_object__find_map_fd_by_name(object_.get(), name);
-  }
-
-  bpf_link* attach(const char* name) {
-    bpf_link* link = bpf_program__attach(program(name));
-    if (link == nullptr) throw system_error(fmt::format("cannot attach the BPF program {}", name));
-    return links_.emplace_back(link).get();
-  }
-
- private:
-  Owned<bpf_object> object_;
-  std::vector<Owned<bpf_link>> links_;
-};
-
-// libbpf's messages would only confuse a user who falls back to /proc, so they are off by default.
-void set_up_libbpf_log() {
-  const libbpf_print_fn_t to_stderr = [](libbpf_print_level, const char* format,
-                                         va_list arguments) {
-    return vfprintf(stderr, format, arguments);
-  };
-  libbpf_set_print(getenv("LIBBPF_LOG_LEVEL") != nullptr ? to_stderr : nullptr);
-}
+// The kernel keeps a process's resident size in counters for each CPU, which BPF cannot add up. So
+// we ask /proc, which is slow: at most this often, and only for a process that has run since.
+constexpr uint64_t kRssIntervalNs = 100'000'000;
 
 // The programs tell us through a ring buffer when a thread of the tree starts or ends. We list the
 // living threads in a table that is shared with the kernel, and each read runs a program that fills
@@ -106,14 +59,14 @@ class BpfProcesses : public Source {
     map_table();
     table_->max_depth = tree.max_depth;
     open_rings();
-    read_threads_fd_ = bpf_program__fd(programs_->program("read_threads"));
+    read_threads_fd_ = programs_->program_fd("read_threads");
     find_living_threads(tree);
   }
 
   void read(std::vector<Reading>& readings) override {
     // A process that has ended was kept until now, for the sake of its last readings.
     std::erase_if(processes_, [](const auto& entry) { return entry.second.threads == 0; });
-    ring_buffer__consume(rings_.get());
+    programs_->read_rings();
     if (std::exchange(have_threads_changed_, false)) list_threads_in_table();
     bpf_test_run_opts options{};
     options.sz = sizeof options;
@@ -123,11 +76,16 @@ class BpfProcesses : public Source {
     for (const weave_thread& thread : std::span(table_->threads).first(table_->count)) {
       if ((thread.flags & WEAVE_THREAD_READ) != 0) add_totals(thread);
     }
-    for (auto& [pid, process] : processes_) append_readings(pid, process, now, readings);
+    for (auto& [pid, process] : processes_) {
+      update_rss(pid, process, now);
+      append_readings(pid, process, now, readings);
+    }
   }
 
   std::string caveat() const override {
     if (table_->missed > 0) return fmt::format("{} threads were missed", table_->missed);
+    if (table_->lost_wakeups > 0)
+      return fmt::format("{} wake-ups from outside the job were lost", table_->lost_wakeups);
     return has_tcp_ ? "" : "no TCP bytes: this kernel has neither sock tracepoints nor fexit";
   }
 
@@ -139,21 +97,25 @@ class BpfProcesses : public Source {
     std::string comm;
     std::array<uint64_t, WEAVE_NR_TOTALS> totals{};
     std::optional<uint64_t> rss;
+    uint64_t rss_read_at = 0;
+    std::optional<uint64_t> cpu_ns_at_rss;
   };
 
   // Not every kernel can count TCP bytes, so we try each way of doing it, and then go without.
   void load_programs() {
-    set_up_libbpf_log();
-    for (const ProgramNames tcp_programs : {ProgramNames(kTcpByTracepoints), {kTcpByFexit}}) {
+    using Names = BpfPrograms::Names;
+    for (const Names tcp_programs : {Names(kTcpByTracepoints), Names(kTcpByFexit), Names()}) {
       try {
-        programs_.emplace(tcp_programs);
-        has_tcp_ = true;
-        return;
+        programs_.emplace(bpf_processes(), tcp_programs);
+        for (const char* name : tcp_programs) programs_->attach(name);
+        has_tcp_ = !tcp_programs.empty();
+        break;
       } catch (const Error&) {
-        continue;
+        if (tcp_programs.empty()) throw;
       }
     }
-    programs_.emplace(ProgramNames());
+    programs_->attach("on_free");
+    programs_->attach("on_fork");
   }
 
   void map_table() {
@@ -164,31 +126,35 @@ class BpfProcesses : public Source {
   }
 
   void open_rings() {
-    const auto on_change = [](void* self, void* thread, size_t /*size*/) {
-      static_cast<BpfProcesses*>(self)->apply_change(*static_cast<weave_thread*>(thread));
-      return 0;
-    };
-    rings_.reset(ring_buffer__new(programs_->map_fd("changes"), on_change, this, nullptr));
-    if (!rings_) throw system_error("cannot map the BPF ring");
-    const auto on_wakeup = [](void* self, void* wakeup, size_t /*size*/) {
-      static_cast<BpfProcesses*>(self)->on_wakeup_(*static_cast<perfdata::OutsideWakeup*>(wakeup));
-      return 0;
-    };
-    if (on_wakeup_ &&
-        ring_buffer__add(rings_.get(), programs_->map_fd("wakeups"), on_wakeup, this) == 0)
-      programs_->attach("on_waking");
+    programs_->listen("changes", [this](Bytes thread) {
+      apply_change(*reinterpret_cast<const weave_thread*>(thread.data()));
+    });
+    if (!on_wakeup_) return;
+    programs_->listen("wakeups", [this](Bytes wakeup) {
+      on_wakeup_(*reinterpret_cast<const perfdata::OutsideWakeup*>(wakeup.data()));
+    });
+    programs_->attach("on_waking");
   }
 
   // The iterator find_roots visits every task, and reports those of the processes in the map
-  // `roots` as changes. It prints nothing, so a read returns only when it has finished.
+  // `roots` as changes.
   void find_living_threads(const ProcessTree& tree) {
     for (const auto& [pid, depth] : living_members(tree))
       bpf_map_update_elem(programs_->map_fd("roots"), &pid, &depth, BPF_ANY);
-    const Fd iterator(bpf_iter_create(bpf_link__fd(programs_->attach("find_roots"))));
-    char unused = 0;
-    while (::read(iterator.get(), &unused, 1) < 0) {
-      if (errno != EAGAIN && errno != EINTR) throw system_error("cannot walk the tasks with BPF");
-    }
+    BpfPrograms::run_iterator(programs_->attach("find_roots"));
+  }
+
+  // The second number in statm is the resident size in pages. It is 0 once the process has exited.
+  void update_rss(uint32_t pid, Process& process, uint64_t now) const {
+    const uint64_t cpu_ns = process.totals[kProcessCpu];
+    if (now - process.rss_read_at < kRssIntervalNs || process.cpu_ns_at_rss == cpu_ns) return;
+    process.rss_read_at = now;
+    process.cpu_ns_at_rss = cpu_ns;
+    const std::string statm = read_value(fmt::format("/proc/{}/statm", pid));
+    std::string_view rest = statm;
+    take_word(rest);
+    const uint64_t pages = to_number(take_word(rest)).value_or(0);
+    process.rss = pages > 0 ? std::optional(pages * page_size_) : std::nullopt;
   }
 
   void list_threads_in_table() {
@@ -253,15 +219,11 @@ class BpfProcesses : public Source {
     has_io_ = (thread.flags & WEAVE_THREAD_HAS_IO) != 0;
     if ((thread.flags & WEAVE_THREAD_LEADER) == 0) return;
     process.comm.assign(thread.comm, strnlen(thread.comm, sizeof thread.comm));
-    process.rss.reset();
-    if ((thread.flags & WEAVE_THREAD_HAS_RSS) != 0 && thread.rss_pages > 0)
-      process.rss = static_cast<uint64_t>(thread.rss_pages) * page_size_;
   }
 
   OnWakeup on_wakeup_;
-  std::optional<Programs> programs_;
-  Owned<weave_process_table> table_;
-  Owned<ring_buffer> rings_;
+  std::optional<BpfPrograms> programs_;
+  std::unique_ptr<weave_process_table, Unmap> table_;
   int read_threads_fd_ = -1;
   bool has_tcp_ = false, has_io_ = false, have_threads_changed_ = false;
   // The living threads, by the address of their task_struct, with the totals that we saw last.

@@ -1,10 +1,13 @@
-// Emits into a ring in shared memory, from which the recorder fills the side file.
+// Emits into a ring in shared memory, which the recorder empties. A record costs no system call.
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "emit/pack.h"
@@ -14,6 +17,10 @@
 
 namespace weave::emit {
 namespace {
+
+// The next entries' memory was last written by the recorder, on another CPU, so it is fetched
+// early.
+constexpr size_t kPrefetchBytes = 256;
 
 std::atomic<uint32_t> listened_streams{0};
 
@@ -29,7 +36,7 @@ struct CachedTid {
 };
 thread_local CachedTid cached_tid{};
 
-int open_side() {
+int open_ring() {
   if (!has_recorder()) return ENOTCONN;
   if (own_ring == nullptr) {
     void* page = mmap(nullptr, sizeof(*own_ring), PROT_READ | PROT_WRITE,
@@ -37,7 +44,9 @@ int open_side() {
     if (page == MAP_FAILED || madvise(page, sizeof(*own_ring), MADV_WIPEONFORK) != 0) return errno;
     own_ring = static_cast<std::atomic<Ring*>*>(page);
   }
-  listened_streams = kAllStreams;
+  const char* wanted = secure_getenv(kStreamsVariable);
+  listened_streams =
+      wanted != nullptr ? static_cast<uint32_t>(strtoul(wanted, nullptr, 10)) : kAllStreams;
   gate.mapped = reinterpret_cast<const volatile uint32_t*>(&listened_streams);
   return 0;
 }
@@ -50,6 +59,15 @@ Ring* map_ring(int memfd) {
   return memory != MAP_FAILED ? static_cast<Ring*>(memory) : nullptr;
 }
 
+// Nobody will read our ring. That is as it should be if the recorder has finished. Otherwise the
+// recorder cannot even count what it misses, so we tell the user ourselves.
+void stop_emitting(int error) {
+  listened_streams = 0;
+  if (error == ENOTCONN) return;
+  dprintf(STDERR_FILENO, "perf-weave: process %d is not recorded: cannot reach the recorder: %s\n",
+          getpid(), strerror(error));
+}
+
 // Makes this process's ring and passes it to the recorder. If several threads do so at once, all of
 // them get the ring of the first. Returns null on failure.
 Ring* make_ring() {
@@ -57,12 +75,13 @@ Ring* make_ring() {
   if (memfd < 0) return nullptr;
   Ring* ring = map_ring(memfd);
   if (ring != nullptr) {
+    ring->own_pid = static_cast<uint32_t>(getpid());
     Ring* existing = nullptr;
     if (!own_ring->compare_exchange_strong(existing, ring)) {
       munmap(ring, sizeof(Ring));
       ring = existing;
-    } else if (send_to_recorder(Request::kRing, memfd) != 0) {
-      listened_streams = 0;  // The recorder has gone, so there is no point in emitting more.
+    } else if (const int error = send_ring_to_recorder(memfd)) {
+      stop_emitting(error);
     }
   }
   close(memfd);
@@ -86,18 +105,35 @@ void append(Ring& ring, weave_stream stream, const char* packed, size_t packed_b
 
   if (padding != 0) ring.word(head) = padding | Ring::kPadding << Ring::kStreamShift | Ring::kDone;
   head += padding;
+  // The recorder allocates the pages ahead of us. If the first access to one is a read, the kernel
+  // maps its neighbours too, where a write would take a fault for each.
+  static_cast<void>(*static_cast<const volatile char*>(ring.at(head + entry_bytes - 1)));
+  __builtin_prefetch(ring.at(head + kPrefetchBytes), /*rw=*/1);
+  __builtin_prefetch(ring.at(head + kPrefetchBytes + 64), /*rw=*/1);
   const uint32_t word = entry_bytes | stream << Ring::kStreamShift;
   ring.word(head).store(word, std::memory_order_relaxed);
   // The process may be killed at any instruction, so the word must be stored before the contents.
   std::atomic_signal_fence(std::memory_order_release);
-  memcpy(ring.at(head) + sizeof word, &cached_tid.tid, sizeof cached_tid.tid);
+  const Ring::Origin origin = {.tid = cached_tid.tid, .cpu = static_cast<uint32_t>(sched_getcpu())};
+  memcpy(ring.at(head) + sizeof word, &origin, sizeof origin);
   memcpy(ring.at(head) + Ring::kHeader, packed, packed_bytes);
   ring.word(head).store(word | Ring::kDone, std::memory_order_release);
 }
 
-int emit_by_side(weave_stream stream, const void* records, uint32_t count) {
+Ring* find_or_make_ring() {
   Ring* ring = own_ring->load(std::memory_order_acquire);
-  if (ring == nullptr) ring = make_ring();
+  return ring != nullptr ? ring : make_ring();
+}
+
+std::atomic<int64_t>* new_work_counter() {
+  Ring* ring = listened_streams != 0 ? find_or_make_ring() : nullptr;
+  if (ring == nullptr) return nullptr;
+  const uint32_t index = ring->work_counters_taken++;
+  return index < std::size(ring->unfinished_work) ? &ring->unfinished_work[index] : nullptr;
+}
+
+int emit_by_ring(weave_stream stream, const void* records, uint32_t count) {
+  Ring* ring = find_or_make_ring();
   if (ring == nullptr) return ENOMEM;
   if (cached_tid.ring != ring) cached_tid = {.ring = ring, .tid = static_cast<uint32_t>(gettid())};
   return send_in_host_time(stream, records, count, [&](const void* record, uint64_t emit_ts) {
@@ -109,11 +145,12 @@ int emit_by_side(weave_stream stream, const void* records, uint32_t count) {
 
 }  // namespace
 
-const Transport kSideTransport = {
-    .name = "side",
-    .open = open_side,
+const Transport kRingTransport = {
+    .name = kRingTransportName,
+    .open = open_ring,
     .listening = [] { return listened_streams.load(std::memory_order_relaxed); },
-    .emit = emit_by_side,
+    .emit = emit_by_ring,
+    .new_work_counter = new_work_counter,
 };
 
 }  // namespace weave::emit
