@@ -66,6 +66,7 @@ bench:
 	@scripts/install-deps bench
 	@$(MAKE) --no-print-directory test-programs
 	@/usr/bin/python3 -B tests/bench/mem.py
+	@unshare -m /usr/bin/python3 -B tests/bench/overhead.py
 	@unshare -m /usr/bin/python3 -B tests/bench/record.py
 	@unshare -m /usr/bin/python3 -B tests/bench/report.py
 

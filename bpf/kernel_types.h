@@ -29,13 +29,13 @@ struct task_io_accounting {
 };
 
 struct task_struct {
-  int pid, tgid;
   char comm[16];
   struct sched_entity se;
   struct task_io_accounting ioac;
   unsigned int __state;
   void* stack;
   __u64 start_time;
+  __u64 min_flt;
   struct task_struct* group_leader;
   struct pid* thread_pid;
 };

@@ -94,7 +94,8 @@ static __always_inline void fill_thread(struct weave_thread* out, const struct m
   out->totals[WEAVE_TCP_SENT] = member->tcp_sent;
   out->totals[WEAVE_TCP_RECEIVED] = member->tcp_received;
   fill_io_totals(out, task);
-  if (BPF_CORE_READ(task, pid) != BPF_CORE_READ(task, tgid)) return;
+  out->faults = BPF_CORE_READ(task, min_flt);
+  if (BPF_CORE_READ(task, group_leader) != task) return;
   // The name belongs to the whole process, so only its main thread reports it.
   out->flags |= WEAVE_THREAD_LEADER;
   bpf_core_read(out->comm, sizeof(out->comm), &task->comm);
@@ -187,27 +188,25 @@ int on_waking(struct bpf_raw_tracepoint_args* context) {
   return 0;
 }
 
-// Fills in one entry of the table, or leaves its flags 0 if the thread is gone. This is a callback
+// Fills in one entry of the table, or leaves its flags 0 if there is no news. This is a callback
 // of bpf_loop(), so it returns 0 to go on and 1 to stop.
 static long read_thread(__u64 index, void* unused __attribute__((unused))) {
   struct weave_process_table* shared = get_table();
   if (!shared || index >= WEAVE_MAX_THREADS) return 1;
   struct weave_thread* thread = &shared->threads[index];
   __u64 task = thread->task;
-  struct member* member = bpf_map_lookup_elem(&members, &task);
+  struct task_struct* read_task = (void*)task;
   thread->flags = 0;
+  // Most of a job's threads sleep, and a thread that has not run has nothing new.
+  if (BPF_CORE_READ(read_task, se.sum_exec_runtime) == thread->totals[WEAVE_CPU_NS]) return 0;
+  struct member* member = bpf_map_lookup_elem(&members, &task);
   if (!member) return 0;
+  __u64 start_time = member->start_time;
   fill_thread(thread, member);
 
   // We hold no reference to the task, so it may have been freed, and its address even reused, while
-  // we read it. The values are kept only if the same thread is still a member afterwards. If
-  // on_free was skipped, it stays one, and then the task's own fields show that it has gone.
-  member = bpf_map_lookup_elem(&members, &task);
-  struct task_struct* read_task = (void*)task;
-  if (!member || member->born != thread->born ||
-      BPF_CORE_READ(read_task, start_time) != member->start_time ||
-      tid_in_namespace(read_task, shared->namespace_level) == 0)
-    thread->flags = 0;
+  // we read it. The values are kept only if it is still the same task afterwards.
+  if (BPF_CORE_READ(read_task, start_time) != start_time) thread->flags = 0;
   return 0;
 }
 

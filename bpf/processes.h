@@ -45,7 +45,8 @@ struct weave_thread {
   __u64 task; /* The address of its task_struct. */
   __u64 born; /* When it was created or found. */
   __u64 totals[WEAVE_NR_TOTALS];
-  __u32 pid; /* The process that it belongs to. */
+  __u64 faults; /* Minor page faults. */
+  __u32 pid;    /* The process that it belongs to. */
   __u32 flags;
   char comm[16];
 };

@@ -15,9 +15,16 @@
 #include "task_ids.h"
 #include "waits.h"
 
-// For how long a stack is reused at the same place. The kernel's is also compared by system call.
-#define KERNEL_STACK_REUSE_NS 2000000
-#define COPY_REUSE_NS 100000
+// For how long the kernel's stack is reused, in the same system call from the same place.
+#define KERNEL_STACK_REUSE_NS 5000000
+// For how long a copy is reused at the same place, if the top of the stack looks the same. It may
+// never do so, because the thread keeps a counter there. So after some copies in a row that no long
+// wait has needed, the top is no longer compared.
+#define COPY_REUSE_NS 2000000
+#define TOP_WORDS 64
+#define MAX_NEEDLESS_COPIES 8
+// No code lies below this, and no descriptor above.
+#define LOWEST_ADDRESS 0x400000
 
 // A wait of this length gets its waker's stack, and one of the next length gets its user stack.
 #define WAKER_STACK_NS 200000
@@ -40,7 +47,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 // What we keep for each thread of the job.
 struct member {
   struct weave_wait wait;  // The present one, or else the last.
-  __u64 call;              // The place, the system call and its first argument, as one hash.
+  __u64 call;              // The place, the system call and its descriptor, as one hash.
   __u64 kernel_stack_at;   // When the kernel's stack was last sent for `call`.
   __u64 unsampled_ns;      // The time in waits since the last one that got its user stack.
   __u64 address;           // See address_of().
@@ -55,6 +62,9 @@ struct member {
 struct slot {
   __u32 is_asleep;
   __u32 is_sent;
+  __u64 needless_copies;
+  __u64 top_hash;  // See hash_top_of_stack().
+  __u64 top[TOP_WORDS];
   struct weave_stack_copy copy;
 };
 
@@ -188,6 +198,20 @@ static __always_inline struct slot* take_slot(struct member* member) {
   return slot;
 }
 
+// Two functions with frames of the same size sleep at the same place. Their return addresses near
+// the top of the stack tell them apart.
+static __always_inline __u64 hash_top_of_stack(struct slot* slot, __u64 sp) {
+  bpf_probe_read_user(slot->top, sizeof(slot->top), (const void*)sp);
+  __u64 hash = 0;
+  for (int i = 0; i < TOP_WORDS; ++i) {
+    __s64 address_mask = LOWEST_ADDRESS - 1 - (__s64)slot->top[i];
+    // Without a branch here, the verifier has only one path to follow.
+    barrier_var(address_mask);
+    hash = mix(hash, slot->top[i] & (__u64)(address_mask >> 63));
+  }
+  return hash;
+}
+
 // The stack's extent is unknown, so pages are read until one is not there.
 static __always_inline void copy_user_stack(struct member* member, void* registers, __u64 sp) {
   struct weave_wait* wait = &member->wait;
@@ -196,8 +220,14 @@ static __always_inline void copy_user_stack(struct member* member, void* registe
   if (!slot) return;
   slot->is_asleep = 1;
   struct weave_stack_copy* copy = &slot->copy;
-  if (copy->place == wait->place && wait->start - copy->copied_at < COPY_REUSE_NS) return;
+  if (copy->place != wait->place) slot->needless_copies = 0;
+  int is_recent = copy->place == wait->place && wait->start - copy->copied_at < COPY_REUSE_NS;
+  if (is_recent && slot->needless_copies >= MAX_NEEDLESS_COPIES) return;
+  __u64 top_hash = hash_top_of_stack(slot, sp);
+  if (is_recent && top_hash == slot->top_hash) return;
 
+  slot->needless_copies += top_hash != slot->top_hash;
+  slot->top_hash = top_hash;
   slot->is_sent = 0;
   copy->place = wait->place;
   copy->copied_at = wait->copied_at = wait->start;
@@ -221,7 +251,9 @@ static __always_inline void go_to_sleep(void* context, struct member* member,
   void* registers = (void*)bpf_task_pt_regs(task);
   struct entry entry = entry_of(registers);
   wait->place = mix(entry.ip, entry.sp);
-  __u64 call = mix(mix(wait->place, (__u64)entry.system_call), entry.first_argument);
+  // A read from a pipe sleeps elsewhere than one from a socket, but all futexes are alike.
+  __u64 descriptor = entry.first_argument < LOWEST_ADDRESS ? entry.first_argument : 0;
+  __u64 call = mix(mix(wait->place, (__u64)entry.system_call), descriptor);
   if (call != member->call || wait->start - member->kernel_stack_at >= KERNEL_STACK_REUSE_NS) {
     member->call = call;
     member->kernel_stack_at =
@@ -253,6 +285,7 @@ static __always_inline void send_wait(struct member* member, __u64 now, __u64 en
   if (slot) {
     __u64 length = now - wait->start;
     member->unsampled_ns += length;
+    if (length >= USER_STACK_NS) slot->needless_copies = 0;
     if (length >= USER_STACK_NS || member->unsampled_ns >= SAMPLING_NS) {
       member->unsampled_ns = 0;
       send_copy(slot);

@@ -34,6 +34,11 @@ def timed(*command, keep=True, watch=False):
         return seconds, Path("output").read_text() if keep else "", most / 1024
 
 
+def cpu_seconds(pids):
+    return sum(int(file.read_text().split()[0]) for pid in pids
+               for file in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
 def report(path="perf.data"):
     return json.loads(output(WEAVE, "report", "--json", "-i", path))
 

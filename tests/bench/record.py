@@ -1,4 +1,4 @@
-"""What recording costs. Run as root, in a mount namespace of its own."""
+"""What the transports and the sources cost. Run as root, in a mount namespace of its own."""
 import os
 import re
 import subprocess
@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import PROGRAMS, ROUNDS, TOP, WEAVE, output, report, show
+from common import PROGRAMS, TOP, WEAVE, cpu_seconds, output, report, show
 
 SPAN_COST = PROGRAMS / "span-cost"
 BURSTS = 21
@@ -88,13 +88,8 @@ def in_guest():
          f"{ours:.0f} / {raw:.0f} ns = {ours / raw:.2f}")
 
 
-def cpu_seconds(pids):
-    return sum(int(file.read_text().split()[0]) for pid in pids
-               for file in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-
-
 def sampling():
-    """Both sample the same processes at the same time. Ours counts the recorder and its relay."""
+    """Both sample the same processes at the same time. Ours counts the recorder and perf."""
     jobs = [subprocess.Popen([sys.executable, "-c", BUSY]) for _ in range(10)]
     pids = [str(job.pid) for job in jobs]
     try:
@@ -121,30 +116,9 @@ def sampling():
             job.wait()
 
 
-def slowdown(rate, *flags):
-    loop = [PROGRAMS / "launch-loop", 2 * rate]
-    steps = 1000
-    for _ in range(4):
-        steps = max(1, int(steps * 2 / float(output(*loop, steps))))
-    plain, traced, lost = [], [], 0
-    for _ in range(ROUNDS):
-        plain.append(float(output(*loop, steps)))
-        traced.append(float(output(WEAVE, "record", *flags, *loop, steps)))
-        result = report()
-        assert result["kernels"][0]["count"] == 2 * rate + 1
-        lost += bool(result["losses"])
-        size = os.path.getsize("perf.data")
-        os.remove("perf.data")
-    show(" ".join(["record", *flags, f"at {2 * rate / min(plain):,.0f} launches a second"]),
-         f"{min(traced) / min(plain) - 1:+.1%}, {size / min(traced) / 1e6:.1f} MB/s",
-         f"{lost} of {ROUNDS} runs lost records")
-
-
 def main():
     guest = [TOP / "tests/vm/run", "--kernel", "debug", "--", sys.executable, "-B", __file__]
     parts = {"idle": idle, "uprobes": uprobes, "side": side_file, "sampling": sampling,
-             "slowdown": lambda: (slowdown(1000), slowdown(20000),
-                                  slowdown(20000, "--call-graph", "none")),
              "module": lambda: subprocess.run([*guest, "in-guest"], check=True)}
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

@@ -19,11 +19,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// These three bound what is lost if we are killed, or perf is. The first is how often perf and we
-// write out our buffers. The second is the longest that a record waits for perf to catch up.
-constexpr uint64_t kFlushIntervalNs = 200'000'000;
+// The longest that a record waits for perf to catch up. With the intervals in capture.h, this keeps
+// what is lost if we are killed, or perf is, within two seconds.
 constexpr uint64_t kLongestDelayNs = 1'000'000'000;
-constexpr uint64_t kOpenWaitsIntervalNs = 800'000'000;
+// A wait that has lasted this long is recorded without waiting for its end.
+constexpr uint64_t kLongWaitNs = 100'000'000;
 
 // Root may also raise the hard limit.
 void raise_descriptor_limit() {
@@ -42,6 +42,13 @@ std::vector<uint32_t> with_descendants(const std::vector<uint32_t>& pids) {
 }
 
 }  // namespace
+
+bool Capture::Interval::is_due() {
+  const uint64_t now = now_ns();
+  if (now - last_due_at < length_ns) return false;
+  last_due_at = now;
+  return true;
+}
 
 Capture::Capture(const RecordJob& job, const std::optional<User>& user)
     : job_(job),
@@ -191,8 +198,12 @@ void Capture::pause() {
 void Capture::stop_tracing_waits() {
   if (!wait_tracer_) return;
   wait_tracer_->set_recording(false);
+  report_open_waits(UINT64_MAX);
+}
+
+void Capture::report_open_waits(uint64_t before) {
   try {
-    wait_tracer_->report_open_waits(UINT64_MAX);
+    if (wait_tracer_) wait_tracer_->report_open_waits(before);
   } catch (const Error& error) {
     note_failure(error.what());
   }
@@ -226,31 +237,21 @@ void Capture::serve() {
   serve_requests();
   check_in_->receive();
   if (!merger_) return;
-  const bool is_periodic_work_due = now_ns() - periodic_work_at_ >= kFlushIntervalNs;
-  if (is_periodic_work_due) do_periodic_work();
+  if (perf_ && perf_flushes_.is_due()) perf_written_until_ = perf_->flush(merger_->clock().now());
+  const bool is_flush_due = file_flushes_.is_due();
+  if (is_flush_due) {
+    rings_.find_abandoned();
+    if (recording_) report_open_waits(merger_->clock().boottime_now() - kLongWaitNs);
+  }
   if (perf_) serve_perf();
   drain();
   const uint64_t now = merger_->clock().now();
   merger_->advance_to(perf_ ? std::max(perf_written_until_, now - kLongestDelayNs) : now);
-  if (is_periodic_work_due) merger_->flush();
+  if (is_flush_due) merger_->flush();
 
   note_failure(merger_->failure());
   note_failure(stream_->failure());
   if (ended_by_.empty()) ended_by_ = merger_->limit_reached();
-}
-
-void Capture::do_periodic_work() {
-  periodic_work_at_ = now_ns();
-  rings_.find_abandoned();
-  if (perf_) perf_written_until_ = perf_->flush(merger_->clock().now());
-  const uint64_t now = merger_->clock().boottime_now();
-  if (!wait_tracer_ || !recording_ || now - open_waits_reported_at_ < kOpenWaitsIntervalNs) return;
-  open_waits_reported_at_ = now;
-  try {
-    wait_tracer_->report_open_waits(now - kFlushIntervalNs);
-  } catch (const Error& error) {
-    note_failure(error.what());
-  }
 }
 
 void Capture::serve_requests() {
@@ -299,14 +300,15 @@ void Capture::watch_processes(const std::vector<weave_source_record>& readings) 
   }
   if (active_pids.empty()) return;
   container_files_.open_new_files(active_pids);
+  if (!cgroup_ || has_warned_of_escape_ || !cgroup_checks_.is_due()) return;
   for (const uint32_t pid : active_pids) {
-    if (!cgroup_ || has_warned_of_escape_ || job_.settings.processes.contains(pid)) continue;
-    if (!cgroup_->has_left(pid)) continue;
+    if (job_.settings.processes.contains(pid) || !cgroup_->has_left(pid)) continue;
     has_warned_of_escape_ = true;
     print_message(
         fmt::format("warning: process {} has moved to another cgroup, where perf does "
                     "not see it. Record with --no-tracing.cgroup to follow it.",
                     pid));
+    return;
   }
 }
 

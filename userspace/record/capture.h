@@ -69,6 +69,14 @@ class Capture {
     std::vector<perfdata::OutsideWakeup> wakeups;
   };
 
+  struct Interval {
+    // Returns true at most once in each interval.
+    bool is_due();
+
+    uint64_t length_ns;
+    uint64_t last_due_at = 0;
+  };
+
   void export_session() const;
   PerfTarget prepare_target();
   void start_sampler();
@@ -76,10 +84,10 @@ class Capture {
   void resume();
   void pause();
   void stop_tracing_waits();
+  void report_open_waits(uint64_t before);
   void mark_recording_state(bool recording);
   void serve_requests();
   void serve_perf();
-  void do_periodic_work();
   void drain();
   void watch_processes(const std::vector<weave_source_record>& readings);
   void complete_files(const std::vector<SourceOutcome>& sources);
@@ -107,8 +115,9 @@ class Capture {
   bool recording_ = false;
   bool was_paused_ = false;
   bool has_warned_of_escape_ = false;
-  uint64_t periodic_work_at_ = 0;
-  uint64_t open_waits_reported_at_ = 0;
+  Interval perf_flushes_{.length_ns = 190'000'000};
+  Interval file_flushes_{.length_ns = 390'000'000};
+  Interval cgroup_checks_{.length_ns = 2'000'000'000};
   uint64_t perf_written_until_ = 0;  // On perf's clock.
   std::string failure_;              // The first failure, since later ones usually follow from it.
   std::string ended_by_;             // See RecordResult.

@@ -30,7 +30,8 @@ constexpr auto kCallbackWaitAtExit = 200ms;
 // abandons this state, and starts with a new one.
 struct Process {
   adapters::Sender* sender = new adapters::Sender(adapters::kWeaveStreams);
-  std::atomic<uint64_t> last_dispatch_id{0};
+  // Launches write this, and callbacks on other CPUs read `sender`, so it has its own cache line.
+  alignas(64) std::atomic<uint64_t> last_dispatch_id{0};
 };
 Process* process = nullptr;
 

@@ -44,8 +44,10 @@ constexpr const char* kTcpByTracepoints[] = {"on_send", "on_receive"};
 constexpr const char* kTcpByFexit[] = {"after_sendmsg", "after_recvmsg"};
 
 // The kernel keeps a process's resident size in counters for each CPU, which BPF cannot add up. So
-// we ask /proc, which is slow: at most this often, and only for a process that has run since.
-constexpr uint64_t kRssIntervalNs = 100'000'000;
+// we ask /proc, which is slow: at the first interval for a process that has taken page faults, and
+// so may have grown, and at the second for one that has only run.
+constexpr uint64_t kGrowingRssIntervalNs = 50'000'000;
+constexpr uint64_t kRssIntervalNs = 1'000'000'000;
 
 // The programs tell us through a ring buffer when a thread of the tree starts or ends. We list the
 // living threads in a table that is shared with the kernel, and each read runs a program that fills
@@ -97,6 +99,7 @@ class BpfProcesses : public Source {
     std::string comm;
     std::array<uint64_t, WEAVE_NR_TOTALS> totals{};
     std::optional<uint64_t> rss;
+    bool has_faulted = false;
     uint64_t rss_read_at = 0;
     std::optional<uint64_t> cpu_ns_at_rss;
   };
@@ -147,7 +150,9 @@ class BpfProcesses : public Source {
   // The second number in statm is the resident size in pages. It is 0 once the process has exited.
   void update_rss(uint32_t pid, Process& process, uint64_t now) const {
     const uint64_t cpu_ns = process.totals[kProcessCpu];
-    if (now - process.rss_read_at < kRssIntervalNs || process.cpu_ns_at_rss == cpu_ns) return;
+    const uint64_t interval = process.has_faulted ? kGrowingRssIntervalNs : kRssIntervalNs;
+    if (now - process.rss_read_at < interval || process.cpu_ns_at_rss == cpu_ns) return;
+    process.has_faulted = false;
     process.rss_read_at = now;
     process.cpu_ns_at_rss = cpu_ns;
     const std::string statm = read_value(fmt::format("/proc/{}/statm", pid));
@@ -160,7 +165,7 @@ class BpfProcesses : public Source {
   void list_threads_in_table() {
     table_->count = 0;
     for (const auto& [task, thread] : threads_) {
-      if (table_->count < WEAVE_MAX_THREADS) table_->threads[table_->count++].task = task;
+      if (table_->count < WEAVE_MAX_THREADS) table_->threads[table_->count++] = thread;
     }
   }
 
@@ -216,6 +221,8 @@ class BpfProcesses : public Source {
       if (thread.totals[id] > last)
         process.totals[id] += thread.totals[id] - std::exchange(last, thread.totals[id]);
     }
+    if (std::exchange(known->second.faults, thread.faults) != thread.faults)
+      process.has_faulted = true;
     has_io_ = (thread.flags & WEAVE_THREAD_HAS_IO) != 0;
     if ((thread.flags & WEAVE_THREAD_LEADER) == 0) return;
     process.comm.assign(thread.comm, strnlen(thread.comm, sizeof thread.comm));
