@@ -217,6 +217,7 @@ std::vector<Finding> examine(const std::string& root) {
   add("Secure Boot", check_secure_boot(host));
   add("provider", check_provider(host));
 
+  add("transport: shm", pass("needs no privilege"));
   add("transport: module", check_module_transport(host));
   add("transport: user_events",
       check_tracefs_transport(host, "user_events_data", "CONFIG_USER_EVENTS"));

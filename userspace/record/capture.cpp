@@ -255,7 +255,9 @@ void Capture::serve() {
 }
 
 void Capture::serve_requests() {
-  session_.serve({.on_ring = [&](uint32_t pid, Fd ring) { rings_.add(pid, ring); },
+  session_.serve({.on_ring = [&](uint32_t pid, Fd ring) {
+has_received_ring_ = true;
+rings_.add(pid, ring); },
                   .on_set_recording =
                       [&](bool recording) {
                         set_recording(recording);
@@ -343,6 +345,7 @@ RecordResult Capture::finish(const std::string& failure) {
     note_failure(error.what());
   }
   result.failure = failure_;
+  result.awaited_rings_in_vain = plan_.transport.uses_rings() && !has_received_ring_;
   result.adapter_seen = check_in_->receive().count > 0;
   return result;
 }

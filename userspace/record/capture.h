@@ -114,6 +114,7 @@ class Capture {
   bool is_before_exec_ = false;
   bool recording_ = false;
   bool was_paused_ = false;
+  bool has_received_ring_ = false;
   bool has_warned_of_escape_ = false;
   Interval perf_flushes_{.length_ns = 190'000'000};
   Interval file_flushes_{.length_ns = 390'000'000};

@@ -28,6 +28,7 @@ struct RecordResult {
   std::string ended_by;  // What ended it early, if anything did, such as "--duration".
   Permission permission;
   bool adapter_seen = false;
+  bool awaited_rings_in_vain = false;  // The transport uses rings, and no process has sent one.
   std::vector<uint32_t> survivors;  // The command's descendants that still ran when it had ended.
   std::vector<SourceOutcome> sources;
 };
