@@ -44,6 +44,7 @@ Report describe_inputs(const timeline::Trace& trace) {
   report.warnings = std::vector(trace.warnings);
   report.unwound_stacks = trace.unwound_stacks;
   report.truncated_stacks = trace.truncated_stacks;
+  report.repeated_records = trace.repeated_records;
   return report;
 }
 

@@ -70,7 +70,7 @@ enum class MissingData : uint8_t {
   kKernelStack,       // The thread slept, and has no stack with named kernel functions.
   kWakerStack,        // The thread slept in a poll, and its waker has no such stack.
   kWaitRule,          // The thread slept, and no row of kWaitRules fits its stack.
-  kLostRecords,       // perf lost records at that time.
+  kLostRecords,       // Records were lost at that time.
   kPausedRecording,   // The user had paused the recording at that time.
   kStatesInAnImport,  // Other profilers do not record whether a thread ran or slept.
 };
@@ -96,7 +96,7 @@ constexpr const char* remedy_for(MissingData missing) {
       return "the thread slept in a part of the kernel that we do not class; the idle flame graph "
              "shows which";
     case MissingData::kLostRecords:
-      return "records were lost there; record with a larger --tracing.ring-bytes, or perf's -m";
+      return "records were lost there; the list of losses says why";
     case MissingData::kPausedRecording:
       return "the recording was paused there";
     case MissingData::kStatesInAnImport:

@@ -37,6 +37,7 @@ struct Report {
   std::vector<Rank> ranks;  // These are in order of rank.
   std::vector<catalog::Metric> metrics;
   uint64_t unwound_stacks = 0, truncated_stacks = 0;
+  uint64_t repeated_records = 0;
   std::vector<Spans> apis;
   std::vector<Spans> ranges;
   std::vector<Spans> marks;

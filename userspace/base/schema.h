@@ -32,6 +32,9 @@ enum WaitFlag : uint32_t {
   kWaitLost = 8,          // This is no wait, but a time in which the thread's waits were lost.
 };
 
+// The cause in the dropped record that the recorder writes for a full ring in shared memory.
+inline constexpr const char* kRingFullCause = "the process's ring was full";
+
 struct SchemaField {
   enum Kind : uint8_t { kUnsigned, kSigned, kTime, kText };
 

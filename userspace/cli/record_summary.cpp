@@ -181,11 +181,10 @@ void print_summary(const record::RecordJob& job, const record::RecordResult& res
   }
 
   if (!result.survivors.empty()) {
-    print_message(
-        fmt::format("note: the command has left processes running, and the recording ended without "
-                    "them. Follow "
-                    "them with 'perf weave record -p {}', or keep them in the foreground.",
-                    fmt::join(result.survivors, ",")));
+    print_message(fmt::format(
+        "note: the command has left processes running, and the recording ended without "
+        "them. Follow them with 'perf weave record -p {}', or keep them in the foreground.",
+        fmt::join(result.survivors, ",")));
   }
   if (result.path.empty()) {
     print_message(fmt::format("nothing was recorded: {}. {} was not touched.", result.failure,

@@ -255,14 +255,15 @@ void Capture::serve() {
 }
 
 void Capture::serve_requests() {
-  session_.serve({.on_ring = [&](uint32_t pid, Fd ring) {
-has_received_ring_ = true;
-rings_.add(pid, ring); },
-                  .on_set_recording =
-                      [&](bool recording) {
-                        set_recording(recording);
-                        return has_ended() ? EIO : 0;
-                      }});
+  const auto take_ring = [&](uint32_t pid, Fd ring) {
+    has_received_ring_ = true;
+    rings_.add(pid, ring);
+  };
+  const auto start_or_pause = [&](bool recording) {
+    set_recording(recording);
+    return has_ended() ? EIO : 0;
+  };
+  session_.serve({.on_ring = take_ring, .on_set_recording = start_or_pause});
 }
 
 // perf exits by itself when the threads that it was attached to have ended, or have run a setuid

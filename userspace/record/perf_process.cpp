@@ -8,6 +8,7 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <tuple>
 #include <utility>
 
 #include "base/error.h"
@@ -135,9 +136,11 @@ void PerfProcess::read_acks() {
   }
 }
 
+// The write fails if perf has exited. The command then stays unanswered, which is how we find out.
 void PerfProcess::send(std::string_view command) {
   const std::string line = std::string(command) + '\n';
-  if (write(commands_.get(), line.data(), line.size()) > 0) ++pending_acks_;
+  std::ignore = write(commands_.get(), line.data(), line.size());
+  ++pending_acks_;
 }
 
 // Waits a moment for anything from perf, and handles it. Returns whether perf has written records.

@@ -92,6 +92,10 @@ void PerfRecords::add(const Record& record, std::string_view bytes) {
     case PERF_RECORD_SWITCH_CPU_WIDE:
       if (parse_sample_id(record, meta_).time >= first_time_) file_.add_record(bytes);
       return;
+    case PERF_RECORD_EXIT:
+      if (const perfdata::SampleId id = parse_sample_id(record, meta_); id.pid == id.tid)
+        resolver_.note_exit(id.pid, id.time);
+      return file_.add_record(bytes);
     default:
       if (auto change = parse_task_change(record, meta_)) resolver_.add_change(std::move(*change));
       file_.add_record(bytes);

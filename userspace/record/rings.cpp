@@ -102,7 +102,7 @@ void Rings::read_losses(const ProcessRing& ring, RingReader& reader) {
   for (unsigned stream = 0; stream < WEAVE_NR_STREAMS; ++stream) {
     if (shared.dropped[stream].load(std::memory_order_relaxed) == 0) continue;
     reader.add_loss(static_cast<weave_stream>(stream), shared.dropped[stream].exchange(0),
-                    "the process's ring was full");
+                    kRingFullCause);
   }
   if (!ring.is_abandoned) return;
   for (const std::atomic<int64_t>& counter : shared.unfinished_work) {

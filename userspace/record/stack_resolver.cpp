@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/strings.h"
+#include "record/child.h"
 #include "symbols/binaries.h"
 #include "symbols/stack_copy.h"
 
@@ -39,6 +40,17 @@ void StackResolver::add_change(perfdata::TaskChange change) {
 void StackResolver::add_snapshot(uint32_t pid, uint64_t time) {
   snapshots_.write_names(pid, time);
   for (perfdata::TaskChange& map : snapshots_.write_maps(pid, time)) add_change(std::move(map));
+}
+
+// We wait a while, because a process's last records may reach us after its exit does. By then its
+// pid may have been reused.
+void StackResolver::note_exit(uint32_t pid, uint64_t time) {
+  constexpr uint64_t kGraceNs = 3'000'000'000;
+  defer(time + kGraceNs, 0, [this, pid] {
+    if (is_running(pid)) return;
+    machine_.forget_process(pid);
+    snapshot_times_.erase(pid);
+  });
 }
 
 void StackResolver::defer(uint64_t time, size_t bytes, std::function<void()> work) {

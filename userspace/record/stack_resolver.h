@@ -30,6 +30,8 @@ class StackResolver {
   void add_change(perfdata::TaskChange change);
   // Writes the names and maps that the process has now into the recording, and follows them.
   void add_snapshot(uint32_t pid, uint64_t time);
+  // Frees what is known of the process, unless it has other threads that run on.
+  void note_exit(uint32_t pid, uint64_t time);
 
   // Has run_until() call `work`, in the order of time. `bytes` is how much memory it holds.
   void defer(uint64_t time, size_t bytes, std::function<void()> work);

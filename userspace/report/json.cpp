@@ -296,6 +296,7 @@ std::string to_json(const analysis::Report& report) {
                                  {"metrics", Json::array_of(report.metrics, metric_json)},
                                  {"unwound_stacks", report.unwound_stacks},
                                  {"truncated_stacks", report.truncated_stacks},
+                                 {"repeated_records", report.repeated_records},
                                  {"apis", Json::array_of(report.apis, spans_json)},
                                  {"ranges", Json::array_of(report.ranges, spans_json)},
                                  {"marks", Json::array_of(report.marks, marks_json)},

@@ -26,13 +26,14 @@ Machine::~Machine() = default;
 void Machine::add_change(perfdata::TaskChange change) {
   if (defers_names_ && change.kind == Kind::kMap && !is_generated_code(change.file.path))
     binaries_->binary_of(change.file, change.pid);
-  const perfdata::TaskChange& kept = changes_.emplace_back(std::move(change));
-  unapplied_.emplace(kept.time, &kept);
+  const Change shared = std::make_shared<const perfdata::TaskChange>(std::move(change));
+  if (!defers_names_) changes_.push_back(shared);
+  unapplied_.emplace(shared->time, shared);
 }
 
 void Machine::advance_to(uint64_t time) {
   while (!unapplied_.empty() && unapplied_.begin()->first <= time) {
-    apply(*unapplied_.begin()->second);
+    apply(unapplied_.begin()->second);
     unapplied_.erase(unapplied_.begin());
   }
 }
@@ -43,42 +44,44 @@ const std::string* Machine::comm_of(uint32_t tid) { return comms_[tid]; }
 
 void Machine::explain(Warnings& warnings) const { binaries_->explain(warnings); }
 
-void Machine::apply(const perfdata::TaskChange& change) {
-  switch (change.kind) {
+void Machine::apply(const Change& change) {
+  if (!defers_names_) name_thread(*change);
+  switch (change->kind) {
     case Kind::kMap:
-      insert(processes_[change.pid], change);
+      insert(processes_[change->pid], change);
       break;
     case Kind::kKernelMap:
-      if (change.file.path.starts_with("[kernel.")) {
-        kernel_map_ = &change;
+      if (change->file.path.starts_with("[kernel.")) {
+        kernel_map_ = change;
       } else {
         insert(modules_, change);
       }
       break;
     case Kind::kExec:
-      processes_.erase(change.pid);
-      comms_[change.tid] = &change.name;
+      processes_.erase(change->pid);
       break;
     case Kind::kFork:
-      comms_[change.tid] = comm_of(change.parent_tid);
-      if (change.pid != change.parent_pid) {
-        processes_[change.pid] = AddressSpace(processes_[change.parent_pid]);
-      }
+      if (change->pid != change->parent_pid)
+        processes_[change->pid] = AddressSpace(processes_[change->parent_pid]);
       break;
     case Kind::kName:
-      comms_[change.tid] = &change.name;
       break;
   }
 }
 
+void Machine::name_thread(const perfdata::TaskChange& change) {
+  if (change.kind == Kind::kFork) comms_[change.tid] = comm_of(change.parent_tid);
+  if (change.kind == Kind::kExec || change.kind == Kind::kName) comms_[change.tid] = &change.name;
+}
+
 // As with mmap(), a new map replaces only the parts of older ones that it covers.
-void Machine::insert(AddressSpace& space, const perfdata::TaskChange& map) {
-  const uint64_t end = map.start + map.size;
-  if (end <= map.start) return;
+void Machine::insert(AddressSpace& space, const Change& map) {
+  const uint64_t start = map->start, end = start + map->size;
+  if (end <= start) return;
   if (const Region* straddling = find(space, end)) space.try_emplace(end, *straddling);
-  if (Region* before = find(space, map.start)) before->end = map.start;
-  space.erase(space.lower_bound(map.start), space.lower_bound(end));
-  space[map.start] = {.end = end, .map = &map};
+  if (Region* before = find(space, start)) before->end = start;
+  space.erase(space.lower_bound(start), space.lower_bound(end));
+  space[start] = {.end = end, .map = map};
 }
 
 Machine::Region* Machine::find(AddressSpace& space, uint64_t address) {
@@ -89,7 +92,7 @@ Machine::Region* Machine::find(AddressSpace& space, uint64_t address) {
 }
 
 Location Machine::locate_in_kernel(uint64_t address) {
-  if (!kernel_symbols_) kernel_symbols_ = binaries_->load_kernel_symbols(kernel_map_);
+  if (!kernel_symbols_) kernel_symbols_ = binaries_->load_kernel_symbols(kernel_map_.get());
   const Region* module = find(modules_, address);
   return {.file = module != nullptr ? &module->map->file.path : &kKernelName,
           .function = kernel_symbols_->find(address)};

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -27,7 +26,8 @@ class Binaries;
 class CallFrames;
 struct Binary;
 
-// What is known about an address. The pointers are valid for as long as the Machine lives.
+// What is known about an address. The pointers are valid for as long as the Machine lives or, if
+// names are deferred, until it next changes.
 struct Location {
   const std::string* file;
   const std::string* function = nullptr;  // The name is mangled. It is null if unknown.
@@ -51,6 +51,9 @@ class Machine {
   // Applies the changes up to `time`. Changes are never taken back.
   void advance_to(uint64_t time);
 
+  // Frees the maps of a process that has exited.
+  void forget_process(uint32_t pid) { processes_.erase(pid); }
+
   Location locate(uint32_t pid, uint64_t address, bool in_kernel);
 
   // Returns the thread's name, or null if that is unknown.
@@ -64,29 +67,34 @@ class Machine {
   void save_names(perfdata::SideChunks& chunks) const;
 
  private:
+  using Change = std::shared_ptr<const perfdata::TaskChange>;
+
   // The part of a map that no later map has covered.
   struct Region {
     uint64_t end;
-    const perfdata::TaskChange* map;
+    Change map;
     Binary* binary = nullptr;  // It is loaded when it is first needed.
   };
   using AddressSpace = std::map<uint64_t, Region>;  // The key is a region's start.
 
-  void apply(const perfdata::TaskChange& change);
-  static void insert(AddressSpace& space, const perfdata::TaskChange& map);
+  void apply(const Change& change);
+  void name_thread(const perfdata::TaskChange& change);
+  static void insert(AddressSpace& space, const Change& map);
   static Region* find(AddressSpace& space, uint64_t address);
   Location locate_in_kernel(uint64_t address);
   const std::string* generated_function(uint32_t pid, uint64_t address);
 
   std::unique_ptr<Binaries> binaries_;
   bool defers_names_;
-  std::deque<perfdata::TaskChange> changes_;
-  std::multimap<uint64_t, const perfdata::TaskChange*> unapplied_;  // By time.
+  // This keeps the names that we hand out alive. It is empty if names are deferred, so that a
+  // recorder's memory does not grow with every process that has come and gone.
+  std::vector<Change> changes_;
+  std::multimap<uint64_t, Change> unapplied_;  // By time.
   std::unordered_map<uint32_t, AddressSpace> processes_;
   std::unordered_map<uint32_t, const std::string*> comms_;
   std::map<uint32_t, SymbolTable> generated_symbols_;
   AddressSpace modules_;
-  const perfdata::TaskChange* kernel_map_ = nullptr;
+  Change kernel_map_;
   std::optional<SymbolTable> kernel_symbols_;
 };
 

@@ -41,6 +41,8 @@ struct Recording {
   Clock clock;
   // The start and end of each time in which perf lost records, on perf's clock.
   std::vector<std::pair<uint64_t, uint64_t>> lost_times;
+  // The same for the recorder's own losses, on the clock of the job's records.
+  std::vector<std::pair<uint64_t, uint64_t>> lost_boottimes;
   // It has only the threads whose two ids differ.
   std::unordered_map<uint32_t, uint32_t> tid_by_kernel_tid;
   uint64_t repeats = 0;  // The records that perf wrote twice, and that were read once.

@@ -99,13 +99,11 @@ Decoder SchedDecoders::wait_decoder(const Tracepoint& format) {
   return [this, start = format["start_ts"], wakeup = format["wakeup_ts"], end = format["end_ts"],
           waker_pid = format["waker_pid"], waker_tid = format["waker_tid"],
           stack = format["stack_id"], waker_stack = format["waker_stack_id"],
-          flags = format["flags"], emit_time = format["emit_ts"]](const Sample& sample) {
+          flags = format["flags"]](const Sample& sample) {
     const Bytes raw = sample.raw;
     const uint32_t wait_flags = flags.u32(raw);
     if ((wait_flags & kWaitLost) != 0) {
-      const uint64_t to_perf_clock = sample.time - emit_time.number(raw);
-      recording_.lost_times.emplace_back(start.number(raw) + to_perf_clock,
-                                         end.number(raw) + to_perf_clock);
+      recording_.lost_boottimes.emplace_back(start.number(raw), end.number(raw));
       return;
     }
     // The recorder cannot tell a soft interrupt from a hard one. The waker's stack does.

@@ -162,7 +162,9 @@ Decoder StreamDecoders::api(const Tracepoint& format, StreamFamily family) {
                           .waits = (flags.number(raw) & WEAVE_API_WAITS) != 0,
                           .sample = has_stack && !batched ? &sample : nullptr,
                           .stack_id = stack_id};
-    if (check_times(call.start, call.end, "API calls")) sink_.api_call(call);
+    if (!check_times(call.start, call.end, "API calls")) return;
+    latest_call_ends_[{sample.pid, 0}] = call.end;
+    sink_.api_call(call);
   };
 }
 
@@ -200,10 +202,16 @@ Decoder StreamDecoders::stack(const Tracepoint& format) {
   };
 }
 
+// The recorder reports a full ring right after the records that it held. So the lost records lie
+// between the last of those and the report.
 Decoder StreamDecoders::dropped(const Tracepoint& format) {
-  return [this, stream = format["stream"], cause = format["cause"],
-          count = format["count"]](const Sample& sample) {
-    recording_.lose(stream.text(sample.raw), cause.text(sample.raw), count.number(sample.raw));
+  return [this, stream = format["stream"], cause = format["cause"], count = format["count"],
+          emit_time = format["emit_ts"]](const Sample& sample) {
+    const Bytes raw = sample.raw;
+    recording_.lose(stream.text(raw), cause.text(raw), count.number(raw));
+    const uint64_t start = latest_call_ends_[{sample.pid, 0}];
+    if (cause.text(raw) == kRingFullCause && start != 0 && start < emit_time.number(raw))
+      recording_.lost_boottimes.emplace_back(start, emit_time.number(raw));
   };
 }
 

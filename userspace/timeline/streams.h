@@ -47,6 +47,7 @@ class StreamDecoders {
   CounterDecoders& counters_;
   Sink& sink_;
   bool has_stack_definitions_ = false;
+  FlatMap<uint64_t> latest_call_ends_;  // By pid.
   // The stacks of which some chunks have been seen, and those that are complete, by pid and id.
   std::map<std::pair<uint32_t, uint32_t>, StackAssembler> partial_stacks_;
   FlatMap<bool> is_stack_defined_;

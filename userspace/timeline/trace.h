@@ -172,7 +172,7 @@ class Trace {
   std::vector<TraceEvent> events;
   std::vector<Input> inputs;
   std::map<TaskId, std::string> thread_names;
-  std::vector<Interval> lost_times;  // perf lost records during these.
+  std::vector<Interval> lost_times;  // Records were lost during these.
   std::vector<Pause> pauses;
   std::vector<perfdata::Loss> losses;
   std::vector<perfdata::Absence> absent;
@@ -180,6 +180,7 @@ class Trace {
   Interval extent = {UINT64_MAX, 0};
   uint64_t perf_clock_offset = 0;  // The trace's clock minus perf's clock in the first file.
   uint64_t unwound_stacks = 0, truncated_stacks = 0;
+  uint64_t repeated_records = 0;  // perf wrote each of these twice, and we read it once.
   bool simulated = false;
 
  private:

@@ -346,6 +346,9 @@ void Loader::add_file_facts(Recording& recording) {
     trace_.lost_times.push_back({recording.clock.to_boottime(start) + place_.shift,
                                  recording.clock.to_boottime(end) + place_.shift});
   }
+  for (const auto& [start, end] : recording.lost_boottimes)
+    trace_.lost_times.push_back({start + place_.shift, end + place_.shift});
+  trace_.repeated_records += recording.repeats;
   trace_.simulated = trace_.simulated || recording.simulated;
 
   const bool is_first_input = trace_.inputs.empty();
