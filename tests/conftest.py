@@ -28,7 +28,9 @@ def as_nobody(monkeypatch):
         os.chmod(folder, 0o777)
         for part in ("bin", "lib"):
             shutil.copytree(TOP / "build" / part, f"{folder}/{part}", symlinks=True)
-        shutil.copy(PROGRAMS / "emitter", f"{folder}/bin")
+        for program in ("emitter", "deep-launches"):
+            shutil.copy(PROGRAMS / program, f"{folder}/bin")
+        monkeypatch.setenv("POCL_CACHE_DIR", f"{folder}/pocl-cache")
         monkeypatch.setenv("PATH", f"{folder}/bin:/usr/bin:/bin")
         monkeypatch.chdir(folder)
         yield ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]

@@ -7,6 +7,8 @@ add_adapter(on-fake-rocm rocm ${rocm} fake-rocm)
 add_rocm_source_plugin(on-fake-source-rocm ${rocm} fake-rocm)
 add_executable(hip-shaped gpu_shaped.cpp)
 target_link_libraries(hip-shaped PRIVATE fake-rocm)
+add_executable(launch-storm launch_storm.cpp)
+target_link_libraries(launch-storm PRIVATE fake-rocm)
 
 if(NOT TARGET weave-cuda)
   return()

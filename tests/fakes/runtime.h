@@ -16,7 +16,6 @@
 namespace fake {
 
 inline constexpr unsigned kGpus = 2;
-inline constexpr uint64_t kWorkNs = 10'000;  // Of each kernel and copy.
 
 void start();
 // Several kernels are launched as one graph.
@@ -32,10 +31,17 @@ inline uint64_t now(clockid_t clock = CLOCK_BOOTTIME) {
   return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(time.tv_nsec);
 }
 
+// Returns how long each kernel and copy takes. $FAKE_WORK_NS changes it.
+inline uint64_t work_ns() {
+  static const char* const chosen = getenv("FAKE_WORK_NS");
+  static const uint64_t length = chosen != nullptr ? strtoul(chosen, nullptr, 10) : 10'000;
+  return length;
+}
+
 // Returns when the work began.
 inline uint64_t work() {
   const uint64_t start = now();
-  while (now() < start + kWorkNs) continue;
+  while (now() < start + work_ns()) continue;
   return start;
 }
 

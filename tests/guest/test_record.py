@@ -19,10 +19,19 @@ time.sleep(0.5)
 
 
 @pytest.mark.kernel_dependent
-def test_the_module_is_chosen_and_lent_to_an_unprivileged_grandchild():
+def test_a_default_recording_on_this_kernel():
     said = weave_record(PROGRAMS / "emitter", "known").stderr
+    assert "transport: shm" in said and "each thread gets perf events" not in said
+    has_btf = Path("/sys/kernel/btf/vmlinux").exists()
+    assert ("read from /proc" not in said) == has_btf
+    assert ("every wait gets a short stack" not in said) == has_btf
+    check_known(report())
+
+
+@pytest.mark.kernel_dependent
+def test_the_module_is_chosen_for_dwarf_and_lent_to_an_unprivileged_grandchild():
+    said = weave_record("--call-graph", "dwarf", PROGRAMS / "emitter", "known").stderr
     assert "transport: module" in said
-    assert ("read from /proc" not in said) == Path("/sys/kernel/btf/vmlinux").exists()
     check_known(report())
 
 
@@ -32,9 +41,9 @@ def test_uprobes_give_the_same_on_this_kernel():
 
 
 def test_a_span_takes_one_system_call_and_a_batch_one_for_many():
-    weave_record("--no-cpu", "--no-tracing.scheduling", "strace", "-f", "-o", "calls",
-                 "-e", "trace=!clock_gettime,clock_nanosleep,futex,write", PROGRAMS / "emitter",
-                 "launches", 10000, 0.1)
+    weave_record("--transport", "module", "--no-cpu", "--no-tracing.scheduling", "strace", "-f",
+                 "-o", "calls", "-e", "trace=!clock_gettime,clock_nanosleep,futex,write",
+                 PROGRAMS / "emitter", "launches", 10000, 0.1)
     calls = Path("calls").read_text().splitlines()
     emits = [at for at, call in enumerate(calls) if re.search(r"ioctl\(.*0x47, 0x40", call)]
     result = report()

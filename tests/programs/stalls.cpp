@@ -1,6 +1,6 @@
 // Leaves an OpenCL device idle in known ways. For each stall it prints a name, the ns that the
 // stall took by the program's own clock, and the ns of that in which the thread waited for a CPU.
-//   stalls all FILE | brief | starve | deep | two | dependency | compile | ranks
+//   stalls all FILE | brief | many-waits | starve | deep | two | dependency | compile | ranks
 #include <CL/cl.h>
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -153,6 +153,18 @@ PLANTED take_a_nap() {
   std::this_thread::sleep_for(kStall);
   KEEP_FRAME;
 }
+PLANTED nap_often(int times, Clock::duration length) {
+  for (int i = 0; i < times; ++i) std::this_thread::sleep_for(length);
+  KEEP_FRAME;
+}
+PLANTED nap_very_briefly(int times) {
+  for (int i = 0; i < times; ++i) std::this_thread::sleep_for(200us);
+  KEEP_FRAME;
+}
+PLANTED ask_often(int times, int to, int from) {
+  for (int i = 0; i < times; ++i) ask(to, from, false);
+  KEEP_FRAME;
+}
 PLANTED wait_for_lock() {
   std::mutex mutex;
   std::atomic<bool> held = false;
@@ -245,6 +257,17 @@ void plant_all(const char* path) {
   device.after("next_batch", [&] { next_batch(requests[1], batches[0]); });
 }
 
+// Each stall is made of waits of 1 ms, or of waits that are too short to get a stack each.
+void many_waits() {
+  int requests[2], answers[2];
+  check(pipe(requests) == 0 && pipe(answers) == 0);
+  serve(requests[0], answers[1], [] { spin_elsewhere(1ms); });
+  const Device device;
+  device.after("nap_often", [] { nap_often(40, 1ms); });
+  device.after("ask_often", [&] { ask_often(40, requests[1], answers[0]); });
+  device.after("nap_very_briefly", [] { nap_very_briefly(160); });
+}
+
 // Shares one CPU with a thread that never rests.
 void starve() {
   const Device device;
@@ -304,6 +327,7 @@ void dependency() {
 int main(int argc, char** argv) {
   const std::string mode = argc > 1 ? argv[1] : "";
   if (mode == "all" && argc == 3) plant_all(argv[2]);
+  if (mode == "many-waits") many_waits();
   if (mode == "starve") starve();
   if (mode == "deep") deep();
   if (mode == "two") two();

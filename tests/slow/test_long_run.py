@@ -1,29 +1,29 @@
 """Ten minutes of recording, with processes coming and going."""
 import contextlib
 import os
-import re
 import time
 from pathlib import Path
 
 from harness import PROGRAMS, background, needs_perf, report
+from launches import anonymous_kib
 
 JOB = (f"while :; do {PROGRAMS}/emitter launches 1000 0.5; {PROGRAMS}/host-load children 10; "
        "done >/dev/null")
 
 
 def footprint(process):
-    status = Path(f"/proc/{process.pid}/status").read_text()
     maps = Path(f"/proc/{process.pid}/maps").read_text().count("\n")
-    return int(re.search(r"RssAnon:\s*(\d+)",
-                         status)[1]), len(os.listdir(f"/proc/{process.pid}/fd")), maps
+    return anonymous_kib(process.pid), len(os.listdir(f"/proc/{process.pid}/fd")), maps
 
 
 @needs_perf
 def test_memory_and_descriptors_stay_flat():
-    ways = {"a": ["--transport", "uprobes"], "b": ["--transport", "side", "--no-process.bpf"]}
+    ways = {"default": [],
+            "uprobes": ["--transport", "uprobes", "--call-graph", "none"],
+            "side": ["--transport", "side", "--call-graph", "none", "--no-process.bpf"]}
     with contextlib.ExitStack() as stack:
         recorders = [stack.enter_context(background(
-            "perf-weave", "record", "-o", name, "--call-graph", "none", *flags, "sh", "-c", JOB))
+            "perf-weave", "record", "-o", name, *flags, "sh", "-c", JOB))
             for name, flags in ways.items()]
         time.sleep(60)
         early = [footprint(recorder) for recorder in recorders]

@@ -85,7 +85,8 @@ def test_perfetto_puts_overlaps_on_sibling_tracks(hostile):
 @needs_shared
 @needs_perf
 def test_lost_records_are_marked_and_blamed_on_nobody():
-    weave_record("--tracing.ring-bytes", "16K", PROGRAMS / "emitter", "launches", 100000, 0.3)
+    weave_record("--transport", "uprobes", "--tracing.ring-bytes", "16K", PROGRAMS / "emitter",
+                 "launches", 100000, 0.3)
     unknown = by_name(report()["devices"][0]["idle"], "cause")["unknown"]
     assert any("were lost" in remedy["text"] for remedy in unknown["remedies"])
     (marks, ) = query(export("perf.data", "out.pftrace"),

@@ -91,6 +91,17 @@ def test_stalls_far_shorter_than_the_sampling_period():
         check_stall(device, spent, function, "host_compute", tolerance=0.25)
 
 
+@pytest.mark.parametrize("flags", [[], ["--no-process.bpf"]])
+def test_stalls_that_are_made_of_many_short_waits(flags):
+    spent = plant("many-waits", flags=flags)
+    device = only_device("perf.data")
+    check_stall(device, spent, "nap_often", "sleep")
+    check_stall(device, spent, "ask_often", "ipc_wait")
+    # To go to sleep and wake again is a noticeable part of so short a nap.
+    check_stall(device, spent, "nap_very_briefly", "sleep", "host_compute")
+    assert blamed(device, "nap_very_briefly", "sleep") > 0.5 * spent["nap_very_briefly"].ns
+
+
 def test_starvation():
     spent = plant("starve")
     device = only_device("perf.data")
@@ -149,7 +160,8 @@ def test_a_changed_binary_gets_a_warning_and_a_debug_file_or_symfs_gives_its_nam
     os.makedirs(f"root{os.getcwd()}")
     run("objcopy", "--only-keep-debug", STALLS, "names.debug")
     run("objcopy", "--strip-all", "--add-gnu-debuglink=names.debug", STALLS, "stalls")
-    plant("two", program="./stalls",
+    # With this option, the report has to unwind, and so needs the binary itself.
+    plant("two", program="./stalls", flags=["--call-graph", "dwarf"],
           env={**os.environ, "LD_LIBRARY_PATH": str(TOP / "build" / "lib")})
     assert "take_a_nap" in places(only_device("perf.data"), "sleep")
     os.rename("stalls", f"root{os.getcwd()}/stalls")

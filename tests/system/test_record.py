@@ -14,28 +14,9 @@ from pathlib import Path
 import pytest
 from harness import (PROGRAMS, background, by_name, needs_perf, report, run, wait_until, weave_json,
                      weave_record)
+from launches import EMITTER, kernel_count, pid_of_child, record_launches, wait_for_launches
 
 pytestmark = needs_perf
-EMITTER = PROGRAMS / "emitter"
-
-
-def record_launches(*flags, seconds=60):
-    """Starts to record, in the background, a job that launches 1000 kernels a second."""
-    return background("perf-weave", "record", *flags, "--", EMITTER, "launches", 1000, seconds,
-                      stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-
-
-def wait_for_launches(recorder, count):
-    """Reads the job's progress from its stdout until it has made that many launches."""
-    next(line for line in recorder.stdout if int(line.split()[0]) >= count)
-
-
-def pid_of_child(parent, name):
-    return int(run("pgrep", "-P", parent.pid, "-x", name).stdout)
-
-
-def kernel_count(path="perf.data"):
-    return sum(kernel["count"] for kernel in report(path)["kernels"])
 
 
 def test_a_real_program_with_no_flags():
@@ -49,7 +30,7 @@ def test_a_real_program_with_no_flags():
     text = run("perf-weave", "report").stdout
     assert all(title in text
                for title in ("Processes", "Network (host", "Disks (host", "System (host"))
-    # Stock perf can unwind a launch through the adapter, the OpenCL loader and libc, up to main().
+    # Stock perf shows the first launch's stack, through the OpenCL loader and up to main().
     assert re.search(r":api_call:[^\n]*clEnqueueNDRangeKernel[^\n]*\n(\t.*\n)*\t.* main",
                      run("perf", "script", "--no-inline").stdout)
 
@@ -121,16 +102,6 @@ def test_a_killed_workload_leaves_a_whole_recording():
     assert result["apis"][0]["count"] >= 500 and not result["losses"] and not result["warnings"]
 
 
-def test_a_killed_perf_keeps_all_but_the_last_two_seconds():
-    with record_launches(seconds=4) as recorder:
-        wait_for_launches(recorder, 3000)
-        os.kill(pid_of_child(recorder, "perf"), signal.SIGKILL)
-        wait_for_launches(recorder, 4000)
-        assert recorder.wait(60) == 1
-        assert "perf was killed" in recorder.stderr.read()
-    assert kernel_count("perf.data.partial") == kernel_count() >= 1000
-
-
 def test_a_perf_that_cannot_keep_up_is_still_ended():
     # strace slows down perf's writes, as a slow disk would. By the time that perf has written out
     # its rings they hold more, so it never gets to read our commands.
@@ -155,21 +126,7 @@ def test_a_failed_start_keeps_the_earlier_file(flags, status, ran):
     Path("perf.data").write_text("earlier")
     weave_record(*flags, "ran", status=status)
     assert Path("perf.data").read_text() == "earlier"
-    assert Path("perf.data.partial").exists() and Path("ran").exists() == ran
-
-
-@pytest.mark.parametrize("transport", ["uprobes", "side"])
-def test_a_full_disk_keeps_the_earlier_file_and_the_command_runs_on(transport):
-    os.mkdir("small")
-    done = run(
-        "unshare", "-m", "sh", "-c",
-        "mount -t tmpfs -o size=1M none small; echo earlier >small/perf.data; "
-        f"perf-weave record --transport {transport} -o small/perf.data {EMITTER} launches 10000 2; "
-        "echo $?; cp -r small kept")
-    assert done.stdout.splitlines()[-2].startswith("20000 ") and done.stdout.endswith("\n1\n")
-    assert "No space left" in done.stderr
-    assert Path("kept/perf.data").read_text() == "earlier\n"
-    assert report("kept/perf.data.partial")["apis"][0]["count"] > 0
+    assert not Path("perf.data.partial").exists() and Path("ran").exists() == ran
 
 
 def test_a_second_run_on_the_same_file_is_refused():
@@ -182,7 +139,7 @@ def test_a_second_run_on_the_same_file_is_refused():
     assert kernel_count("perf.data.old") == 1500
 
 
-@pytest.mark.parametrize("transport", ["uprobes", "side"])
+@pytest.mark.parametrize("transport", ["shm", "uprobes", "side"])
 def test_limits_end_the_recording_but_not_the_command(transport):
     done = weave_record("--transport", transport, "--delay", "1", "--duration", "500ms",
                         EMITTER, "launches", 1000, 3)
@@ -192,9 +149,10 @@ def test_limits_end_the_recording_but_not_the_command(transport):
     done = weave_record("--transport", transport, "--max-size", "1M", EMITTER, "launches", 10000, 2)
     assert done.stdout.splitlines()[-1].startswith("20000 ") and "--max-size ended" in done.stderr
     assert 0 < report()["apis"][0]["count"] < 20000
+    assert os.path.getsize("perf.data") + os.path.getsize("perf.data.weave") <= 1 << 20
 
 
-@pytest.mark.parametrize("transport", ["uprobes", "side"])
+@pytest.mark.parametrize("transport", ["shm", "uprobes", "side"])
 def test_the_program_starts_and_stops_it(transport):
     weave_record("--transport", transport, "--paused", EMITTER, "windows")
     result = report()
@@ -213,3 +171,23 @@ def test_signals_start_and_stop_it():
         recorder.send_signal(signal.SIGUSR2)
         assert recorder.wait(60) == 0
     assert 500 < report()["apis"][0]["count"] < 1800
+
+
+def test_a_job_that_daemonises_is_pointed_out():
+    said = weave_record("sh", "-c", "sleep 30 >/dev/null 2>&1 & echo $! >pid").stderr
+    pid = int(Path("pid").read_text())
+    in_cgroup = Path(f"/proc/{pid}/cgroup").read_text()
+    os.kill(pid, signal.SIGKILL)
+    assert f"record -p {pid}" in said
+    assert in_cgroup == Path("/proc/self/cgroup").read_text()
+
+
+def test_an_unknown_flag_gets_one_line_with_the_nearest():
+    said = weave_record("--durration", "1", "true", status=2).stderr
+    assert "--duration" in said and len(said.splitlines()) <= 2
+
+
+def test_the_next_command_can_be_pasted():
+    said = weave_record("-o", "my run.data", EMITTER, "known").stderr
+    command = re.search(r"Next: +(perf weave report.*)", said)[1]
+    assert "made-up" in run("sh", "-c", command).stdout

@@ -3,6 +3,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from harness import (PROGRAMS, background, by_name, needs_perf, report, run, scr
 from transports import check_known, check_transport
 
 pytestmark = needs_perf
-NATIVE = pytest.mark.parametrize("transport", ["uprobes", "side"])
+NATIVE = pytest.mark.parametrize("transport", ["shm", "uprobes", "side"])
 EMITTER = PROGRAMS / "emitter"
 
 
@@ -47,10 +48,17 @@ def test_times_leave_the_programs_time_namespace(transport):
 
 def test_with_no_privilege_at_all(as_nobody):
     done = run(*as_nobody, "perf-weave", "record", "emitter", "known")
-    assert "transport: side" in done.stderr
+    assert "transport: shm" in done.stderr
     assert re.search(r"scheduling +absent: .*sudo", done.stderr)
     check_known(report())
     assert "made-up" in run(*as_nobody, "perf-weave", "report").stdout
+
+
+def test_a_user_whose_perf_fails_at_once_still_gets_the_gpu(as_nobody):
+    os.symlink("/bin/false", "bin/perf")
+    done = run(*as_nobody, "perf-weave", "record", "emitter", "known")
+    assert re.search(r"CPU samples +absent: perf would not start", done.stderr)
+    check_known(report())
 
 
 def test_with_no_perf_at_all():
@@ -84,18 +92,21 @@ def test_20000_launches_a_second_lose_nothing(transport):
     assert not result["losses"]
 
 
-def test_a_full_ring_is_counted():
-    with background("perf-weave", "record", "--transport", "side", EMITTER, "launches", 100000, 3,
-                    stdout=subprocess.PIPE) as recorder:
+@pytest.mark.parametrize("transport", ["shm", "side"])
+def test_a_full_ring_is_counted_and_its_time_is_blamed_on_nobody(transport):
+    with background("perf-weave", "record", "--transport", transport, EMITTER, "launches", 100000,
+                    3, stdout=subprocess.PIPE) as recorder:
         recorder.stdout.readline()
         recorder.send_signal(signal.SIGSTOP)
-        next(line for line in recorder.stdout if line.startswith("300000 "))
+        next(line for line in recorder.stdout if line.startswith("250000 "))
         recorder.send_signal(signal.SIGCONT)
         assert recorder.wait(60) == 0
     result = report()
     lost = by_name(result["losses"], "stream")
     assert result["apis"][0]["count"] + lost["api_call"]["count"] == 300000
     assert result["kernels"][0]["count"] + lost["gpu_dispatch"]["count"] == 300000
+    largest = result["devices"][0]["idle"][0]
+    assert largest["cause"] == "unknown" and "were lost" in largest["remedies"][0]["text"]
 
 
 def test_two_runs_keep_apart_and_a_killed_one_is_cleared_away():
@@ -110,6 +121,7 @@ def test_two_runs_keep_apart_and_a_killed_one_is_cleared_away():
         assert len(own) == 1 and probe_groups() - others == own
         print(file=slow.stdin, flush=True)
         slow.stdout.readline()
+        time.sleep(2)  # A killed recorder may lose that much.
         slow.kill()
     wait_until(lambda: weave_record("true") and not own & probe_groups())
     assert not socket.parent.exists()

@@ -103,7 +103,7 @@ def examine(changes, prefix=()):
 
 def test_a_healthy_machine_has_no_complaint():
     findings = examine({})
-    assert len(findings) == 20 and all(finding["ok"] for finding in findings.values())
+    assert len(findings) == 21 and all(finding["ok"] for finding in findings.values())
 
 
 @pytest.mark.parametrize("capability, changes, message", [

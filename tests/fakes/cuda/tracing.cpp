@@ -58,7 +58,7 @@ void submit(const char* runtime, const char* driver, Activity record, unsigned g
     call(CUPTI_CB_DOMAIN_DRIVER_API, driver, record.correlationId, [&] {
       for (unsigned i = 0; i < count; ++i) {
         record.start = cupti.clock != nullptr ? cupti.clock() : now(CLOCK_REALTIME);
-        record.end = record.start + kWorkNs;
+        record.end = record.start + work_ns();
         work();
         const std::lock_guard lock(cupti.mutex);
         if (cupti.kinds.contains(record.kind)) cupti.waiting.emplace_back(record);

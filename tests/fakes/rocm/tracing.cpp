@@ -81,7 +81,7 @@ void launch(unsigned gpu, const char* kernel, unsigned count) {
              buffer.kernels.push_back(
                  {id,
                   start,
-                  start + kWorkNs,
+                  start + work_ns(),
                   {{agent_of(gpu)}, {gpu + 1}, kernel_id, dispatch, {64, 1, 1}, {4096, 1, 1}}});
          }
        });
@@ -95,7 +95,7 @@ void copy_to(unsigned gpu, uint64_t bytes) {
       buffer.copies.push_back({ROCPROFILER_MEMORY_COPY_HOST_TO_DEVICE,
                                id,
                                start,
-                               start + kWorkNs,
+                               start + work_ns(),
                                {agent_of(gpu)},
                                {kCpuAgent},
                                bytes});
