@@ -309,11 +309,16 @@ SEC("tp_btf/sched_switch")
 int on_switch(__u64* arguments) {
   struct task_struct* previous_task = (void*)arguments[1];
   struct member* previous = member_of(previous_task);
+  // The two threads are tested apart. Otherwise the compiler combines their pointers with an OR,
+  // which older verifiers refuse.
+  __u64 now = 0;
+  if (previous && is_recording()) {
+    now = bpf_ktime_get_boot_ns();
+    switch_out(arguments, previous, previous_task, (__u8)arguments[0], now);
+  }
   struct member* next = member_of((void*)arguments[2]);
-  if ((!previous && !next) || !is_recording()) return 0;
-  __u64 now = bpf_ktime_get_boot_ns();
-  if (previous) switch_out(arguments, previous, previous_task, (__u8)arguments[0], now);
-  if (next) {
+  if (next && is_recording()) {
+    if (!now) now = bpf_ktime_get_boot_ns();
     send_wait(next, now, now);
     next->wait.wakeup = 0;
   }

@@ -28,6 +28,20 @@ def test_a_default_recording_on_this_kernel():
     check_known(report())
 
 
+def test_a_cgroup_that_perf_cannot_follow_is_not_used():
+    """As in a container that lacks the hierarchy to which its host has given perf_event."""
+    Path("hierarchy").mkdir()
+    run("mount", "-t", "cgroup", "-o", "perf_event", "none", "hierarchy")
+    try:
+        said = run("unshare", "-m", "sh", "-c", 'umount hierarchy && perf-weave record "$0" known',
+                   PROGRAMS / "emitter").stderr
+    finally:
+        run("umount", "hierarchy")
+    assert "cannot open a perf event for a new cgroup" in said
+    assert not list(Path("/sys/fs/cgroup").glob("perf-weave.*"))
+    check_known(report())
+
+
 @pytest.mark.kernel_dependent
 def test_the_module_is_chosen_for_dwarf_and_lent_to_an_unprivileged_grandchild():
     said = weave_record("--call-graph", "dwarf", PROGRAMS / "emitter", "known").stderr

@@ -1,9 +1,12 @@
 #include "record/job_cgroup.h"
 
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <mntent.h>
+#include <sched.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <chrono>
@@ -82,6 +85,20 @@ void dissolve(const std::string& parent, const std::string& leaf) {
   }
 }
 
+// A cgroup may lack the perf_event controller: the kernel can be built without it, a container may
+// not have its hierarchy, and the unified hierarchy gets it only once some controller is enabled.
+void check_that_perf_can_follow(const Fd& cgroup) {
+  perf_event_attr attr{};
+  attr.size = PERF_ATTR_SIZE_VER5;
+  attr.type = PERF_TYPE_SOFTWARE;
+  attr.config = PERF_COUNT_SW_DUMMY;
+  attr.disabled = 1;
+  const Fd event(
+      static_cast<int>(syscall(SYS_perf_event_open, &attr, cgroup.get(), sched_getcpu(),
+                               /*group_fd=*/-1, PERF_FLAG_PID_CGROUP | PERF_FLAG_FD_CLOEXEC)));
+  if (!event) throw system_error("cannot open a perf event for a new cgroup");
+}
+
 }  // namespace
 
 JobCgroup::JobCgroup(const std::vector<uint32_t>& pids)
@@ -100,6 +117,7 @@ JobCgroup::JobCgroup(const std::vector<uint32_t>& pids)
 
   create();
   try {
+    check_that_perf_can_follow(lock_);
     move_in(pids);
   } catch (const Error&) {
     dissolve(parent_, leaf_);
