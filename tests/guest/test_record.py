@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, report, run, weave_record
+from stalls import blamed, parse_stalls, places
 from transports import check_known, check_transport
 
 SEND = """
@@ -26,6 +27,20 @@ def test_a_default_recording_on_this_kernel():
     assert ("read from /proc" not in said) == has_btf
     assert ("every wait gets a short stack" not in said) == has_btf
     check_known(report())
+
+
+@pytest.mark.kernel_dependent
+def test_waits_get_their_causes_on_this_kernel():
+    """A cause is read from the kernel's stacks, and those differ from one version to the next."""
+    spent = parse_stalls(weave_record(PROGRAMS / "stalls", "all").stdout)
+    (device,) = report()["devices"]
+    for function, cause in {"take_a_nap": "sleep", "poll_nothing": "sleep",
+                            "wait_for_lock": "lock_wait", "read_from_peer": "network_wait",
+                            "poll_the_peer": "network_wait", "next_batch": "ipc_wait"}.items():
+        stall = spent[function]
+        # An emulated CPU spends a noticeable part of each stall on going to sleep.
+        assert blamed(device, function, cause) > 0.75 * (stall.ns - stall.run_delay_ns), function
+    assert places(device, "ipc_wait")["next_batch"]["blocked_on"][0]["function"] == "decode_jpeg"
 
 
 def test_a_cgroup_that_perf_cannot_follow_is_not_used():

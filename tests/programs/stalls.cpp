@@ -1,6 +1,6 @@
 // Leaves an OpenCL device idle in known ways. For each stall it prints a name, the ns that the
 // stall took by the program's own clock, and the ns of that in which the thread waited for a CPU.
-//   stalls all FILE | brief | many-waits | starve | deep | two | dependency | compile | ranks
+//   stalls all [FILE] | brief | many-waits | starve | deep | two | dependency | compile | ranks
 #include <CL/cl.h>
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -235,6 +235,7 @@ int connect_to_slow_peer() {
   return client;
 }
 
+// Without a path, the stall on the disk is left out.
 void plant_all(const char* path) {
   int requests[2], batches[2];
   check(pipe(requests) == 0 && pipe(batches) == 0);
@@ -242,9 +243,12 @@ void plant_all(const char* path) {
   const int peer = connect_to_slow_peer();
   static char* const block = static_cast<char*>(aligned_alloc(2 * kBlock, kBlocks * kBlock));
   std::fill_n(block, kBlocks * kBlock, 1);
-  const int file = open(path, O_RDWR | O_CREAT | O_DIRECT, 0600);
-  for (int i = 0; i < 4; ++i) check(write(file, block, kBlocks * kBlock) > 0);
-  unlink(path);
+  int file = -1;
+  if (path != nullptr) {
+    file = open(path, O_RDWR | O_CREAT | O_DIRECT, 0600);
+    for (int i = 0; i < 4; ++i) check(write(file, block, kBlocks * kBlock) > 0);
+    unlink(path);
+  }
 
   const Device device;
   device.after("spin_on_host", [] { spin_on_host(kStall); });
@@ -253,7 +257,7 @@ void plant_all(const char* path) {
   device.after("read_from_peer", [&] { read_from_peer(peer); });
   device.after("poll_the_peer", [&] { poll_the_peer(peer); });
   device.after("poll_nothing", poll_nothing);
-  device.after("read_from_disk", [&] { read_from_disk(file, block); });
+  if (file >= 0) device.after("read_from_disk", [&] { read_from_disk(file, block); });
   device.after("next_batch", [&] { next_batch(requests[1], batches[0]); });
 }
 
@@ -326,7 +330,7 @@ void dependency() {
 
 int main(int argc, char** argv) {
   const std::string mode = argc > 1 ? argv[1] : "";
-  if (mode == "all" && argc == 3) plant_all(argv[2]);
+  if (mode == "all") plant_all(argv[2]);
   if (mode == "many-waits") many_waits();
   if (mode == "starve") starve();
   if (mode == "deep") deep();
