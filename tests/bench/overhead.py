@@ -54,7 +54,7 @@ def launch_cost(who, prefix):
 
 
 def record_and_watch(*command):
-    """Returns the job's seconds, the share of a CPU that the recorder and perf used, and their MB."""
+    """Returns the job's seconds, the recorder's and perf's share of a CPU, and the peak MB."""
     with subprocess.Popen([WEAVE, "record", *map(str, command)], stdout=subprocess.PIPE,
                           stderr=subprocess.DEVNULL, text=True) as recorder:
         time.sleep(0.8)

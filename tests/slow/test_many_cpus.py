@@ -35,7 +35,8 @@ def test_eight_ranks_record_at_once_with_few_events(as_nobody, user, events_per_
             perf = pid_of_child(recorder, "perf")
             assert perf_events_of(perf) == 32 * events_per_cpu
             # Events that belong to a cgroup and a CPU are inherited by no thread.
-            assert ("-G" in Path(f"/proc/{perf}/cmdline").read_text().split("\0")) == (user == "root")
+            arguments = Path(f"/proc/{perf}/cmdline").read_text().split("\0")
+            assert ("-G" in arguments) == (user == "root")
         for recorder in recorders:
             print(file=recorder.stdin, flush=True)
         for recorder in recorders:

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import (PROGRAMS, background, by_name, needs_perf, report, run, wait_until, weave_json,
+from harness import (background, by_name, needs_perf, report, run, wait_until, weave_json,
                      weave_record)
 from launches import EMITTER, kernel_count, pid_of_child, record_launches, wait_for_launches
 

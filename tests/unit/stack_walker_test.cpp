@@ -84,6 +84,7 @@ TEST(StackWalker, ATrailTellsApartTwoCallersAtOneDepth) {
   std::vector<bool> answers;
   // The count is hidden from the compiler, so that it keeps one call site for the loop.
   const volatile int rounds = 3;
+  answers.reserve(rounds + 1);
   for (int i = 0; i < rounds; ++i) answers.push_back(shared_callee());
   answers.push_back(shared_callee());
   EXPECT_EQ(answers, (std::vector{false, true, true, false}));

@@ -16,9 +16,10 @@ using perfdata::put;
 #define WEAVE_QUOTE(...) #__VA_ARGS__
 #define WEAVE_EXPAND_AND_QUOTE(...) WEAVE_QUOTE(__VA_ARGS__)
 #define WEAVE_PRINT_FORMAT(id, system, event, record) WEAVE_EXPAND_AND_QUOTE(WEAVE_PRINT_##record),
-constexpr std::string_view kPrintFormats[] = {WEAVE_STREAMS(
-    WEAVE_PRINT_FORMAT) R"("start=%llu wakeup=%llu end=%llu waker=%u stack=%u flags=0x%x", REC->start_ts, )"
-                        "REC->wakeup_ts, REC->end_ts, REC->waker_tid, REC->stack_id, REC->flags"};
+constexpr std::string_view kWaitPrintFormat =
+    R"("start=%llu wakeup=%llu end=%llu waker=%u stack=%u flags=0x%x", REC->start_ts, )"
+    "REC->wakeup_ts, REC->end_ts, REC->waker_tid, REC->stack_id, REC->flags";
+constexpr std::string_view kPrintFormats[] = {WEAVE_STREAMS(WEAVE_PRINT_FORMAT) kWaitPrintFormat};
 
 // Every tracepoint's data starts with these.
 struct CommonFields {

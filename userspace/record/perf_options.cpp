@@ -77,7 +77,7 @@ void take_file_option(std::string& argument, PerfArguments& found) {
 }  // namespace
 
 std::vector<std::string> known_perf_options() {
-  // NOLINTNEXTLINE(cert-env33-c): the command is a constant.
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is a constant.
   FILE* perf = popen("perf record --list-opts 2>/dev/null", "re");
   if (perf == nullptr) return {};
   std::vector<std::string> options = split(read_all(Fd(dup(fileno(perf))), "perf"), " \n");
