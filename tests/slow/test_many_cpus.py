@@ -43,5 +43,7 @@ def test_eight_ranks_record_at_once_with_few_events(as_nobody, user, events_per_
             assert recorder.wait(1200) == 0, recorder.stderr.read()
     for rank in range(RANKS):
         result = report(f"{rank}.data")
-        assert result["kernels"][0]["count"] == 100 and not result["losses"]
+        assert result["kernels"][0]["count"] == 100
+        # With far more emulated CPUs than real ones, perf can be kept from its rings for too long.
+        assert {loss["stream"] for loss in result["losses"]} <= {"cpu-clock"}
         assert result["cpu"][0]["samples"] > 0
