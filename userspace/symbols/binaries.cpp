@@ -77,17 +77,17 @@ Binary& Binaries::binary_of(const perfdata::MappedFile& file, uint32_t pid) {
   const auto [entry, is_new] = binaries_.try_emplace({file.path, file.build_id, file.inode});
   if (!is_new) return entry->second;
   Binary& binary = entry->second;
-  const bool has_saved_names =
-      search_.side != nullptr && search_.side->functions.contains(file.key());
-  if (has_saved_names)
+  binary.has_saved_names = search_.side != nullptr && search_.side->functions.contains(file.key());
+  if (binary.has_saved_names)
     binary.saved_symbols = SymbolTable::from_perf_map(search_.side->functions.at(file.key()));
   if (std::optional<ElfFile> elf = find(file, pid)) {
     binary.symbols = search_.defer_names
                          ? SymbolTable::from_segments(*elf)
                          : SymbolTable::from_elf(*elf, find_debug_file(*elf, file.path));
     binary.frames.load(std::move(*elf));
-  } else if (!has_saved_names && file.path.starts_with('/')) {
-    (same_host_ && open(file.path) ? changed_ : unverified_).insert(file.path);
+  } else if (file.path.starts_with('/')) {
+    binary.problem =
+        same_host_ && open(file.path) ? Binary::Problem::kChanged : Binary::Problem::kUnverified;
   }
   return binary;
 }
@@ -193,8 +193,19 @@ SymbolTable Binaries::load_kernel_symbols(const perfdata::TaskChange* map) {
     }
     kernel_hidden_ = running;
   }
-  if (!kernel_hidden_) unverified_.insert("the kernel");
+  kernel_unverified_ = !kernel_hidden_;
   return {};
+}
+
+// The saved names cover the addresses that the recorder saw. A copy of a stack that is unwound only
+// now has other frames too, and needs the file itself.
+std::set<std::string> Binaries::missed_files(Binary::Problem problem) const {
+  std::set<std::string> paths;
+  for (const auto& [identity, binary] : binaries_) {
+    const bool is_needed = !binary.has_saved_names || binary.frames.was_asked_for_rules();
+    if (binary.problem == problem && is_needed) paths.insert(std::get<0>(identity));
+  }
+  return paths;
 }
 
 void Binaries::explain(Warnings& warnings) const {
@@ -202,18 +213,20 @@ void Binaries::explain(Warnings& warnings) const {
     warnings.emplace_back(
         "kernel functions are not named: /proc/kallsyms hides addresses. Run as root.");
   }
-  for (const std::string& path : changed_) {
+  for (const std::string& path : missed_files(Binary::Problem::kChanged)) {
     warnings.push_back(
         fmt::format("{} has changed since the recording, so its functions are not named. "
                     "Give the folder of the old one with --symfs.",
                     path));
   }
-  if (unverified_.empty()) return;
-  const size_t others = unverified_.size() - 1;
+  std::set<std::string> unverified = missed_files(Binary::Problem::kUnverified);
+  if (kernel_unverified_) unverified.insert("the kernel");
+  if (unverified.empty()) return;
+  const size_t others = unverified.size() - 1;
   warnings.push_back(fmt::format(
       "functions are not named in {}{}: this machine has no copy that is known to be the recorded "
       "one. Report where the recording was made, or give a copy of its binaries with --symfs.",
-      *unverified_.begin(), others == 0 ? "" : fmt::format(" and {} more", others)));
+      *unverified.begin(), others == 0 ? "" : fmt::format(" and {} more", others)));
 }
 
 }  // namespace weave::symbols

@@ -34,6 +34,14 @@ bool is_generated_code(std::string_view path);
 std::string perf_map_path(uint32_t pid);
 
 struct Binary {
+  enum class Problem {
+    kNone,
+    kChanged,     // It was replaced on this host after the recording.
+    kUnverified,  // No copy of it is known to be the recorded one.
+  };
+
+  Problem problem = Problem::kNone;
+  bool has_saved_names = false;
   SymbolTable symbols;
   SymbolTable saved_symbols;  // These are the functions that the recorder saved in the side file.
   CallFrames frames;
@@ -70,14 +78,14 @@ class Binaries {
                                           const std::string& build_id) const;
   std::optional<ElfFile> find_debug_file(const ElfFile& binary, const std::string& path) const;
   std::string recorded_build_id(const std::string& path, const std::string& id_in_map) const;
+  std::set<std::string> missed_files(Binary::Problem problem) const;
 
   const perfdata::Metadata& meta_;
   Search search_;
   bool same_host_ = false;
   bool same_kernel_release_ = false;
   std::map<PathBuildIdAndInode, Binary> binaries_;
-  std::set<std::string> unverified_;  // No copy of these is known to be the recorded one.
-  std::set<std::string> changed_;     // These were replaced on this host after the recording.
+  bool kernel_unverified_ = false;
   bool kernel_hidden_ = false;
 };
 

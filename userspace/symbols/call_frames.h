@@ -94,6 +94,7 @@ class CallFrames {
 
   // Takes an address as the ELF file has it, and not as a process has mapped it.
   const FrameRule& rule_at(uint64_t elf_address, const Architecture& arch);
+  bool was_asked_for_rules() const { return !rules_.empty(); }
 
  private:
   struct EndCfi {
