@@ -8,6 +8,8 @@ from harness import PROGRAMS, report, run, weave_record
 from stalls import blamed, parse_stalls, places
 from transports import check_known, check_transport
 
+HAS_BTF = Path("/sys/kernel/btf/vmlinux").exists()
+
 SEND = """
 import socket, time
 sink = socket.socket(type=socket.SOCK_DGRAM)
@@ -23,9 +25,8 @@ time.sleep(0.5)
 def test_a_default_recording_on_this_kernel():
     said = weave_record(PROGRAMS / "emitter", "known").stderr
     assert "transport: shm" in said and "each thread gets perf events" not in said
-    has_btf = Path("/sys/kernel/btf/vmlinux").exists()
-    assert ("read from /proc" not in said) == has_btf
-    assert ("every wait gets a short stack" not in said) == has_btf
+    assert ("read from /proc" not in said) == HAS_BTF
+    assert ("every wait gets a short stack" not in said) == HAS_BTF
     check_known(report())
 
 
@@ -34,7 +35,9 @@ def test_waits_get_their_causes_on_this_kernel():
     """A cause is read from the kernel's stacks, and those differ from one version to the next."""
     spent = parse_stalls(weave_record(PROGRAMS / "stalls", "all").stdout)
     (device,) = report()["devices"]
-    for function, cause in {"take_a_nap": "sleep", "poll_nothing": "sleep",
+    # A poll's cause comes from its waker, and only BPF sees a timer that fires outside the job.
+    timed_out_poll = "sleep" if HAS_BTF else "unknown"
+    for function, cause in {"take_a_nap": "sleep", "poll_nothing": timed_out_poll,
                             "wait_for_lock": "lock_wait", "read_from_peer": "network_wait",
                             "poll_the_peer": "network_wait", "next_batch": "ipc_wait"}.items():
         stall = spent[function]
