@@ -33,8 +33,10 @@ def test_memory_and_descriptors_stay_flat():
             recorder.terminate()
             recorder.wait(300)
     print("KiB, descriptors and maps after 1 and 10 minutes:", early, late)
-    for before, after in zip(early, late):
-        assert after[0] < before[0] + 1024
+    for name, before, after in zip(ways, early, late):
+        # A default recording holds stack copies until perf has delivered their maps. That makes
+        # its heap swing by 2 MB, and the highest swing may come late.
+        assert after[0] < before[0] + (3072 if name == "default" else 1024)
         assert after[1] < before[1] + 20 and after[2] < before[2] + 20
     for name in ways:
         assert report(name)["kernels"][0]["count"] > 300000
