@@ -10,8 +10,9 @@ from common import PROGRAMS, ROUNDS, WEAVE, output, show, timed
 
 def record(path, count, *mode):
     print(f"Recording {count:,} dispatches", file=sys.stderr)
-    output(WEAVE, "record", "-o", path, "--call-graph", "none", "--no-cpu",
-           "--no-tracing.scheduling", "--rate", 1, "--tracing.ring-bytes", "512M",
+    # The emitter never pauses, so it would overflow the default transport's ring of fixed size.
+    output(WEAVE, "record", "-o", path, "--transport", "uprobes", "--call-graph", "none",
+           "--no-cpu", "--no-tracing.scheduling", "--rate", 1, "--tracing.ring-bytes", "512M",
            PROGRAMS / "emitter", *mode, count)
     os.sync()
 
@@ -57,7 +58,7 @@ def main():
              os.path.getsize("out.html") < 20e6)
         os.remove("large.data")
 
-    output(WEAVE, "record", PROGRAMS / "stalls", "brief")
+    output(WEAVE, "record", "--call-graph", "dwarf", PROGRAMS / "stalls", "brief")
     rounds = [(timed("perf", "report", "--stdio", "--no-inline")[0], timed(WEAVE, "report")[0])
               for _ in range(ROUNDS)]
     assert "spin_on_host" in Path("output").read_text()
