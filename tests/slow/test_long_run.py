@@ -34,8 +34,8 @@ def test_memory_and_descriptors_stay_flat():
             recorder.wait(300)
     print("KiB, descriptors and maps after 1 and 10 minutes:", early, late)
     for name, before, after in zip(ways, early, late):
-        # A default recording holds stack copies until perf has delivered their maps. That makes
-        # its heap swing by 2 MB, and the highest swing may come late.
+        # Under this job, a default recording's heap swings by 2 MB and shrinks again at rest.
+        # Resident memory keeps the highest swing, which may come late.
         assert after[0] < before[0] + (3072 if name == "default" else 1024)
         assert after[1] < before[1] + 20 and after[2] < before[2] + 20
     for name in ways:
