@@ -68,7 +68,7 @@ void finish_devices(const timeline::Trace& trace, const IdleTotals& idle, OwnCod
 WithoutGpu explain_without_gpu(const timeline::Trace& trace, const IdleTotals& idle,
                                OwnCode& own_code) {
   const auto name = trace.thread_names.find(trace.first_polled_process);
-  return {.pid = timeline::local_id(trace.first_polled_process),
+  return {.pid = trace.local_id(trace.first_polled_process),
           .name = name != trace.thread_names.end() ? name->second : "",
           .causes = make_idle_table(trace, idle, 0, IdlePart::kLead, own_code)};
 }

@@ -37,11 +37,22 @@ inline long double increase_up_to(const timeline::CounterPoint& point,
 //  - A counter rose during that time.
 //  - A gauge that we read had the new level during that time.
 //  - A gauge that the program sets kept its old level until the instant of the new one.
+// A series that has a value for each dispatch is different: its intervals are those dispatches.
 template <class Visit>
 void for_each_counter_interval(const timeline::Trace& trace, uint32_t series_index, Visit visit) {
   using Kind = timeline::CounterPoint::Kind;
   const bool is_gauge = trace.series[series_index].gauge;
   const bool is_set_by_program = trace.series[series_index].pmu.empty();
+
+  if (trace.series[series_index].per_dispatch) {
+    for (const timeline::CounterPoint& point : points_of(trace, series_index)) {
+      visit(CounterInterval{.start = point.since,
+                            .end = point.time,
+                            .amount = is_gauge ? point.value : point.increase,
+                            .follows = true});
+    }
+    return;
+  }
 
   const timeline::CounterPoint* previous = nullptr;  // It is null at first and after a gap.
   for (const timeline::CounterPoint& point : points_of(trace, series_index)) {

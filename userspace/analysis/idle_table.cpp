@@ -72,7 +72,7 @@ class IdleTable {
         key.rival != 0 || known_name == trace_.thread_names.end() ? rival.name : known_name->second;
     const Place place = place_of(key.stack);
     BlockedOn& line = row.blocked_on[{key.tid, name, key.cause, place}];
-    line = {place,     timeline::local_id(key.pid), timeline::local_id(key.tid), name,
+    line = {place,     trace_.local_id(key.pid), trace_.local_id(key.tid), name,
             key.cause, line.ns + blocker.ns};
   }
 

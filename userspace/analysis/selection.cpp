@@ -12,7 +12,6 @@
 namespace weave::analysis {
 namespace {
 
-using timeline::local_id;
 using timeline::TaskId;
 
 bool contains(const std::vector<uint32_t>& numbers, uint32_t number) {
@@ -35,11 +34,11 @@ std::optional<size_t> find_interval(const std::vector<Interval>& intervals, uint
 
 bool has_trace_of_process(const timeline::Trace& trace, uint32_t pid) {
   for (const auto& [tid, name] : trace.thread_names) {
-    if (local_id(tid) == pid) return true;
+    if (trace.local_id(tid) == pid) return true;
   }
   for (const timeline::Input& input : trace.inputs) {
     for (const TaskId known : input.pids) {
-      if (local_id(known) == pid) return true;
+      if (trace.local_id(known) == pid) return true;
     }
   }
   for (const timeline::Series& series : trace.series) {
@@ -149,7 +148,9 @@ void Selection::select_ranges(const std::vector<std::string>& globs) {
   is_all_time_ = false;
 }
 
-bool Selection::is_listed_process(TaskId pid) const { return contains(pids_, local_id(pid)); }
+bool Selection::is_listed_process(TaskId pid) const {
+  return contains(pids_, trace_.local_id(pid));
+}
 
 bool Selection::is_in_window(uint64_t time) const {
   return find_interval(windows_, time).has_value();

@@ -273,7 +273,7 @@ class LanePanels {
   }
 
   LaneBuilder thread_lane(uint32_t tid) const {
-    return new_lane(fmt::format("thread {}", timeline::local_id(tid)));
+    return new_lane(fmt::format("thread {}", trace_.local_id(tid)));
   }
 
   LabelId add_label(std::string_view text) {

@@ -15,7 +15,6 @@
 namespace weave::exporters {
 namespace {
 
-using timeline::local_id;
 using timeline::ThreadSlice;
 
 constexpr std::string_view kHeader =
@@ -64,7 +63,7 @@ class CsvExport {
     ++row_count_;
   }
 
-  static std::string task_cell(uint32_t id) { return std::to_string(local_id(id)); }
+  std::string task_cell(uint32_t id) const { return std::to_string(trace_.local_id(id)); }
 
   // Returns the user's own function in the stack, if it has one.
   std::string where_cell(symbols::StackId stack) {

@@ -22,7 +22,6 @@ namespace weave::exporters {
 namespace {
 
 using timeline::GpuSlice;
-using timeline::local_id;
 using timeline::ThreadSlice;
 using TrackId = PerfettoWriter::TrackId;
 using NameId = PerfettoWriter::NameId;
@@ -188,8 +187,8 @@ class PerfettoExport {
         tracks.finish(writer_);
         tid = call.tid;
         const TrackId thread = thread_track(call.pid, tid);
-        tracks = SiblingTracks(fmt::format("calls of {}", local_id(tid)), process_track(call.pid),
-                               SiblingTracks::Nesting::kAllowed, thread);
+        tracks = SiblingTracks(fmt::format("calls of {}", trace_.local_id(tid)),
+                               process_track(call.pid), SiblingTracks::Nesting::kAllowed, thread);
       }
       flow_ids.clear();
       for (; arrow != arrows.end() && &trace_.calls[arrow->call] == &call; ++arrow)
@@ -207,7 +206,7 @@ class PerfettoExport {
         continue;
       SiblingTracks& tracks = by_thread[{range.tid, 0}];
       if (!tracks.is_set_up())
-        tracks = SiblingTracks(fmt::format("ranges of {}", local_id(range.tid)),
+        tracks = SiblingTracks(fmt::format("ranges of {}", trace_.local_id(range.tid)),
                                process_track(range.pid), SiblingTracks::Nesting::kAllowed);
       tracks.add(writer_, {range.start, range.end}, name_id(range.name));
     }
@@ -232,8 +231,9 @@ class PerfettoExport {
       const uint32_t device = trace_.device_of(slice);
       SiblingTracks& tracks = by_queue[{uint64_t{device} << 32 | slice.pid, slice.queue}];
       if (!tracks.is_set_up())
-        tracks = SiblingTracks(fmt::format("queue {} of {}", slice.queue, local_id(slice.pid)),
-                               device_tracks_[device], SiblingTracks::Nesting::kForbidden);
+        tracks =
+            SiblingTracks(fmt::format("queue {} of {}", slice.queue, trace_.local_id(slice.pid)),
+                          device_tracks_[device], SiblingTracks::Nesting::kForbidden);
       const uint64_t flow_id = flow_id_of(i);
       tracks.add(writer_, {slice.start, slice.end}, name_id(trace_.name_of(slice)),
                  {.ending = std::span(&flow_id, has_arrow_[i] ? 1 : 0)});

@@ -124,13 +124,13 @@ void DeferredStacks::unwind(const perfdata::SideFile& side, const std::string& s
   // These wake-ups came from outside the job, where perf was not looking, so no waker is known.
   side.for_each_wakeup([&](const perfdata::OutsideWakeup& wakeup) {
     storage.add_transition({.time = wakeup.time + place.shift,
-                            .tid = make_task_id(place.index, wakeup.tid),
+                            .tid = trace_.task_ids.of(place.index, wakeup.tid),
                             .kind = SchedKind::kWakeup,
                             .context = WakeContext::kInterrupt,
                             .stack = unwinder.kernel_stack(wakeup.stack)});
   });
   for (const auto& [tid, name] : machine.comms()) {
-    if (name != nullptr) trace_.thread_names[make_task_id(place.index, tid)] = *name;
+    if (name != nullptr) trace_.thread_names[trace_.task_ids.of(place.index, tid)] = *name;
   }
   machine.explain(trace_.warnings);
   trace_.unwound_stacks += unwinder.unwound();

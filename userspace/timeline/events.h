@@ -23,6 +23,10 @@ struct Sample;
 struct TaskChange;
 }  // namespace weave::perfdata
 
+namespace weave::symbols {
+class Stacks;
+}
+
 namespace weave::timeline {
 
 // A process can emit both our streams and AMD's, and the two number their ids independently.
@@ -42,7 +46,7 @@ struct Emitter {
   auto operator<=>(const Emitter&) const = default;
 };
 
-enum class OperationKind : uint32_t { kKernel, kToDevice, kToHost, kOnDevice, kFill, kOtherCopy };
+enum class OperationKind : uint8_t { kKernel, kToDevice, kToHost, kOnDevice, kFill, kOtherCopy };
 
 // The memory at the host's end of a copy.
 enum class HostMemory : uint8_t { kUnknown, kPageable, kPinned };
@@ -54,11 +58,12 @@ struct GpuEvent {
   uint64_t start = 0;
   uint64_t end = 0;
   uint64_t kernel_id = 0;  // Names::kernel() has its name.
-  uint64_t bytes = 0;
-  uint32_t agent = 0;  // The emitter's number for the device. Names::device() identifies it.
+  uint64_t bytes = 0;      // For a kernel, the size of its collective if that is known.
+  uint32_t agent = 0;      // The emitter's number for the device. Names::device() identifies it.
   uint32_t queue = 0;
+  uint32_t graph_id = 0;  // The runtime's number for the graph that it is a node of, or 0.
   OperationKind kind = OperationKind::kKernel;
-  bool in_graph = false;  // The runtime has said that it is a node of a graph. Imports do not say.
+  bool in_graph = false;  // The runtime has said that it is a node of a graph.
   HostMemory host_memory = HostMemory::kUnknown;
 };
 
@@ -156,6 +161,8 @@ struct Series {
   std::optional<uint32_t> device = {};
   bool of_process = false;  // `device` is a pid.
   std::string host = {};
+  // Each point is the value for one kernel, which ran from the point's `since` to its `time`.
+  bool per_dispatch = false;
 };
 
 // One reading of a series. A Trace keeps these as they are, apart from their time and series.
@@ -215,6 +222,7 @@ struct SampleEvent {
   uint32_t tid = 0;
   uint64_t period = 0;
   const perfdata::Sample* sample = nullptr;
+  uint32_t stack_id = 0;  // An import gives this in place of a sample.
 };
 
 // A thread got a CPU or left it, or began or ended. In a Trace it becomes a SchedTransition.
@@ -225,6 +233,7 @@ struct SwitchEvent {
   SchedKind kind = SchedKind::kSwitchIn;    // It is never kWakeup.
   uint32_t parent_pid = 0, parent_tid = 0;  // See SchedTransition::waker_pid.
   const perfdata::Sample* sample = nullptr;
+  uint32_t stack_id = 0;  // An import gives this in place of a sample.
 };
 
 // One thread woke another. In a Trace it becomes a SchedTransition of the thread that was woken.
@@ -288,6 +297,11 @@ class Sink {
   virtual void mark(const Range& /*mark*/) {}
   // Some imports have no stacks, and give the time that each call of a function lasted instead.
   virtual void function_call(const Range& /*call*/) {}
+  // A call of a framework's operator, and of one of a model's modules. Both are function calls too.
+  virtual void operator_call(const Range& /*call*/) {}
+  virtual void module_call(const Range& /*call*/) {}
+  // Comes before an import's events. Their stack ids are those of these stacks.
+  virtual void imported_stacks(const symbols::Stacks& /*stacks*/) {}
   virtual void counter_point(const CounterPoint& /*point*/) {}
   virtual void cpu_sample(const SampleEvent& /*event*/) {}
   virtual void context_switch(const SwitchEvent& /*event*/) {}

@@ -1,7 +1,6 @@
 #include "timeline/hosts.h"
 
 #include "base/strings.h"
-#include "timeline/task_id.h"
 
 namespace weave::timeline {
 namespace {
@@ -24,8 +23,6 @@ Hosts::Place Hosts::place(const std::string& host, std::optional<uint64_t> wall_
     if (!host.empty() && known.name == host && is_same_boot(wall_offset, known.wall_offset))
       return {index, known.shift};
   }
-  if (hosts_.size() == kMaxHosts)
-    throw Error("{}: at most {} hosts can be merged", file, kMaxHosts);
 
   uint64_t shift = 0;
   if (!hosts_.empty()) {

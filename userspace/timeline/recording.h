@@ -30,7 +30,7 @@ struct Recording {
   void lose(std::string_view stream, std::string_view cause, uint64_t count);
 
   std::string host;
-  std::optional<uint32_t> rank;
+  std::optional<uint32_t> rank, world_size;
   std::string import_format;  // It is empty for one of perf's recordings.
   Names names;
   std::vector<Series> series;
@@ -46,6 +46,7 @@ struct Recording {
   std::vector<std::pair<uint64_t, uint64_t>> lost_boottimes;
   // It has only the threads whose two ids differ.
   std::unordered_map<uint32_t, uint32_t> tid_by_kernel_tid;
+  std::map<uint32_t, std::string> thread_names;  // Only an import has its names here. By tid.
   uint64_t repeats = 0;  // The records that perf wrote twice, and that were read once.
   Warnings warnings;
   bool simulated = false;

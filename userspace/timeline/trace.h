@@ -33,23 +33,24 @@ using symbols::StackId;
 // it are already in a scratch file. So a slice holds a "slot": an index into one of the Trace's
 // small tables, which are filled in last.
 
-// A kernel, copy or fill on a device. These are sorted by their start.
+// A kernel, copy or fill on a device. GpuEvent explains the fields. These are sorted by start.
 struct GpuSlice {
   uint64_t start = 0, end = 0, correlation = 0, bytes = 0;
   TaskId pid = 0;
   uint32_t name_slot = 0;    // See Trace::name_of().
   uint32_t device_slot = 0;  // See Trace::device_of().
   uint32_t queue = 0;
+  uint32_t graph_id = 0;
   OperationKind kind = OperationKind::kKernel;
   StreamFamily family = StreamFamily::kWeave;
-  bool in_graph = false;  // See GpuEvent.
+  bool in_graph = false;
   HostMemory host_memory = HostMemory::kUnknown;
 
   bool operator<(const GpuSlice& other) const { return start < other.start; }
 };
 
-// An API call, a range or a mark. These are sorted by thread, then by start, and an outer slice
-// comes before those inside it.
+// An API call, a range, a mark, or a call of an operator or module. These are sorted by thread,
+// then by start, and an outer slice comes before those inside it.
 struct ThreadSlice {
   uint64_t start = 0, end = 0, correlation = 0;
   TaskId pid = 0, tid = 0;
@@ -136,10 +137,11 @@ struct TraceEvent {
   uint64_t sample_ns = 0;  // The CPU time that a sample stands for, or 0 if it samples no clock.
 };
 
-// One of the files that the trace was made from.
+// One of the files that the trace was made from, or all the files of one profiled worker.
 struct Input {
   std::string file = {}, host = {};
   std::optional<uint32_t> rank = {};
+  std::optional<uint32_t> world_size = {};  // The number of ranks in the job.
   std::set<TaskId> pids = {};
   bool imported = false;
   Interval extent = {};
@@ -167,11 +169,19 @@ class Trace {
   uint32_t device_of(const GpuSlice& slice) const { return slot_devices[slice.device_slot]; }
   StackId stack_of(const ThreadSlice& call) const { return slot_stacks[call.stack_slot]; }
 
+  uint32_t local_id(TaskId task) const { return task_ids.local_id(task); }
+  // The input that has the process, or null.
+  const Input* input_of(TaskId pid) const {
+    const auto found = input_by_pid.find(pid);
+    return found != input_by_pid.end() ? &inputs[found->second] : nullptr;
+  }
+
   // The call that launched the slice, or null. It is quickest when slices are taken in order.
   const ThreadSlice* launch_of(const GpuSlice& slice) const;
 
   std::span<const GpuSlice> gpu_slices;
   std::span<const ThreadSlice> calls, ranges, marks;
+  std::span<const ThreadSlice> operators, modules;  // Only PyTorch's traces have these.
   std::span<const Sync> syncs;
   std::span<const RangeBytes> range_bytes;
   std::span<const CpuSample> samples;
@@ -192,11 +202,15 @@ class Trace {
   std::vector<Series> series;
   std::vector<TraceEvent> events;
   std::vector<Input> inputs;
+  std::map<TaskId, size_t> input_by_pid;
+  TaskIds task_ids;
   std::map<TaskId, std::string> thread_names;
   std::vector<Rival> rivals = {Rival()};  // Index 0 stands for none.
   TaskId first_polled_process = 0;        // One that runs Python comes before any other.
   std::vector<Interval> lost_times;       // Records were lost during these.
   std::vector<Pause> pauses;
+  // The times between the windows in which a worker was profiled. No analysis counts them.
+  std::vector<Interval> between_windows;
   std::vector<perfdata::Loss> losses;
   std::vector<perfdata::Absence> absent;
   Warnings warnings;

@@ -84,6 +84,8 @@ class Loader final : public Sink {
   void range(const Range& range) override;
   void mark(const Range& mark) override { storage_.add_mark(slice_of(mark)); }
   void function_call(const Range& call) override { storage_.add_function_call(slice_of(call)); }
+  void operator_call(const Range& call) override;
+  void module_call(const Range& call) override;
   void counter_point(const CounterPoint& point) override;
   void cpu_sample(const SampleEvent& event) override;
   void context_switch(const SwitchEvent& event) override;
@@ -130,7 +132,7 @@ class Loader final : public Sink {
     uint32_t stack_slot;
   };
 
-  TaskId task(uint32_t id) const { return make_task_id(place_.index, id); }
+  TaskId task(uint32_t id) const { return trace_.task_ids.of(place_.index, id); }
   TaskId task_or_none(uint32_t id) const { return id != 0 ? task(id) : 0; }
   uint64_t place_time(uint64_t boottime);
   ThreadSlice slice_of(const Range& range);
@@ -212,6 +214,7 @@ void Loader::gpu_event(const GpuEvent& event) {
                           .name_slot = name_slots_.slot_for(name),
                           .device_slot = device_slots_.slot_for({event.emitter.key(), event.agent}),
                           .queue = event.queue,
+                          .graph_id = event.graph_id,
                           .kind = event.kind,
                           .family = event.emitter.family,
                           .in_graph = event.in_graph,
@@ -235,6 +238,18 @@ void Loader::range(const Range& range) {
   Range renamed = range;
   renamed.name = name;
   storage_.add_range(slice_of(renamed));
+}
+
+void Loader::operator_call(const Range& call) {
+  const ThreadSlice slice = slice_of(call);
+  storage_.add_operator(slice);
+  storage_.add_function_call(slice);
+}
+
+void Loader::module_call(const Range& call) {
+  const ThreadSlice slice = slice_of(call);
+  storage_.add_module(slice);
+  storage_.add_function_call(slice);
 }
 
 void Loader::api_call(const ApiCall& call) {
@@ -472,9 +487,11 @@ void Loader::finish(Recording recording, const std::string& name) {
   trace_.extent = {std::min(trace_.extent.start, extent_.start),
                    std::max(trace_.extent.end, extent_.end)};
   add_file_facts(recording);
+  for (const TaskId pid : pids_) trace_.input_by_pid.try_emplace(pid, trace_.inputs.size());
   trace_.inputs.push_back({.file = name,
                            .host = recording.host,
                            .rank = recording.rank,
+                           .world_size = recording.world_size,
                            .pids = std::move(pids_),
                            .imported = !recording.import_format.empty(),
                            .extent = extent_});

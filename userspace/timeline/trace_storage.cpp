@@ -11,7 +11,7 @@ struct TraceStorage::Lists {
 
   SpillSorter<GpuSlice> gpu_slices{kLongListItems};
   SpillSorter<ThreadSlice> calls{kLongListItems};
-  SpillSorter<ThreadSlice> ranges, marks, function_calls;
+  SpillSorter<ThreadSlice> ranges, marks, operators, modules, function_calls;
   SpillSorter<Sync> syncs;
   SpillSorter<RangeBytes> range_bytes;
   SpillSorter<CpuSample> samples, python_samples;
@@ -28,6 +28,8 @@ void TraceStorage::add_gpu_slice(const GpuSlice& slice) { lists_->gpu_slices.add
 void TraceStorage::add_call(const ThreadSlice& call) { lists_->calls.add(call); }
 void TraceStorage::add_range(const ThreadSlice& range) { lists_->ranges.add(range); }
 void TraceStorage::add_mark(const ThreadSlice& mark) { lists_->marks.add(mark); }
+void TraceStorage::add_operator(const ThreadSlice& call) { lists_->operators.add(call); }
+void TraceStorage::add_module(const ThreadSlice& call) { lists_->modules.add(call); }
 void TraceStorage::add_sync(const Sync& sync) { lists_->syncs.add(sync); }
 void TraceStorage::add_range_bytes(const RangeBytes& size) { lists_->range_bytes.add(size); }
 void TraceStorage::add_sample(const CpuSample& sample) { lists_->samples.add(sample); }
@@ -54,6 +56,8 @@ void TraceStorage::sort_into(Trace& trace) {
   trace.calls = lists_->calls.sorted();
   trace.ranges = lists_->ranges.sorted();
   trace.marks = lists_->marks.sorted();
+  trace.operators = lists_->operators.sorted();
+  trace.modules = lists_->modules.sorted();
   trace.syncs = lists_->syncs.sorted();
   trace.range_bytes = lists_->range_bytes.sorted();
   trace.samples = lists_->samples.sorted();

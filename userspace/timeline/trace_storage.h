@@ -33,6 +33,8 @@ class TraceStorage {
   void add_call(const ThreadSlice& call);
   void add_range(const ThreadSlice& range);
   void add_mark(const ThreadSlice& mark);
+  void add_operator(const ThreadSlice& call);
+  void add_module(const ThreadSlice& call);
   void add_sync(const Sync& sync);
   void add_range_bytes(const RangeBytes& size);
   void add_sample(const CpuSample& sample);
