@@ -2,6 +2,7 @@
 import csv
 import os
 import pty
+import signal
 import struct
 import subprocess
 from pathlib import Path
@@ -12,7 +13,7 @@ import kineto
 import pytest
 from browser import browser
 from harness import (PROGRAMS, SHARED, background, by_name, needs_perf, needs_shared, report, run,
-                     weave_record)
+                     wait_until, weave_record)
 
 HOSTILE = ["</script><b>", '=cmd|"x";y', "esc\033[31m\n<img src=x onerror=alert(1)>"]
 
@@ -168,6 +169,42 @@ def test_a_failure_keeps_the_old_file():
     run("perf-weave", "export", "-o", "out.html", status=1)
     assert ".pftrace" in run("perf-weave", "export", "-o", "out.txt", status=2).stderr
     assert os.listdir() == ["out.html"] and Path("out.html").read_text() == "old"
+
+
+# Without /proc a nameless file cannot be given a name, and is copied as it is on NFS.
+WITHOUT_PROC = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /proc && exec "$@"', "sh"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("ending", ["pftrace", "html", "svg", "png", "folded", "csv"])
+def test_an_interrupted_export_leaves_only_the_old_file(ending, number):
+    output = Path(f"out.{ending}")
+    output.write_text("old")
+    with background("perf-weave", "export", "-i", "-", "-o", output,
+                    stdin=subprocess.PIPE) as process:
+        def has_opened_its_output():
+            links = run("ls", "-l", f"/proc/{process.pid}/fd", status=None).stdout
+            return f"-> {Path.cwd()}/" in links
+
+        def has_ended():
+            # With a pipe as its input, the first Ctrl-C is left to the program that writes to it.
+            process.send_signal(number)
+            return process.poll() is not None
+
+        wait_until(has_opened_its_output)
+        wait_until(has_ended)
+    assert process.returncode == -number
+    assert os.listdir() == [output.name] and output.read_text() == "old"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="hiding /proc needs root")
+def test_a_file_that_cannot_be_linked_is_copied(hostile):
+    Path("copied.csv").write_text("old")
+    libraries = {"LD_LIBRARY_PATH": str(PROGRAMS.parent / "lib")}  # $ORIGIN needs /proc too.
+    run(*WITHOUT_PROC, "perf-weave", "export", "-i", hostile, "-o", "copied.csv",
+        env=os.environ | libraries)
+    assert Path("copied.csv").read_text() == export(hostile, "linked.csv").read_text()
+    assert sorted(os.listdir()) == ["copied.csv", "linked.csv", hostile]
 
 
 def test_long_work_shows_progress_on_a_terminal():

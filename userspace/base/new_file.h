@@ -10,14 +10,11 @@
 
 namespace weave {
 
-// The text goes to a temporary file beside the path, and commit() renames that file to the path.
-// Without a commit(), the destructor removes it.
+// The text goes to a file that has no name, in the path's folder, and commit() puts that file at the
+// path. So nothing is left behind if the program fails or is killed before that.
 class NewFile {
  public:
   explicit NewFile(std::string path, mode_t mode = 0666);
-  ~NewFile();
-  NewFile(const NewFile&) = delete;
-  NewFile& operator=(const NewFile&) = delete;
 
   void write(std::string_view text);
   void commit();
@@ -25,7 +22,8 @@ class NewFile {
  private:
   void flush();
 
-  std::string path_, temporary_path_, buffer_;
+  std::string path_, buffer_;
+  mode_t mode_;
   Fd fd_;
 };
 

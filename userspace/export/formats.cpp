@@ -91,14 +91,18 @@ Warnings export_file(const analysis::ReportOptions& options, const std::string& 
   const ExportFormat& format = format_of(path);
   // The file is opened first, so that a bad path is reported before a long read.
   NewFile file(path);
-  const Progress progress;
-  const timeline::Trace trace = importers::open_trace(options.inputs);
-  analysis::Analyses analyses(trace, options);
-  Warnings warnings = trace.warnings;
-  format.write({.analyses = analyses,
-                .file = file,
-                .idle = idle || path.ends_with(".idle.folded"),
-                .warnings = warnings});
+  Warnings warnings;
+  {
+    // Progress has a thread, which must be gone before commit() can hold signals back.
+    const Progress progress;
+    const timeline::Trace trace = importers::open_trace(options.inputs);
+    analysis::Analyses analyses(trace, options);
+    warnings = trace.warnings;
+    format.write({.analyses = analyses,
+                  .file = file,
+                  .idle = idle || path.ends_with(".idle.folded"),
+                  .warnings = warnings});
+  }
   file.commit();
   if (std::filesystem::file_size(path) > format.warn_above_bytes)
     warnings.emplace_back(format.size_warning);
