@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import perf_weave
 import pytest
 from harness import PROGRAMS, SHARED, needs_perf, needs_shared, record, report, run, weave_json
 
@@ -46,6 +47,28 @@ def test_agrees_with_stock_perf(flags):
     assert info["samples"] == stock_samples() > 0 and info["warnings"] == []
     assert [event["name"] for event in info["events"]] == [
         name for name in run("perf", "evlist").stdout.splitlines() if not name.startswith("#")]
+
+
+@needs_perf
+@pytest.mark.parametrize("flags", [[], ["-g"], ["--call-graph", "dwarf,2048"]], ids=" ".join)
+def test_members_of_a_sampled_group_get_the_samples_that_perf_script_gives_them(flags):
+    record("-e", "{cpu-clock,page-faults}:S", *flags, "--", PROGRAMS / "touch-pages", 20000)
+    lines = run("perf", "script", "-G", "-F", "period,event,ip").stdout.splitlines()
+    stock = [(event.removesuffix(":"), int(period), int(ip, 16))
+             for period, event, ip in map(str.split, lines)]
+    totals = {name: (sum(event == name for event, _, _ in stock),
+                     sum(period for event, period, _ in stock if event == name))
+              for name, _, _ in stock}
+    assert len(totals) == 2 and totals["page-faults"][1] > 10000
+
+    result = report()
+    for events in (result["events"], weave_json("info")["events"]):
+        assert {event["name"]: (event["samples"], event["period"]) for event in events} == totals
+    assert {profile["event"]: (profile["samples"],
+                               sum(function["period"] for function in profile["functions"]))
+            for profile in result["cpu"]} == totals
+    columns = perf_weave.open().samples()
+    assert sorted(zip(columns["event"], columns["period"], columns["ip"])) == sorted(stock)
 
 
 @needs_perf

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "import/import.h"
+#include "perfdata/group_samples.h"
 #include "perfdata/reader.h"
 #include "perfdata/sample.h"
 #include "perfdata/side_file.h"
@@ -31,9 +32,12 @@ perfdata::Census count_records(perfdata::Reader& reader, Info& info) {
   uint64_t first_time = UINT64_MAX;
   uint64_t last_time = 0;
   perfdata::Sample sample;
+  perfdata::GroupSamples groups(reader.meta());
   const auto on_sample = [&](const perfdata::Record& record, const perfdata::Event& event) {
     if (!parse_sample(record.body, event.attr, sample)) return false;
-    census.add_sample(event, sample.period);
+    groups.for_each(event, sample, [&](const perfdata::Event& member, uint64_t period) {
+      census.add_sample(member, period);
+    });
     ++info.samples;
     // The time is 0 if the event does not record it.
     if (sample.time != 0) first_time = std::min(first_time, sample.time);

@@ -2,6 +2,7 @@
 #include <functional>
 
 #include "base/text.h"
+#include "perfdata/group_samples.h"
 #include "perfdata/reader.h"
 #include "perfdata/sample.h"
 #include "perfdata/tracepoints.h"
@@ -111,18 +112,34 @@ class SampleColumns {
   std::vector<std::function<void(const Sample&)>> appenders_;
 };
 
+// Calls visit(event, sample) for each sample, which includes those of the members of a group.
+void for_each_sample(perfdata::Reader& reader,
+                     const std::function<void(const Event&, const Sample&)>& visit) {
+  perfdata::GroupSamples groups(reader.meta());
+  Sample sample;
+  reader.read(
+      [&](const perfdata::Record& record, const Event& leader) {
+        if (!parse_sample(record.body, leader.attr, sample)) return false;
+        const Bytes raw = sample.raw;
+        groups.for_each(leader, sample, [&](const Event& event, uint64_t period) {
+          sample.period = period;
+          sample.raw = &event == &leader ? raw : Bytes();  // It has the leader's fields.
+          visit(event, sample);
+        });
+        return true;
+      },
+      [](const perfdata::Record& /*record*/) {});
+}
+
 // The events of that name, or without a name all that have samples. Finding those takes a pass of
 // its own, but an event without samples should not cost the others a column.
 std::vector<const Event*> choose_events(perfdata::Reader& reader,
                                         const std::optional<std::string>& name) {
   std::vector<bool> has_samples;
-  reader.read(
-      [&](const perfdata::Record& /*record*/, const Event& event) {
-        if (event.index >= has_samples.size()) has_samples.resize(event.index + 1);
-        has_samples[event.index] = true;
-        return true;
-      },
-      [](const perfdata::Record& /*record*/) {});
+  for_each_sample(reader, [&](const Event& event, const Sample& /*sample*/) {
+    if (event.index >= has_samples.size()) has_samples.resize(event.index + 1);
+    has_samples[event.index] = true;
+  });
   has_samples.resize(reader.meta().events().size());
 
   std::vector<const Event*> chosen;
@@ -150,19 +167,15 @@ void read_samples(const std::string& path, const std::optional<std::string>& eve
   if (event) columns.add_tracepoint_fields(meta, *chosen[0]);
 
   Integers times;
-  Sample sample;
-  perfdata::Reader(path).read(
-      [&](const perfdata::Record& record, const Event& sampled) {
-        // A file that is still being written may have gained events since the first pass.
-        const auto name_id =
-            sampled.index < name_ids.size() ? name_ids[sampled.index] : std::nullopt;
-        if (!name_id || !parse_sample(record.body, sampled.attr, sample)) return true;
-        names.push_back(*name_id);
-        times.push_back(static_cast<int64_t>(sample.time));
-        columns.add_row(sample);
-        return true;
-      },
-      [](const perfdata::Record& /*record*/) {});
+  perfdata::Reader second_pass(path);
+  for_each_sample(second_pass, [&](const Event& sampled, const Sample& sample) {
+    // A file that is still being written may have gained events since the first pass.
+    const auto name_id = sampled.index < name_ids.size() ? name_ids[sampled.index] : std::nullopt;
+    if (!name_id) return;
+    names.push_back(*name_id);
+    times.push_back(static_cast<int64_t>(sample.time));
+    columns.add_row(sample);
+  });
   table.sort_by(times);
 }
 

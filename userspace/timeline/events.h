@@ -223,6 +223,7 @@ struct SampleEvent {
   uint64_t period = 0;
   const perfdata::Sample* sample = nullptr;
   uint32_t stack_id = 0;  // An import gives this in place of a sample.
+  uint16_t event = 0;     // An index into Recording::events.
 };
 
 // A thread got a CPU or left it, or began or ended. In a Trace it becomes a SchedTransition.

@@ -1,6 +1,7 @@
 #include "timeline/read_recording.h"
 
 #include "base/schema.h"
+#include "perfdata/group_samples.h"
 #include "perfdata/side_paths.h"
 #include "perfdata/tasks.h"
 #include "timeline/counters.h"
@@ -57,17 +58,22 @@ class Router {
       route.decoder(sample);
     } else if (route.kind == Route::kCounter) {
       counters_.add_pmu_sample(event, sample);
-    } else if (route.kind == Route::kCpu) {
-      sink_.cpu_sample({.time = sample.time,
-                        .pid = sample.pid,
-                        .tid = sample.tid,
-                        .period = sample.period,
-                        .sample = &sample});
     } else if (route.kind == Route::kNoFormat) {
       ++undecoded_;
     }
     if (!sample.read.empty()) add_group_values(event, sample);
     return true;
+  }
+
+  // Follows add_sample(), for the record's own event or for each member of its group.
+  void add_cpu_sample(const Event& event, const Sample& sample, uint64_t period) {
+    if (route_of(event).kind != Route::kCpu) return;
+    sink_.cpu_sample({.time = sample.time,
+                      .pid = sample.pid,
+                      .tid = sample.tid,
+                      .period = period,
+                      .sample = &sample,
+                      .event = static_cast<uint16_t>(event.index)});
   }
 
   void add_other(const Record& record) { scheduling_.add_record(record); }
@@ -233,6 +239,7 @@ Recording read_recording(perfdata::Reader& reader, const perfdata::SideFile& sid
   recording.counted_gpus = side.counted_gpus;
   Router router(meta, side, recording, sink);
   perfdata::Census census;
+  perfdata::GroupSamples groups(meta);
   Sample sample;
   reader.read(
       [&](const Record& record, const Event& event) {
@@ -242,7 +249,10 @@ Recording read_recording(perfdata::Reader& reader, const perfdata::SideFile& sid
           return true;
         }
         if (!router.add_sample(record, event, sample)) return false;
-        census.add_sample(event, sample.period);
+        groups.for_each(event, sample, [&](const Event& member, uint64_t period) {
+          census.add_sample(member, period);
+          router.add_cpu_sample(member, sample, period);
+        });
         return true;
       },
       [&](const Record& record) {

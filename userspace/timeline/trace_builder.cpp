@@ -276,7 +276,7 @@ void Loader::counter_point(const CounterPoint& point) {
 }
 
 void Loader::cpu_sample(const SampleEvent& event) {
-  const size_t index = trace_.events.size() + (event_ != nullptr ? event_->index : 0);
+  const size_t index = trace_.events.size() + event.event;
   samples_.add({.perf_time = event.time,
                 .period = event.period,
                 .pid = event.pid,
