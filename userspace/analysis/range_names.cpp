@@ -11,7 +11,7 @@ using timeline::ThreadSlice;
 
 // Ranges come by thread and by start, outer before inner. They need not nest, so one that has ended
 // may still lie under a later one. Of several changes at one instant, only the last is kept.
-RangeNames::RangeNames(const timeline::Trace& trace) {
+RangeNames::RangeNames(std::span<const ThreadSlice> ranges) {
   std::vector<const ThreadSlice*> open;
   std::optional<Change> latest;
   const auto note_change = [&](timeline::TaskId tid, uint64_t time) {
@@ -25,7 +25,7 @@ RangeNames::RangeNames(const timeline::Trace& trace) {
     while (!open.empty() && open.back()->end <= ended.end) open.pop_back();
     note_change(ended.tid, ended.end);
   };
-  for (const ThreadSlice& range : trace.ranges) {
+  for (const ThreadSlice& range : ranges) {
     while (!open.empty() && (open.back()->tid != range.tid || open.back()->end <= range.start))
       end_innermost();
     open.push_back(&range);

@@ -13,7 +13,9 @@ namespace weave::analysis {
 
 class RangeNames {
  public:
-  explicit RangeNames(const timeline::Trace& trace);
+  explicit RangeNames(const timeline::Trace& trace) : RangeNames(trace.ranges) {}
+  // It serves for a trace's operators and modules as well.
+  explicit RangeNames(std::span<const timeline::ThreadSlice> ranges);
 
   // The id of the range's name, or kNoName.
   uint32_t at(timeline::TaskId tid, uint64_t time);

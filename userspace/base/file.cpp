@@ -36,6 +36,10 @@ Fd open_regular_file(const std::string& path) {
 }
 
 Fd open_scratch_file() {
+  return open_scratch_file([](const std::string& /*path*/) {});
+}
+
+Fd open_scratch_file(const std::function<void(const std::string& path)>& open_too) {
   const char* variable = getenv("TMPDIR");
   const std::string folder = variable != nullptr && *variable != '\0' ? variable : "/tmp";
   std::string path = folder + "/perf-weave.XXXXXX";
@@ -44,7 +48,8 @@ Fd open_scratch_file() {
     throw Error("cannot make a scratch file in {}: {}. Set TMPDIR to a writable folder.", folder,
                 strerror(errno));
   }
-  unlink(path.c_str());
+  const std::unique_ptr<const char, int (*)(const char*)> name(path.c_str(), unlink);
+  open_too(path);
   return fd;
 }
 

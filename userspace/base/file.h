@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -60,6 +61,8 @@ Fd open_regular_file(const std::string& path);
 
 // Makes a file in $TMPDIR that has no name, and so disappears when it is closed.
 Fd open_scratch_file();
+// Does the same, but first lets a library open the file by its path.
+Fd open_scratch_file(const std::function<void(const std::string& path)>& open_too);
 
 // Reads until `buffer` is full or the file ends, and returns the number of bytes read.
 size_t read_fully(const Fd& fd, std::span<std::byte> buffer, const std::string& name);

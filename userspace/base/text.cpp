@@ -14,26 +14,48 @@ namespace {
 
 bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
 
-// Returns the length in bytes of the first character if it is valid UTF-8 and safe to print, and
-// otherwise 0.
-size_t harmless_length(std::string_view text) {
+struct Character {
+  char32_t code = 0;
+  size_t length = 0;  // In bytes. It is 0 if they are not valid UTF-8.
+};
+
+Character first_character(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= ' ' && lead != 0x7f ? 1 : 0;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
+  if (lead < 0x80) return {lead, 1};
+  if (lead < 0xc2 || lead > 0xf4) return {};
 
   const size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  if (text.size() < length) return 0;
+  if (text.size() < length) return {};
   char32_t code = lead & (0x7fU >> length);
   for (size_t i = 1; i < length; ++i) {
-    if (!is_continuation(text[i])) return 0;
+    if (!is_continuation(text[i])) return {};
     code = code << 6 | (static_cast<unsigned char>(text[i]) & 0x3fU);
   }
-  // A code below the least for its length is an overlong encoding or a C1 control character.
-  constexpr char32_t kLeast[] = {0, 0, 0xa0, 0x800, 0x10000};
+  // A code below the least for its length is an overlong encoding.
+  constexpr char32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
   const bool valid = code >= kLeast[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+  return valid ? Character{code, length} : Character{};
+}
+
+bool is_safe_to_print(char32_t code) {
+  const bool is_control = code < ' ' || (code >= 0x7f && code < 0xa0);
   // These are the line and paragraph separators, and the controls of the writing direction.
   const bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  return valid && !reorders ? length : 0;
+  return !is_control && !reorders;
+}
+
+// Writes \xNN for each byte that is not part of a character that is kept.
+template <class Keeps>
+std::string escape(std::string_view text, Keeps keeps) {
+  std::string out;
+  while (!text.empty()) {
+    const Character first = first_character(text);
+    const size_t length = keeps(first.code) ? first.length : 0;
+    if (length == 0) out += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    out += text.substr(0, length);
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return out;
 }
 
 size_t offset_of_column(std::string_view text, size_t column) {
@@ -46,15 +68,10 @@ size_t offset_of_column(std::string_view text, size_t column) {
 
 }  // namespace
 
-std::string printable(std::string_view text) {
-  std::string out;
-  while (!text.empty()) {
-    const size_t length = harmless_length(text);
-    if (length == 0) out += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-    out += text.substr(0, length);
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return out;
+std::string printable(std::string_view text) { return escape(text, is_safe_to_print); }
+
+std::string to_utf8(std::string_view text) {
+  return escape(text, [](char32_t code) { return code != 0; });
 }
 
 size_t columns(std::string_view text) {

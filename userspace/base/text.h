@@ -10,6 +10,8 @@ namespace weave {
 
 // Control characters, direction overrides and bytes that are not UTF-8 become \xNN.
 std::string printable(std::string_view text);
+// Only NUL and the bytes that are not UTF-8 become \xNN, so names that differ still do.
+std::string to_utf8(std::string_view text);
 
 // These two take valid UTF-8, and count one column for each character.
 size_t columns(std::string_view text);

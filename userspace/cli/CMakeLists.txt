@@ -1,5 +1,5 @@
 may_include(base config catalog perfdata counters record doctor
-  timeline import analysis memory report export)
+  timeline import analysis tables memory report export)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(perf-weave ${sources})

@@ -71,6 +71,11 @@ Option OptionList::add_parsed(const char* names,
   return Option(verb_->add_option_function<std::string>(names, parse_or_refuse, help));
 }
 
+void OptionList::add_last_word(const char* name, std::string& word, const char* help) {
+  verb_->add_option(name, word, help)->type_name("");
+  has_last_word_ = true;
+}
+
 void OptionList::set_footer(const char* text) { verb_->footer(text); }
 
 struct CommandLine::Entry {
@@ -110,10 +115,30 @@ void CommandLine::take_command(const OptionList& options, std::vector<std::strin
   arguments.erase(next, arguments.end());
 }
 
+// Finds the last word that is no option, and puts it where CLI11 takes it for a positional argument.
+// It is left alone if it is the only value of the option before it.
+void CommandLine::mark_last_word(const OptionList& options, std::vector<std::string>& arguments) {
+  const auto is_option = [](const std::string& word) {
+    return word.size() > 1 && word[0] == '-' && word.find_first_of(" \n") == std::string::npos;
+  };
+  size_t last = arguments.size() - 1;
+  while (last > 0 && is_option(arguments[last])) --last;
+  if (last == 0) return;
+  if (!is_option(arguments[1])) last = 1;  // It comes before all the options instead.
+  const std::string& before = arguments[last - 1];
+  const CLI::Option* option = is_option(before) ? options.verb_->get_option_no_throw(before) : nullptr;
+  if (before == "--" || (option != nullptr && option->get_items_expected_min() > 0)) return;
+
+  // The space keeps a word that starts with dashes, as a comment in SQL does, from being an option.
+  std::rotate(&arguments[1], &arguments[last], &arguments[last] + 1);
+  if (arguments[1].starts_with('-')) arguments[1].insert(0, " ");
+}
+
 int CommandLine::run(std::vector<std::string> arguments) {
   for (const Entry& entry : entries_) {
     const bool is_named = !arguments.empty() && arguments[0] == entry.options.verb_->get_name();
     if (is_named && entry.options.command_ != nullptr) take_command(entry.options, arguments);
+    if (is_named && entry.options.has_last_word_) mark_last_word(entry.options, arguments);
   }
 
   try {

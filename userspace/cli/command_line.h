@@ -27,6 +27,7 @@ class CommandLine {
   struct Entry;
 
   static void take_command(const OptionList& options, std::vector<std::string>& arguments);
+  static void mark_last_word(const OptionList& options, std::vector<std::string>& arguments);
 
   std::unique_ptr<CLI::App> app_;
   std::vector<Entry> entries_;

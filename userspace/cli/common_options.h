@@ -17,8 +17,8 @@ void add_json_flag(OptionList& options, bool& json);
 // Adds -i for the verbs that read a single recording, and sets `input` to its default.
 void add_recording_option(OptionList& options, std::string& input);
 
-// Adds the options with which `report` and `export` choose their inputs and filter them, and sets
-// the default input. Returns the option -i.
+// Adds the options with which `report`, `query` and `export` choose their inputs and filter them,
+// and sets the default input. Returns the option -i.
 Option add_trace_options(OptionList& options, analysis::ReportOptions& trace);
 
 // Adds the options with which `serve` and `stat` ask for more counters.

@@ -33,8 +33,9 @@ int dispatch(std::vector<std::string> arguments) {
                 "Feed the module's PMUs until interrupted (needs root)");
   line.add_verb("report", make_report_verb(),
                 "Say why the GPU was idle, and summarise all that was recorded");
+  line.add_verb("query", make_query_verb(), "Run SQL on kernels, calls, idle time and the rest");
   line.add_verb("export", make_export_verb(),
-                "Write a Perfetto trace, a web page, a picture, folded stacks or CSV");
+                "Write a Perfetto trace, a web page, a picture, folded stacks, CSV or SQLite");
   line.add_verb("mem", make_mem_verb(), "Say which kinds of memory the samples touched");
   line.add_verb("info", make_info_verb(), "Count a recording's events");
   line.add_verb("list", make_list_verb(), "Show what can be counted here");

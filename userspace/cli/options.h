@@ -72,6 +72,10 @@ class OptionList {
   // no option, and its own arguments are never taken for ours.
   void add_command(std::vector<std::string>& command) { command_ = &command; }
 
+  // Adds a positional argument that may follow a list, such as that of -i, which would otherwise
+  // take it for one more value.
+  void add_last_word(const char* name, std::string& word, const char* help);
+
   // Sets the text that ends the verb's help.
   void set_footer(const char* text);
 
@@ -80,6 +84,7 @@ class OptionList {
 
   CLI::App* verb_;
   std::vector<std::string>* command_ = nullptr;
+  bool has_last_word_ = false;
 };
 
 }  // namespace weave::cli

@@ -30,6 +30,7 @@ std::unique_ptr<Verb> make_export_verb();
 std::unique_ptr<Verb> make_info_verb();
 std::unique_ptr<Verb> make_list_verb();
 std::unique_ptr<Verb> make_mem_verb();
+std::unique_ptr<Verb> make_query_verb();
 std::unique_ptr<Verb> make_report_verb();
 std::unique_ptr<Verb> make_run_verb();
 std::unique_ptr<Verb> make_serve_verb();

@@ -3,150 +3,167 @@
 
 #include <fmt/core.h>
 
-#include <span>
-#include <vector>
+#include <functional>
+#include <string>
 
-#include "analysis/counter_intervals.h"
+#include "base/flat_map.h"
 #include "base/progress.h"
 #include "base/strings.h"
 #include "base/text.h"
 #include "export/files.h"
+#include "tables/schema.h"
+#include "tables/source.h"
 
 namespace weave::exporters {
 namespace {
 
-using timeline::ThreadSlice;
+using tables::Table;
+using tables::Value;
 
 constexpr std::string_view kHeader =
     "kind,name,start_ns,duration_ns,host,device,queue,pid,tid,where,value,unit\n";
 
-// The cells of one row, each already quoted. Those that do not apply to its kind stay empty.
-struct CsvRow {
-  std::string_view kind, name;
-  timeline::Interval time;
-  std::string_view host = {}, device = {}, queue = {}, pid = {}, tid = {}, where = {}, value = {},
-                   unit = {};
+// Appends one cell of a table's row to the line.
+using Cell = std::function<void(size_t row, std::string& line)>;
+
+// How one table's rows fill the cells. Those that do not apply to it stay empty.
+struct Layout {
+  Cell kind, name;
+  Cell host = {}, device = {}, queue = {}, pid = {}, tid = {}, where = {}, value = {}, unit = {};
+  std::function<bool(size_t row)> is_listed = {};
 };
+
+Cell fixed(const char* text) {
+  return [text](size_t /*row*/, std::string& line) { line += text; };
+}
 
 class CsvExport {
  public:
-  CsvExport(analysis::Analyses& analyses, NewFile& file)
-      : analyses_(analyses), trace_(analyses.trace), selection_(analyses.selection), file_(file) {
-    for (uint32_t id = 0; id < trace_.names.size(); ++id)
-      names_.push_back(csv_cell(trace_.names.text(id)));
-    for (const timeline::TraceDevice& device : trace_.devices) {
-      device_hosts_.push_back(csv_cell(device.host));
-      device_ids_.push_back(std::to_string(device.id));
-    }
-  }
+  CsvExport(analysis::Analyses& analyses, NewFile& file) : source_(analyses), file_(file) {}
 
   uint64_t write() {
     file_.write(kHeader);
-    add_gpu_slices();
-    add_idle();
-    add_thread_slices("api", trace_.calls);
-    add_thread_slices("range", trace_.ranges);
-    add_thread_slices("mark", trace_.marks);
-    for (uint32_t id = 0; id < trace_.series.size(); ++id) {
-      if (selection_.has_series(trace_.series[id])) add_counter(id);
-    }
+    add_gpu_work(tables::gpu_work_table());
+    add_idle(tables::idle_slices_table());
+    add_thread_slices("api", tables::table_named("calls"));
+    add_thread_slices("range", tables::table_named("ranges"));
+    add_thread_slices("mark", tables::table_named("marks"));
+    add_counters(tables::table_named("counters"));
     return row_count_;
   }
 
  private:
+  std::function<Value(size_t row)> reader(const Table& table, const char* name) {
+    return [this, &column = table.column(name)](size_t row) { return column.value(source_, row); };
+  }
+
+  Cell cell(const Table& table, const char* name) {
+    return [this, &column = table.column(name)](size_t row, std::string& line) {
+      const Value value = column.value(source_, row);
+      if (value.is<int64_t>()) line += std::to_string(value.integer());
+      if (value.is<double>()) line += fmt::format("{:.15g}", value.real());
+      if (!value.text().empty()) line += quoted(value.text());
+    };
+  }
+
+  // Each name is quoted only once.
+  const std::string& quoted(std::string_view text) {
+    std::string& known = quoted_[{reinterpret_cast<uintptr_t>(text.data()), text.size()}];
+    if (known.empty()) known = csv_cell(text);
+    return known;
+  }
+
   // Times count from the start of the recording, so that they fit a spreadsheet's 15 digits.
-  void add(const CsvRow& row) {
-    file_.write(fmt::format("{},{},{},{},{},{},{},{},{},{},{},{}\n", row.kind, row.name,
-                            row.time.start - trace_.extent.start, row.time.end - row.time.start,
-                            row.host, row.device, row.queue, row.pid, row.tid, row.where, row.value,
-                            row.unit));
-    ++row_count_;
+  void add(const Table& table, const Layout& layout) {
+    const bool is_instant = &table == &tables::table_named("marks");
+    const Cell start = [this, time = reader(table, is_instant ? "time_ns" : "start_ns")](
+                           size_t row, std::string& line) {
+      line += std::to_string(static_cast<uint64_t>(time(row).integer()) - source_.trace.extent.start);
+    };
+    const Cell duration = is_instant ? fixed("0") : cell(table, "duration_ns");
+    std::string line;
+    table.for_each_row(source_, [&](size_t row) {
+      if (layout.is_listed && !layout.is_listed(row)) return;
+      line.clear();
+      for (const Cell* cell :
+           {&layout.kind, &layout.name, &start, &duration, &layout.host, &layout.device,
+            &layout.queue, &layout.pid, &layout.tid, &layout.where, &layout.value, &layout.unit}) {
+        if (*cell) (*cell)(row, line);
+        line += ',';
+      }
+      line.back() = '\n';
+      file_.write(line);
+      ++row_count_;
+    });
   }
 
-  std::string task_cell(uint32_t id) const { return std::to_string(trace_.local_id(id)); }
-
-  // Returns the user's own function in the stack, if it has one.
-  std::string where_cell(symbols::StackId stack) {
-    const uint32_t frame = analyses_.code.where(stack);
-    return frame != 0 ? csv_cell(trace_.stacks.frames()[frame].label()) : "";
+  // The tables have NULL for a pid or tid of 0, which this format has always shown. Where the row
+  // has no launch, a cell that depends on one stays empty.
+  Cell task_cell(const Table& table, const char* name, bool needs_launch = false) {
+    return [id = reader(table, name), launch = needs_launch ? reader(table, "call_id") : nullptr](
+               size_t row, std::string& line) {
+      if (!launch || !launch(row).is_null()) line += std::to_string(id(row).integer());
+    };
   }
 
-  void add_gpu_slices() {
-    for (const timeline::GpuSlice& slice : trace_.gpu_slices) {
-      if (!selection_.has(slice)) continue;
-      const ThreadSlice* launch = trace_.launch_of(slice);
-      const uint32_t device = trace_.device_of(slice);
-      add({.kind = slice.kind == timeline::OperationKind::kKernel ? "kernel" : "copy",
-           .name = names_[trace_.name_of(slice)],
-           .time = {slice.start, slice.end},
-           .host = device_hosts_[device],
-           .device = device_ids_[device],
-           .queue = std::to_string(slice.queue),
-           .pid = task_cell(slice.pid),
-           .tid = launch != nullptr ? task_cell(launch->tid) : "",
-           .where = where_cell(analyses_.gaps.stack_of(launch)),
-           .value = slice.bytes != 0 ? std::to_string(slice.bytes) : "",
-           .unit = slice.bytes != 0 ? "bytes" : ""});
-    }
+  void add_gpu_work(const Table& table) {
+    add(table, {.kind = cell(table, "kind"),
+                .name = cell(table, "name"),
+                .host = cell(table, "host"),
+                .device = cell(table, "device"),
+                .queue = cell(table, "queue"),
+                .pid = task_cell(table, "pid"),
+                .tid = task_cell(table, "launch_tid", true),
+                .where = cell(table, "function"),
+                .value = cell(table, "own_bytes"),
+                .unit = [bytes = reader(table, "own_bytes")](size_t row, std::string& line) {
+                  if (!bytes(row).is_null()) line += "bytes";
+                }});
   }
 
   // The pid and tid of an idle row are those of the launch that ended the gap.
-  void add_idle() {
-    analyses_.gaps.for_each([&](const analysis::IdleGap& gap) {
-      const std::string pid = gap.launch != nullptr ? task_cell(gap.launch->pid) : "";
-      const std::string tid = gap.launch != nullptr ? task_cell(gap.launch->tid) : "";
-      for (const analysis::IdleSlice& slice : gap.slices) {
-        add({.kind = "idle",
-             .name = key_of(slice.cause),
-             .time = {slice.start, slice.end},
-             .host = device_hosts_[gap.device],
-             .device = device_ids_[gap.device],
-             .pid = pid,
-             .tid = tid,
-             .where = csv_cell(analyses_.where_name(slice))});
-      }
-    });
+  void add_idle(const Table& table) {
+    add(table, {.kind = fixed("idle"),
+                .name = cell(table, "cause"),
+                .host = cell(table, "host"),
+                .device = cell(table, "device"),
+                .pid = task_cell(table, "pid", true),
+                .tid = task_cell(table, "launch_tid", true),
+                .where = cell(table, "where"),
+                .is_listed = [part = reader(table, "part")](size_t row) {
+                  return part(row).text() == "between";
+                }});
   }
 
-  void add_thread_slices(std::string_view kind, std::span<const ThreadSlice> slices) {
-    for (const ThreadSlice& slice : slices) {
-      if (!selection_.has(slice)) continue;
-      add({.kind = kind,
-           .name = names_[slice.name],
-           .time = {slice.start, slice.end},
-           .pid = task_cell(slice.pid),
-           .tid = task_cell(slice.tid)});
-    }
+  void add_thread_slices(const char* kind, const Table& table) {
+    add(table, {.kind = fixed(kind),
+                .name = cell(table, "name"),
+                .pid = task_cell(table, "pid"),
+                .tid = task_cell(table, "tid")});
   }
 
-  void add_counter(uint32_t id) {
-    const timeline::Series& series = trace_.series[id];
-    const std::string name =
-        csv_cell(fmt::format("{}{}{}{}", series.pmu, series.pmu.empty() ? "" : "/", series.name,
-                             series.simulated ? " (simulated)" : ""));
-    const std::string host = csv_cell(series.host);
-    const std::string instance = csv_cell(series.instance);
-    const std::string pid = series.of_process ? std::to_string(series.device.value_or(0)) : "";
-    const std::string unit = csv_cell(series.unit);
-    analysis::for_each_counter_interval(trace_, id, [&](const analysis::CounterInterval& interval) {
-      if (!selection_.has_time(interval.end)) return;
-      add({.kind = series.gauge ? "level" : "increase",
-           .name = name,
-           .time = {interval.start, interval.end},
-           .host = host,
-           .device = instance,
-           .pid = pid,
-           .value = fmt::format("{:.15g}", static_cast<double>(interval.amount)),
-           .unit = unit});
-    });
+  void add_counters(const Table& table) {
+    const auto kind = [kind = reader(table, "kind")](size_t row, std::string& line) {
+      line += kind(row).text() == "gauge" ? "level" : "increase";
+    };
+    const auto full_name = [pmu = reader(table, "pmu"), name = reader(table, "name"),
+                            simulated = reader(table, "simulated")](size_t row, std::string& line) {
+      line += csv_cell(fmt::format("{}{}{}{}", pmu(row).text(), pmu(row).is_null() ? "" : "/",
+                                   name(row).text(),
+                                   simulated(row).integer() != 0 ? " (simulated)" : ""));
+    };
+    add(table, {.kind = kind,
+                .name = full_name,
+                .host = cell(table, "host"),
+                .device = cell(table, "instance"),
+                .pid = cell(table, "pid"),
+                .value = cell(table, "value"),
+                .unit = cell(table, "unit")});
   }
 
-  analysis::Analyses& analyses_;
-  const timeline::Trace& trace_;
-  const analysis::Selection& selection_;
+  tables::Source source_;
   NewFile& file_;
-  // These cells are quoted once, and are indexed like the trace's names and devices.
-  std::vector<std::string> names_, device_hosts_, device_ids_;
+  FlatMap<std::string> quoted_;  // By the address and the size of the text.
   uint64_t row_count_ = 0;
 };
 

@@ -16,6 +16,7 @@ void write_svg(analysis::Analyses& analyses, NewFile& file);
 void write_png(analysis::Analyses& analyses, NewFile& file);
 // Returns the number of rows, not counting the header.
 uint64_t write_csv(analysis::Analyses& analyses, NewFile& file);
+void write_sqlite(analysis::Analyses& analyses, NewFile& file);
 void write_folded(const analysis::Flame& flame, NewFile& file);
 
 }  // namespace weave::exporters

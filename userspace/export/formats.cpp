@@ -68,6 +68,7 @@ constexpr ExportFormat kFormats[] = {
     {.ending = ".png", .write = plain<write_png>},
     {.ending = ".folded", .write = export_folded},
     {.ending = ".csv", .write = export_csv},
+    {.ending = ".sqlite", .write = plain<write_sqlite>},
 };
 
 const ExportFormat& format_of(const std::string& path) {

@@ -23,6 +23,7 @@ timeline::Recording read_any(const std::string& path, timeline::Sink& sink) {
 
 timeline::Trace open_trace(const timeline::TraceOptions& options) {
   return timeline::Trace([&](timeline::TraceBuilder& builder) {
+    if (options.whole_range_names) builder.keep_whole_range_names();
     for (const std::string& file : options.files) {
       if (is_import(file)) {
         builder.add_events(file, [&](timeline::Sink& sink) { return read_import(file, sink); });

@@ -1,4 +1,4 @@
-may_include(base perfdata emit/weave.h analysis tables memory)
+may_include(base perfdata emit/weave.h timeline import analysis tables memory)
 if(NOT Python3_FOUND)
   return()
 endif()
@@ -6,6 +6,9 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 Python3_add_library(perf_weave MODULE ${sources})
 use_precompiled_header(perf_weave)
+set_source_files_properties(range.cpp PROPERTIES
+  COMPILE_DEFINITIONS WEAVE_DECORATOR="${CMAKE_CURRENT_SOURCE_DIR}/decorator.py")
+embed_files(range.cpp ${CMAKE_CURRENT_SOURCE_DIR}/decorator.py)
 # With the stable ABI, the module also loads in perf's own Python and in newer ones.
 target_compile_definitions(perf_weave PRIVATE Py_LIMITED_API=0x030b0000)
 target_link_libraries(perf_weave PRIVATE weave_analysis weave_tables weave_memory weave)

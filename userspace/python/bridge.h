@@ -66,6 +66,11 @@ PyObject* guarded(Body body) {
   }
 }
 
+// A method that takes keywords is listed under the type of one that does not.
+inline PyCFunction with_keywords(PyCFunctionWithKeywords method) {
+  return reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(method));
+}
+
 // Lets other Python threads run while a file is read.
 template <class Body>
 auto without_gil(Body body) {
@@ -97,19 +102,19 @@ struct Object {
   }
 
   static Ref make_type(const char* name, const char* doc, newfunc create, PyMethodDef* methods,
-                       PyGetSetDef* attributes = nullptr) {
-    // A slot of 0 ends the list, so a type without attributes simply ends it one entry early.
-    PyType_Slot slots[] = {{Py_tp_doc, const_cast<char*>(doc)},
-                           {Py_tp_new, reinterpret_cast<void*>(create)},
-                           {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
-                           {Py_tp_methods, methods},
-                           {attributes != nullptr ? Py_tp_getset : 0, attributes},
-                           {0, nullptr}};
+                       PyGetSetDef* attributes = nullptr, ternaryfunc call = nullptr) {
+    std::vector<PyType_Slot> slots = {{Py_tp_doc, const_cast<char*>(doc)},
+                                      {Py_tp_new, reinterpret_cast<void*>(create)},
+                                      {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
+                                      {Py_tp_methods, methods}};
+    if (attributes != nullptr) slots.push_back({Py_tp_getset, attributes});
+    if (call != nullptr) slots.push_back({Py_tp_call, reinterpret_cast<void*>(call)});
+    slots.push_back({0, nullptr});
     PyType_Spec spec = {.name = name,
                         .basicsize = sizeof(Object),
                         .itemsize = 0,
                         .flags = Py_TPFLAGS_DEFAULT,
-                        .slots = slots};
+                        .slots = slots.data()};
     return own(PyType_FromSpec(&spec));
   }
 };

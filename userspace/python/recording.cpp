@@ -6,16 +6,26 @@
 #include "analysis/info.h"
 #include "memory/map_source.h"
 #include "perfdata/reader.h"
+#include "python/table.h"
 #include "python/types.h"
-#include "tables/tables.h"
+#include "tables/dicts.h"
+#include "tables/schema.h"
 
 namespace weave::python {
 namespace {
 
 struct RecordingState {
-  std::string path;
+  // What samples() and resolve() read.
+  const std::string& only_path() const {
+    if (paths.size() > 1) throw Error("this needs a single recording, and {} are open", paths.size());
+    return paths[0];
+  }
+
+  std::vector<std::string> paths;
   std::string iomem;
-  analysis::Info info;
+  std::vector<std::string> events;
+  Warnings warnings;
+  std::shared_ptr<OpenTrace> trace;      // See trace_of().
   std::optional<memory::MemoryMap> map;  // It is read when the first address is resolved.
 };
 using RecordingObject = Object<RecordingState>;
@@ -31,7 +41,7 @@ Ref to_buffer(const std::vector<T>& values, const char* format) {
       PyObject_CallMethod(own(PyMemoryView_FromObject(bytes.get())).get(), "cast", "s", format));
 }
 
-Ref to_column(const tables::Table::Column& column, const Interner& texts) {
+Ref to_column(const tables::StoredColumns::Column& column, const Interner& texts) {
   static_assert(sizeof(long) == sizeof(int64_t), "the codes l and L must mean 64 bits");
   if (const auto* values = std::get_if<tables::Integers>(&column.values))
     return to_buffer(*values, "l");
@@ -51,16 +61,56 @@ Ref to_column(const tables::Table::Column& column, const Interner& texts) {
 // Lets `read` fill a table, and returns that as a dict of columns.
 template <class Read>
 Ref read_table(Read read) {
-  tables::Table table;
+  tables::StoredColumns table;
   without_gil([&] { read(table); });
   Ref dict = own(PyDict_New());
-  for (tables::Table::Column& column : table.columns) {
+  for (tables::StoredColumns::Column& column : table.columns) {
     check(PyDict_SetItem(dict.get(), to_str(column.name).get(),
                          to_column(column, table.texts).get()) == 0);
     // Freeing each column as it is converted keeps the table from being in memory twice.
     column.values = tables::Integers();
   }
   return dict;
+}
+
+// The files are read when they are first needed, and only once.
+std::shared_ptr<OpenTrace> trace_of(RecordingState& state) {
+  if (state.trace == nullptr)
+    state.trace = without_gil([&] { return std::make_shared<OpenTrace>(timeline::TraceOptions{state.paths}); });
+  return state.trace;
+}
+
+// Takes one path, or any iterable of them. They are made absolute, because they may be read later,
+// after a change of directory.
+std::vector<std::string> to_paths(PyObject* given) {
+  const bool is_one = PyUnicode_Check(given) || PyBytes_Check(given) ||
+                      PyObject_HasAttrString(given, "__fspath__") != 0;
+  const Ref list = own(is_one ? Py_BuildValue("[O]", given) : PySequence_List(given));
+  std::vector<std::string> paths;
+  for (Py_ssize_t i = 0; i < PyList_Size(list.get()); ++i) {
+    paths.push_back(std::filesystem::absolute(to_path(PyList_GetItem(list.get(), i))));
+    std::error_code ignored;
+    if (std::filesystem::is_fifo(paths.back(), ignored))
+      throw Error("{} is a pipe. Save it to a file first.", paths.back());
+  }
+  if (paths.empty()) throw Error("the list of paths is empty");
+  return paths;
+}
+
+// One of perf's recordings can be described without the work of making a trace of it.
+void describe(RecordingState& state) {
+  if (state.paths.size() == 1 && !importers::is_import(state.paths[0])) {
+    const analysis::Info info = without_gil([&] { return analysis::make_info(state.paths[0]); });
+    for (const perfdata::EventCount& event : info.events) state.events.push_back(event.name);
+    state.warnings = info.warnings;
+    return;
+  }
+  const timeline::Trace& trace = trace_of(state)->trace;
+  for (const timeline::TraceEvent& event : trace.events) {
+    if (std::ranges::find(state.events, event.name) == state.events.end())
+      state.events.push_back(event.name);
+  }
+  state.warnings = trace.warnings;
 }
 
 PyObject* create_recording(PyTypeObject* type, PyObject* args, PyObject* keywords) {
@@ -70,14 +120,10 @@ PyObject* create_recording(PyTypeObject* type, PyObject* args, PyObject* keyword
     PyObject* iomem = Py_None;
     check(PyArg_ParseTupleAndKeywords(args, keywords, "|OO", const_cast<char**>(names), &path,
                                       &iomem) != 0);
-    // Each table reads the file anew, so the paths must survive a change of directory.
     RecordingState state{};
-    state.path = std::filesystem::absolute(path != nullptr ? to_path(path) : "perf.data");
+    state.paths = to_paths(path != nullptr ? path : to_str("perf.data").get());
     if (iomem != Py_None) state.iomem = std::filesystem::absolute(to_path(iomem));
-    std::error_code ignored;
-    if (std::filesystem::is_fifo(state.path, ignored))
-      throw Error("{} is a pipe. Save it to a file first.", state.path);
-    state.info = without_gil([&] { return analysis::make_info(state.path); });
+    describe(state);
     return RecordingObject::make(type, std::move(state));
   });
 }
@@ -88,16 +134,46 @@ PyObject* samples(PyObject* self, PyObject* args, PyObject* keywords) {
     const char* name = nullptr;
     check(PyArg_ParseTupleAndKeywords(args, keywords, "|z", const_cast<char**>(names), &name) != 0);
     const auto event = name != nullptr ? std::optional<std::string>(name) : std::nullopt;
-    return read_table([&](tables::Table& table) {
-      tables::read_samples(RecordingObject::of(self).path, event, table);
+    return read_table([&](tables::StoredColumns& table) {
+      tables::read_samples(RecordingObject::of(self).only_path(), event, table);
     });
   });
 }
 
-template <void (*Read)(const std::string&, tables::Table&)>
-PyObject* table_method(PyObject* self, PyObject* /*unused*/) {
+template <void (*Store)(tables::Source&, tables::StoredColumns&)>
+PyObject* stored_table(PyObject* self, PyObject* /*unused*/) {
   return guarded([&] {
-    return read_table([&](tables::Table& table) { Read(RecordingObject::of(self).path, table); });
+    const std::shared_ptr<OpenTrace> open = trace_of(RecordingObject::of(self));
+    return read_table([&](tables::StoredColumns& stored) {
+      const std::lock_guard lock(open->mutex);
+      Store(open->source, stored);
+    });
+  });
+}
+
+// Unlike `ranges`, this keeps the running numbers in PyTorch's names, so it needs its own trace.
+PyObject* spans(PyObject* self, PyObject* /*unused*/) {
+  return guarded([&] {
+    return read_table([&](tables::StoredColumns& stored) {
+      OpenTrace open({.files = RecordingObject::of(self).paths, .whole_range_names = true});
+      tables::store_spans(open.source, stored);
+    });
+  });
+}
+
+PyObject* table(PyObject* self, PyObject* args, PyObject* keywords) {
+  return guarded([&] {
+    const char* names[] = {"name", nullptr};
+    const char* name = nullptr;
+    check(PyArg_ParseTupleAndKeywords(args, keywords, "s", const_cast<char**>(names), &name) != 0);
+    const tables::Table& wanted = tables::table_named(name);
+    return make_table(wanted, trace_of(RecordingObject::of(self)));
+  });
+}
+
+PyObject* table_names(PyObject* /*self*/, void* /*unused*/) {
+  return guarded([] {
+    return to_list(tables::all_tables(), [](const tables::Table& one) { return to_str(one.name); });
   });
 }
 
@@ -111,23 +187,20 @@ PyObject* resolve(PyObject* self, PyObject* address) {
   return guarded([&] {
     RecordingState& state = RecordingObject::of(self);
     if (!state.map) {
-      perfdata::Reader reader(state.path);
+      perfdata::Reader reader(state.only_path());
       reader.read_header();
-      state.map = memory::find_map(reader, state.iomem, state.info.warnings).map;
+      state.map = memory::find_map(reader, state.iomem, state.warnings).map;
     }
     return type_of(*state.map, address);
   });
 }
 
 PyObject* events(PyObject* self, void* /*unused*/) {
-  return guarded([&] {
-    return to_list(RecordingObject::of(self).info.events,
-                   [](const auto& event) { return to_str(event.name); });
-  });
+  return guarded([&] { return to_list(RecordingObject::of(self).events, to_str); });
 }
 
 PyObject* warnings(PyObject* self, void* /*unused*/) {
-  return guarded([&] { return to_list(RecordingObject::of(self).info.warnings, to_str); });
+  return guarded([&] { return to_list(RecordingObject::of(self).warnings, to_str); });
 }
 
 PyObject* create_map(PyTypeObject* type, PyObject* args, PyObject* keywords) {
@@ -150,16 +223,19 @@ constexpr const char* kResolveDoc = "The memory type of a physical address.";
 
 Ref make_recording_type() {
   static PyMethodDef methods[] = {
-      {"samples", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(samples)),
+      {"table", with_keywords(table), METH_VARARGS | METH_KEYWORDS,
+       "The table of that name, for pyarrow, pandas, Polars or DuckDB."},
+      {"samples", with_keywords(samples),
        METH_VARARGS | METH_KEYWORDS,
        "Columns of all samples, or of one event's with its tracepoint fields."},
-      {"dispatches", table_method<tables::read_dispatches>, METH_NOARGS, "Columns of GPU kernels."},
-      {"spans", table_method<tables::read_spans>, METH_NOARGS, "Columns of API calls and ranges."},
-      {"counters", table_method<tables::read_counters>, METH_NOARGS,
+      {"dispatches", stored_table<tables::store_dispatches>, METH_NOARGS, "Columns of GPU kernels."},
+      {"spans", spans, METH_NOARGS, "Columns of API calls and ranges."},
+      {"counters", stored_table<tables::store_counters>, METH_NOARGS,
        "Columns of counter readings."},
       {"resolve", resolve, METH_O, kResolveDoc},
       {}};
   static PyGetSetDef attributes[] = {
+      {"table_names", table_names, nullptr, "The names that table() takes.", nullptr},
       {"events", events, nullptr, "The events' names, in the file's order.", nullptr},
       {"warnings", warnings, nullptr, "What is lost or doubtful in the recording.", nullptr},
       {}};

@@ -7,5 +7,6 @@ namespace weave::python {
 
 Ref make_recording_type();
 Ref make_memory_map_type();
+Ref make_range_type();
 
 }  // namespace weave::python

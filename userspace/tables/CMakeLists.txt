@@ -1,1 +1,1 @@
-folder_library(MAY_INCLUDE base perfdata symbols timeline import)
+folder_library(MAY_INCLUDE base perfdata symbols timeline analysis LINK PkgConfig::SQLITE)

@@ -1,42 +1,37 @@
 #include "tables/table.h"
 
-#include <algorithm>
-#include <numeric>
+#include <utility>
+
+#include "base/error.h"
 
 namespace weave::tables {
 
-Table::Table() = default;
-Table::~Table() = default;
-
-template <class Values>
-Values& Table::add(std::string name) {
-  return std::get<Values>(columns.emplace_back(Column{std::move(name), Values()}).values);
+const char* sql_name_of(Type type) {
+  constexpr const char* kNames[] = {"INTEGER", "REAL", "TEXT"};
+  return kNames[static_cast<size_t>(type)];
 }
 
-template Integers& Table::add(std::string name);
-template Unsigneds& Table::add(std::string name);
-template Reals& Table::add(std::string name);
-template Texts& Table::add(std::string name);
+Table::Table(const char* name, const char* meaning, std::function<size_t(Source&)> size,
+             OfRow<bool> has_row)
+    : name(name), meaning(meaning), size(std::move(size)), has_row(std::move(has_row)) {}
 
-void Table::sort_by(const Integers& keys) {
-  std::vector<size_t> rows = all_rows(keys.size());
-  sort_rows(rows, keys);
-  const auto reorder = [&](auto& values) {
-    const auto unsorted = values;
-    for (size_t i = 0; i < rows.size(); ++i) values[i] = unsorted[rows[i]];
-  };
-  for (Column& column : columns) std::visit(reorder, column.values);
+void Table::integer(const char* name, const char* meaning, OfRow<Value> value) {
+  columns.push_back({name, Type::kInteger, meaning, std::move(value)});
 }
 
-std::vector<size_t> all_rows(size_t count) {
-  std::vector<size_t> rows(count);
-  std::iota(rows.begin(), rows.end(), 0);
-  return rows;
+void Table::real(const char* name, const char* meaning, OfRow<Value> value) {
+  columns.push_back({name, Type::kReal, meaning, std::move(value)});
 }
 
-void sort_rows(std::vector<size_t>& rows, const Integers& keys) {
-  std::stable_sort(rows.data(), rows.data() + rows.size(),
-                   [&](size_t a, size_t b) { return keys[a] < keys[b]; });
+void Table::text(const char* name, const char* meaning, OfRow<Value> value) {
+  columns.push_back({name, Type::kText, meaning, std::move(value)});
+}
+
+const Column& Table::column(std::string_view name) const {
+  for (const Column& column : columns) {
+    if (column.name == name) return column;
+  }
+  throw Error("the table {} has no column named {}", this->name, name);
 }
 
 }  // namespace weave::tables

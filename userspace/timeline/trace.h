@@ -150,6 +150,7 @@ struct Input {
 struct TraceOptions {
   std::vector<std::string> files;
   std::string symfs = {};
+  bool whole_range_names = false;  // It turns off without_running_numbers().
 };
 
 struct Recording;
@@ -219,6 +220,7 @@ class Trace {
   uint64_t unwound_stacks = 0, truncated_stacks = 0;
   uint64_t repeated_records = 0;  // perf wrote each of these twice, and we read it once.
   bool simulated = false;
+  bool whole_range_names = false;
 
  private:
   std::unique_ptr<TraceStorage> storage_;  // It owns what the spans point to.

@@ -233,7 +233,8 @@ void Loader::range_bytes(const RangeBytes& size) {
 }
 
 void Loader::range(const Range& range) {
-  if (range.name.find(" = ") == std::string_view::npos) return storage_.add_range(slice_of(range));
+  if (trace_.whole_range_names || range.name.find(" = ") == std::string_view::npos)
+    return storage_.add_range(slice_of(range));
   const std::string name = without_running_numbers(range.name);
   Range renamed = range;
   renamed.name = name;

@@ -16,6 +16,7 @@ class TraceBuilder {
   // Both throw Error.
   void add_recording(const std::string& file, const std::string& symfs);
   void add_events(const std::string& file, const std::function<Recording(Sink&)>& feed);
+  void keep_whole_range_names() { trace_.whole_range_names = true; }
 
  private:
   friend class Trace;

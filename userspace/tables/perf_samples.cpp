@@ -6,7 +6,7 @@
 #include "perfdata/reader.h"
 #include "perfdata/sample.h"
 #include "perfdata/tracepoints.h"
-#include "tables/tables.h"
+#include "tables/dicts.h"
 
 namespace weave::tables {
 namespace {
@@ -54,7 +54,7 @@ bool all_have(const std::vector<const Event*>& events, const SampleField& field)
 // Adds columns to a table, and then fills them one sample at a time.
 class SampleColumns {
  public:
-  explicit SampleColumns(Table& table) : table_(table) {}
+  explicit SampleColumns(StoredColumns& table) : table_(table) {}
 
   void add_common_fields(const std::vector<const Event*>& events) {
     for (const SampleField& field : kFields) {
@@ -108,7 +108,7 @@ class SampleColumns {
     }
   }
 
-  Table& table_;
+  StoredColumns& table_;
   std::vector<std::function<void(const Sample&)>> appenders_;
 };
 
@@ -153,7 +153,7 @@ std::vector<const Event*> choose_events(perfdata::Reader& reader,
 
 }  // namespace
 
-void read_samples(const std::string& path, const std::optional<std::string>& event, Table& table) {
+void read_samples(const std::string& path, const std::optional<std::string>& event, StoredColumns& table) {
   perfdata::Reader first_pass(path);
   const std::vector<const Event*> chosen = choose_events(first_pass, event);
   const perfdata::Metadata& meta = first_pass.meta();
