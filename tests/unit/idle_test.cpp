@@ -777,16 +777,6 @@ const Story kPlaces[] = {
        gap_from_100_to_500(t);
      },
      {{"sleep", "[unknown]", 100}, {"sleep", "step", 270}, {"sleep", "load", 30}}},
-
-    {"AnObjectsAddressIsNoPartOfAName",
-     [](MadeUpTrace& t) {
-       t.is_imported();
-       t.main.is_in(100, 300, "<built-in method to of Tensor object at 0x7f00a0>");
-       t.main.is_in(300, 500, "<built-in method to of Tensor object at 0x7f00b8>");
-       gap_from_100_to_500(t);
-     },
-     {{"unknown", "<built-in method to of Tensor object>", 400}},
-     "an imported trace"},
 };
 
 TEST(IdleEdges, RunFromTheStartOfTheRecordingToTheEndOfTheJob) {

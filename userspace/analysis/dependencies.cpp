@@ -2,8 +2,6 @@
 
 #include <string>
 
-#include "analysis/name_filter.h"
-
 namespace weave::analysis {
 namespace {
 
@@ -14,14 +12,9 @@ using timeline::Sync;
 using timeline::SyncKind;
 using timeline::ThreadSlice;
 
-// We assume that no runtime takes this long to start work on an idle device, so a delay of this
-// length counts as a sign of a wait.
-constexpr uint64_t kLongestLaunchLatencyNs = 1'000'000;
-
-// Whether an API call with this name can make GPU work wait for other work.
-bool can_order_work(const std::string& call) {
-  for (const char* part :
-       {"StreamWait", "EnqueueBarrier", "EnqueueMarkerWith", "EnqueueWait", "GraphLaunch"}) {
+// Whether an API call with this name makes later GPU work wait for other work.
+bool sets_up_wait(const std::string& call) {
+  for (const char* part : {"StreamWait", "EnqueueBarrier", "EnqueueMarkerWith", "EnqueueWait"}) {
     if (call.find(part) != std::string::npos) return true;
   }
   return false;
@@ -39,10 +32,20 @@ Dependencies::Dependencies(const timeline::Trace& trace) : trace_(trace) {
     has_queue_waits_ = has_queue_waits_ || holds_up_a_queue(sync);
   }
   if (trace.devices.size() < 2) return;
-  NameFilter orders_work(trace.names, can_order_work);
-  for (const ThreadSlice& call : trace.calls) {
-    if (orders_work.accepts(call.name)) processes_that_order_work_.insert(call.pid);
+
+  std::vector<bool> is_slot_seen(trace.slot_devices.size());
+  for (const GpuSlice& slice : trace.gpu_slices) {
+    if (is_slot_seen[slice.device_slot]) continue;
+    is_slot_seen[slice.device_slot] = true;
+    std::vector<uint32_t>& devices = devices_by_process_[slice.pid];
+    if (!emitters_that_record_waits_.contains({slice.pid, slice.family}) &&
+        std::ranges::count(devices, trace.device_of(slice)) == 0)
+      devices.push_back(trace.device_of(slice));
   }
+  std::erase_if(devices_by_process_, [](const auto& entry) { return entry.second.size() < 2; });
+  if (devices_by_process_.empty()) return;
+  for (uint32_t name = 0; name < trace.names.size(); ++name)
+    sets_up_wait_.push_back(sets_up_wait(trace.names.text(name)));
 }
 
 Dependencies::QueueKey Dependencies::key_of(const GpuSlice& slice) const {
@@ -108,23 +111,39 @@ uint64_t Dependencies::end_of_work_at(Emitter emitter, const QueuePoint& point) 
   return end;
 }
 
+// Whether the launching thread has set up a wait since it last gave this queue some work.
+bool Dependencies::follows_wait_call(const GpuSlice& next, const ThreadSlice& launch) const {
+  // The limit keeps a queue that is seldom used from taking quadratic time.
+  constexpr size_t kMaxCalls = 4096;
+  const auto queue = queues_.find(key_of(next));
+  const ThreadSlice* previous =
+      queue != queues_.end() ? trace_.launch_of(queue->second.newest()) : nullptr;
+  const auto index = static_cast<size_t>(&launch - trace_.calls.data());
+  for (size_t back = 1; back <= std::min(index, kMaxCalls); ++back) {
+    const ThreadSlice& call = trace_.calls[index - back];
+    if (call.tid != launch.tid || (previous != nullptr && call.start <= previous->start)) break;
+    if (sets_up_wait_[call.name]) return true;
+  }
+  return false;
+}
+
 // The candidate is the same process's last slice to end on another GPU, between the submission and
-// the start of `next`. It is accepted if it ended in the second half of that time, and there is
-// some sign of a wait.
+// the start of `next`. It is accepted if it ended in the second half of that time, and a call asked
+// for a wait.
 uint64_t Dependencies::guess_end_of_wait(const GpuSlice& next, const ThreadSlice& launch,
                                          uint64_t submitted,
                                          std::span<const GpuSlice* const> latest) const {
+  const auto devices = devices_by_process_.find(next.pid);
+  if (devices == devices_by_process_.end()) return submitted;
   uint64_t end = submitted;
-  for (const GpuSlice* other : latest) {
+  for (const uint32_t device : devices->second) {
+    const GpuSlice* other = latest[device];
     if (other != nullptr && other->pid == next.pid && other->end <= next.start)
       end = std::max(end, other->end);
   }
-  const uint64_t waited_ns = end - submitted;
-  const bool ended_in_second_half = waited_ns > next.start - end;
-  if (!ended_in_second_half) return submitted;
-  const bool has_sign_of_wait = launch.waits || waited_ns >= kLongestLaunchLatencyNs ||
-                                processes_that_order_work_.contains(next.pid);
-  return has_sign_of_wait ? end : submitted;
+  const bool ended_in_second_half = end - submitted > next.start - end;
+  return ended_in_second_half && (launch.waits || follows_wait_call(next, launch)) ? end
+                                                                                   : submitted;
 }
 
 }  // namespace weave::analysis

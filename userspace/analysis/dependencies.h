@@ -1,7 +1,8 @@
 // Finds how long a GPU slice waited for other work, after its launching call had returned.
 //
 // Our adapters record what each queue is told to wait for. Imports and the first release's
-// recordings lack that, and for their processes it is guessed.
+// recordings may lack that. For their processes, a call that sets up a wait is the evidence, and
+// what it waited for is guessed.
 #pragma once
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 #include <set>
 #include <span>
 #include <tuple>
+#include <vector>
 
 #include "timeline/trace.h"
 
@@ -24,7 +26,7 @@ class Dependencies {
   void restart() { queues_.clear(); }
   // Give it each slice, in order, after any question about that slice.
   void add(const timeline::GpuSlice& slice) {
-    if (has_queue_waits_) remember(slice);
+    if (has_queue_waits_ || !devices_by_process_.empty()) remember(slice);
   }
 
   // Returns the time until which `next` waited, which is `submitted` if it did not. For each
@@ -49,6 +51,7 @@ class Dependencies {
   void remember(const timeline::GpuSlice& slice);
   uint64_t end_of_recorded_waits(const timeline::GpuSlice& next) const;
   uint64_t end_of_work_at(timeline::Emitter emitter, const timeline::QueuePoint& point) const;
+  bool follows_wait_call(const timeline::GpuSlice& next, const timeline::ThreadSlice& launch) const;
   uint64_t guess_end_of_wait(const timeline::GpuSlice& next, const timeline::ThreadSlice& launch,
                              uint64_t submitted,
                              std::span<const timeline::GpuSlice* const> latest) const;
@@ -56,7 +59,9 @@ class Dependencies {
   const timeline::Trace& trace_;
   bool has_queue_waits_ = false;
   std::set<timeline::Emitter> emitters_that_record_waits_;
-  std::set<timeline::TaskId> processes_that_order_work_;
+  std::vector<bool> sets_up_wait_;  // By the name of a call.
+  // It has only the processes that use several devices and record no waits.
+  std::map<timeline::TaskId, std::vector<uint32_t>> devices_by_process_;
   std::map<QueueKey, Queue> queues_;
 };
 

@@ -155,10 +155,8 @@ IdleGap Gaps::explain_tail(Interval time, const GpuSlice& last) {
 }
 
 Interval Gaps::extent_of_input(timeline::TaskId pid) const {
-  for (const timeline::Input& input : trace_.inputs) {
-    if (input.pids.contains(pid)) return input.extent;
-  }
-  return trace_.extent;
+  const timeline::Input* input = trace_.input_of(pid);
+  return input != nullptr ? input->extent : trace_.extent;
 }
 
 void Gaps::for_each_edge(const std::function<void(const IdleGap&)>& visit) {

@@ -144,10 +144,12 @@ GpuSummary GpuSummer::finish() {
 
 }  // namespace
 
-// The library's name must begin a word of the kernel's name, outside its arguments.
+// vLLM has an all-reduce of its own, and DeepEP two namespaces. Each name must begin a word of the
+// kernel's name, outside its arguments.
 bool is_collective(std::string_view kernel) {
   kernel = kernel.substr(0, kernel.find_first_of("<("));
-  for (const std::string_view library : {"nccl", "rccl", "msccl"}) {
+  for (const std::string_view library :
+       {"nccl", "rccl", "msccl", "hccl", "cross_device_reduce", "deep_ep::", "dpsk::ep::"}) {
     const size_t at = kernel.find(library);
     if (at == std::string_view::npos) continue;
     if (at == 0 || std::isalnum(static_cast<unsigned char>(kernel[at - 1])) == 0) return true;

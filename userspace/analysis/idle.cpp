@@ -156,6 +156,9 @@ void IdleSummer::share_out(const ShortRuns& runs) {
 
 IdleTotals IdleSummer::finish() {
   for (const auto& [key, runs] : short_runs_.entries()) share_out(runs);
+  for (uint32_t index = 0; index < totals_.idle.size(); ++index)
+    totals_.by_device.push_back({totals_.idle[index].device, totals_.idle[index].part, index});
+  std::stable_sort(totals_.by_device.begin(), totals_.by_device.end());
   totals_.blockers.reserve(blocker_ns_.size());
   for (const auto& [key, ns] : blocker_ns_) totals_.blockers.push_back({key, ns});
   return std::move(totals_);

@@ -41,7 +41,18 @@ struct BlockerTotal {
 };
 
 struct IdleTotals {
+  struct Entry {
+    uint32_t device = 0;
+    IdlePart part = IdlePart::kBetween;
+    uint32_t index = 0;  // Into `idle`.
+
+    bool operator<(const Entry& other) const {
+      return device != other.device ? device < other.device : part < other.part;
+    }
+  };
+
   std::vector<IdleTotal> idle;
+  std::vector<Entry> by_device;        // It has an entry for each of `idle`, and is sorted.
   std::vector<BlockerTotal> blockers;  // These are sorted by their keys.
 };
 

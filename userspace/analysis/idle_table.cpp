@@ -119,15 +119,14 @@ class IdleTable {
 std::vector<IdleCause> make_idle_table(const timeline::Trace& trace, const IdleTotals& totals,
                                        uint32_t device, IdlePart part, OwnCode& own_code) {
   IdleTable table(trace, own_code);
-  // The blockers are in the order of the totals that they belong to, so both lists are read in
-  // step.
-  auto blocker = totals.blockers.begin();
-  for (uint32_t index = 0; index < totals.idle.size(); ++index) {
-    if (totals.idle[index].device != device || totals.idle[index].part != part) continue;
-    IdleTable::Row& row = table.add(totals.idle[index]);
-    for (; blocker != totals.blockers.end() && blocker->key.wait <= index; ++blocker) {
-      if (blocker->key.wait == index) table.add_blocker(row, *blocker);
-    }
+  const auto [first, last] = std::equal_range(totals.by_device.begin(), totals.by_device.end(),
+                                              IdleTotals::Entry{device, part});
+  for (const IdleTotals::Entry& entry : std::span(first, last)) {
+    IdleTable::Row& row = table.add(totals.idle[entry.index]);
+    for (const BlockerTotal& blocker :
+         timeline::equal_range_by(std::span(totals.blockers), entry.index,
+                                  [](const BlockerTotal& one) { return one.key.wait; }))
+      table.add_blocker(row, blocker);
   }
   return table.finish();
 }

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "import/import.h"
+#include "import/sources.h"
 #include "perfdata/group_samples.h"
 #include "perfdata/reader.h"
 #include "perfdata/sample.h"
@@ -14,15 +15,13 @@
 namespace weave::analysis {
 namespace {
 
-Info describe_import(const std::string& path) {
-  timeline::Sink ignore_events;
-  const timeline::Recording imported = importers::read_import(path, ignore_events);
+Info describe_import(const std::string& path, const timeline::Trace& trace) {
   Info info;
   info.file = path;
-  info.form = imported.import_format;
-  info.host = imported.host;
-  info.losses = imported.losses;
-  info.warnings = imported.warnings;
+  info.form = trace.inputs[0].import_format;
+  info.host = trace.inputs[0].host;
+  info.losses = trace.losses;
+  info.warnings = trace.warnings;
   return info;
 }
 
@@ -62,9 +61,9 @@ std::vector<perfdata::EventCount> count_side_records(const perfdata::SideFile& s
   return events;
 }
 
-Info describe_recording(const std::string& path) {
+Info describe_recording(const std::string& path, perfdata::OpenPipe* pipe) {
   Info info;
-  perfdata::Reader reader(perfdata::locate_recording(path, info.warnings));
+  perfdata::Reader reader(perfdata::locate_recording(path, info.warnings), pipe);
   const perfdata::SideFile side = take_side_file(reader, info.warnings);
   // In a pipe the metadata comes among the records, so it is complete only after this.
   const perfdata::Census census = count_records(reader, info);
@@ -88,7 +87,11 @@ Info describe_recording(const std::string& path) {
 }  // namespace
 
 Info make_info(const std::string& path) {
-  return importers::is_import(path) ? describe_import(path) : describe_recording(path);
+  Warnings warnings;
+  const std::vector<importers::Source> sources = importers::find_sources({path}, warnings);
+  if (sources[0].format == nullptr)
+    return describe_recording(path, sources[0].recording_pipe.get());
+  return describe_import(path, importers::open_trace(sources, {}, warnings));
 }
 
 }  // namespace weave::analysis

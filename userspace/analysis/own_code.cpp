@@ -23,7 +23,8 @@ bool is_runtime_function(const Frame& frame) {
   name.remove_prefix(name.rfind(' ') + 1);  // A template's name starts with its return type.
   for (const std::string_view prefix :
        {"std::", "__gnu_cxx::", "__gthread", "__libc_", "__cudart", "libcudart_static",
-        "__device_stub", "cudaLaunch", "cudaMemcpy", "weave::Range", "weave_range"}) {
+        "__device_stub", "cudaLaunch", "cudaMem", "cudaMalloc", "cudaFree", "cudaDevice",
+        "cudaStream", "cudaEvent", "weave::Range", "weave_range"}) {
     if (name.starts_with(prefix)) return true;
   }
   return name == "_start" || frame.source.starts_with("/usr/include/") ||

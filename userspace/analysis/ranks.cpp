@@ -19,15 +19,27 @@ using timeline::GpuSlice;
 using timeline::Input;
 using timeline::TaskId;
 
-// The threads whose waits hold the rank up. Helper threads wait all the time, so only those count
-// that launch GPU work. If there are none, the main thread of each process counts.
-std::set<TaskId> leading_threads(const timeline::Trace& trace, const Input& input) {
-  std::set<TaskId> tids;
+// What one rank's GPU work shows.
+struct RankWork {
+  Coverage in_collectives;
+  std::set<TaskId> launching_threads;
+};
+
+// The result has an entry for each input.
+std::vector<RankWork> sum_work_by_input(const timeline::Trace& trace, const Selection& selection) {
+  std::vector<RankWork> work(trace.inputs.size());
+  NameFilter collectives(trace.names, is_collective);
   for (const GpuSlice& slice : trace.gpu_slices) {
-    if (!input.pids.contains(slice.pid)) continue;
-    if (const timeline::ThreadSlice* launch = trace.launch_of(slice)) tids.insert(launch->tid);
+    const bool is_collective = collectives.accepts(trace.name_of(slice));
+    if (!is_collective && trace.transitions.empty()) continue;
+    const Input* input = trace.input_of(slice.pid);
+    if (input == nullptr) continue;
+    RankWork& rank = work[static_cast<size_t>(input - trace.inputs.data())];
+    if (is_collective) rank.in_collectives.add(slice, selection);
+    if (const timeline::ThreadSlice* launch = trace.launch_of(slice))
+      rank.launching_threads.insert(launch->tid);
   }
-  return tids.empty() ? input.pids : tids;
+  return work;
 }
 
 // How long the thread waited for the network or was inside a communication library. MPI may spin
@@ -70,15 +82,13 @@ std::vector<Rank> compare_ranks(const timeline::Trace& trace, const Selection& s
                                 Threads& threads, OwnCode& own_code) {
   std::vector<Rank> ranks;
   if (trace.inputs.size() < 2) return ranks;
-  NameFilter collectives(trace.names, is_collective);
+  const std::vector<RankWork> work = sum_work_by_input(trace, selection);
   for (const Input& input : trace.inputs) {
-    Coverage in_collectives;
-    for (const GpuSlice& slice : trace.gpu_slices) {
-      if (input.pids.contains(slice.pid) && collectives.accepts(trace.name_of(slice)))
-        in_collectives.add(slice, selection);
-    }
+    const auto& [in_collectives, launching_threads] = work[ranks.size()];
+    // Helper threads wait all the time, so only those count that launch GPU work. If there are
+    // none, the main thread of each process counts.
     uint64_t host_wait = 0;
-    for (const TaskId tid : leading_threads(trace, input))
+    for (const TaskId tid : launching_threads.empty() ? input.pids : launching_threads)
       host_wait = std::max(host_wait, communication_time(trace, tid, selection, threads, own_code));
     ranks.push_back({.rank = input.rank.value_or(static_cast<uint32_t>(ranks.size())),
                      .host = input.host,

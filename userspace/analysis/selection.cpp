@@ -78,6 +78,7 @@ Selection::Selection(const timeline::Trace& trace, const Filters& filters)
       throw Error("--pid: the recording has no process {}", pid);
   }
   if (!filters.time.is_all()) select_time(filters.time);
+  if (!trace.between_windows.empty()) leave_out(trace.between_windows);
   if (!filters.ranges.empty()) select_ranges(filters.ranges);
 }
 
@@ -107,6 +108,22 @@ void Selection::select_time(const TimeWindow& window) {
   // event.
   time_ = {first, last >= whole.end ? last + 1 : last};
   windows_[0] = time_;
+  is_all_time_ = false;
+}
+
+// The times must be in order.
+void Selection::leave_out(const std::vector<Interval>& times) {
+  std::vector<Interval> windows;
+  const auto keep = [&](const Interval& part) {
+    if (part.start < part.end) windows.push_back(part);
+  };
+  uint64_t start = 0;
+  for (const Interval& time : times) {
+    clip(start, time.start, keep);
+    start = time.end;
+  }
+  clip(start, UINT64_MAX, keep);
+  windows_.swap(windows);
   is_all_time_ = false;
 }
 

@@ -63,6 +63,7 @@ class Selection {
 
   void select_gpus();
   void select_time(const TimeWindow& window);
+  void leave_out(const std::vector<Interval>& times);
   void select_ranges(const std::vector<std::string>& globs);
 
   bool is_listed_process(timeline::TaskId pid) const;

@@ -21,7 +21,7 @@ constexpr uint64_t kMaxSampleDistanceNs = 50'000'000;
 
 MissingData why_no_states(const timeline::Trace& trace) {
   for (const timeline::Input& input : trace.inputs) {
-    if (!input.imported) return MissingData::kContextSwitches;
+    if (!input.is_imported()) return MissingData::kContextSwitches;
   }
   return MissingData::kStatesInAnImport;
 }

@@ -43,6 +43,18 @@ constexpr WaitRule kWaitRules[] = {
      "rwsem_down_* __mutex_lock* *semtimedop* locks_lock_inode_wait *fcntl_setlk* *sys_flock"},
 };
 
+// An import has no kernel stacks, but may have the call of libc. read(), write() and poll() are
+// missing here, because they can wait for anything.
+constexpr WaitRule kLibcRules[] = {
+    {Cause::kLockWait, "futex pthread_* sem_* flock lockf"},
+    {Cause::kDiskWait,
+     "fopen* fclose fread* open open64 openat* pread* pwrite* fsync fdatasync msync *stat *stat64 "
+     "aio_*"},
+    {Cause::kIpcWait, "wait waitpid waitid wait[34] msgrcv msgsnd mq_* system pclose"},
+    {Cause::kNetworkWait, "recv* send* accept* connect getaddrinfo"},
+    {Cause::kSleep, "*sleep pause sigwait* sigtimedwait sigsuspend"},
+};
+
 constexpr const char* kPollFunctions =
     "do_poll* do_sys_poll do_select* core_sys_select ep_poll do_epoll_*wait* *sys_poll *sys_ppoll "
     "*sys_epoll_*wait* *sys_select *sys_pselect6 io_cqring_wait*";
@@ -103,9 +115,20 @@ WaitClassifier::Clues WaitClassifier::clues_of_stack(StackId stack) {
   return clues;
 }
 
+WaitClassifier::Verdict WaitClassifier::classify_libc_call(StackId sleeper) {
+  const auto [entry, is_new] = libc_verdicts_.try_emplace(
+      stacks_.top_id(sleeper), Verdict{.missing = MissingData::kKernelStack});
+  for (const WaitRule& rule : kLibcRules) {
+    if (is_new && is_listed(rule.functions, stacks_.top(sleeper).function))
+      entry->second = {rule.cause};
+  }
+  return entry->second;
+}
+
 // The sleeper's own stack decides, unless it is in poll, select or epoll_wait. Those can wait for
 // anything, so the waker's stack decides instead.
 WaitClassifier::Verdict WaitClassifier::classify(StackId sleeper, StackId waker) {
+  if (stacks_.top(sleeper).file == symbols::kLibcCallFile) return classify_libc_call(sleeper);
   Clues clues = clues_of_stack(sleeper);
   // A sample without a call chain still has one frame, for its own address. That is the scheduler.
   const bool has_call_chain = stacks_.caller(sleeper) != kNoStack;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -49,10 +50,12 @@ class WaitClassifier {
 
   static Clues clues_of_function(const std::string& function);
   Clues clues_of_stack(symbols::StackId stack);
+  Verdict classify_libc_call(symbols::StackId sleeper);
 
   const symbols::Stacks& stacks_;
   // Matching globs is slow, so each frame and each stack is looked at only once.
   std::vector<std::optional<Clues>> by_frame_, by_stack_;
+  std::map<uint32_t, Verdict> libc_verdicts_;     // By frame.
   std::vector<std::optional<bool>> is_gil_wait_;  // By stack.
 };
 

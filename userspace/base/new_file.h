@@ -10,8 +10,8 @@
 
 namespace weave {
 
-// The text goes to a file that has no name, in the path's folder, and commit() puts that file at the
-// path. So nothing is left behind if the program fails or is killed before that.
+// The text goes to a file that has no name, in the path's folder, and commit() puts that file at
+// the path. So nothing is left behind if the program fails or is killed before that.
 class NewFile {
  public:
   explicit NewFile(std::string path, mode_t mode = 0666);

@@ -115,8 +115,8 @@ void CommandLine::take_command(const OptionList& options, std::vector<std::strin
   arguments.erase(next, arguments.end());
 }
 
-// Finds the last word that is no option, and puts it where CLI11 takes it for a positional argument.
-// It is left alone if it is the only value of the option before it.
+// Finds the last word that is no option, and puts it where CLI11 takes it for a positional
+// argument. It is left alone if it is the only value of the option before it.
 void CommandLine::mark_last_word(const OptionList& options, std::vector<std::string>& arguments) {
   const auto is_option = [](const std::string& word) {
     return word.size() > 1 && word[0] == '-' && word.find_first_of(" \n") == std::string::npos;
@@ -126,7 +126,8 @@ void CommandLine::mark_last_word(const OptionList& options, std::vector<std::str
   if (last == 0) return;
   if (!is_option(arguments[1])) last = 1;  // It comes before all the options instead.
   const std::string& before = arguments[last - 1];
-  const CLI::Option* option = is_option(before) ? options.verb_->get_option_no_throw(before) : nullptr;
+  const CLI::Option* option =
+      is_option(before) ? options.verb_->get_option_no_throw(before) : nullptr;
   if (before == "--" || (option != nullptr && option->get_items_expected_min() > 0)) return;
 
   // The space keeps a word that starts with dashes, as a comment in SQL does, from being an option.

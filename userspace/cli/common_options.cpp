@@ -23,8 +23,8 @@ Option add_trace_options(OptionList& options, analysis::ReportOptions& trace) {
   trace.inputs.files = {kDefaultInput};
   const Option input = options
                            .add("-i,--input", trace.inputs.files,
-                                "A recording (perf.data; - for a pipe), or a trace of "
-                                "rocprofv3 or PyTorch. Several are merged")
+                                "A recording (perf.data), another profiler's trace, a folder "
+                                "of traces, or - for a pipe. Several are merged")
                            .value_name("FILE");
   const auto set_time = [&trace](const std::string& text) {
     trace.filters.time = TimeWindow(text);

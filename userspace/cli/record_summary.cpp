@@ -11,13 +11,13 @@
 #include <vector>
 
 #include "base/text.h"
-#include "import/import.h"
 #include "perfdata/census.h"
 #include "perfdata/side_paths.h"
 #include "record/diagnose.h"
 #include "record/perf_command.h"
 #include "report/text_table.h"
 #include "timeline/events.h"
+#include "timeline/read_recording.h"
 #include "timeline/recording.h"
 
 namespace weave::cli {
@@ -123,7 +123,7 @@ void print_stream(const Stream& stream, std::vector<perfdata::Loss>& losses) {
 
 void print_streams(const record::RecordJob& job, const record::RecordResult& result) {
   EventCounter counts;
-  timeline::Recording recording = importers::read_any(result.path, counts);
+  timeline::Recording recording = timeline::read_recording(result.path, counts);
   const config::Settings& settings = job.settings;
   const char* why_no_gpu_work = settings.gpu_tracing ? "none was seen" : "turned off";
   const Stream streams[] = {

@@ -78,7 +78,8 @@ class CsvExport {
     const bool is_instant = &table == &tables::table_named("marks");
     const Cell start = [this, time = reader(table, is_instant ? "time_ns" : "start_ns")](
                            size_t row, std::string& line) {
-      line += std::to_string(static_cast<uint64_t>(time(row).integer()) - source_.trace.extent.start);
+      line +=
+          std::to_string(static_cast<uint64_t>(time(row).integer()) - source_.trace.extent.start);
     };
     const Cell duration = is_instant ? fixed("0") : cell(table, "duration_ns");
     std::string line;

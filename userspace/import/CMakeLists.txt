@@ -1,3 +1,3 @@
-folder_library(MAY_INCLUDE base timeline
-  LINK simdjson::simdjson PkgConfig::ZLIB ${CSV}
-  COLD_SOURCES formats.cpp import.cpp rocpd.cpp unpacked_text.cpp)
+folder_library(MAY_INCLUDE base perfdata symbols timeline
+  LINK nlohmann_json::nlohmann_json PkgConfig::SQLITE PkgConfig::ZLIB ${CSV}
+  COLD_SOURCES formats.cpp import.cpp json_escapes.cpp other_formats.cpp sources.cpp workers.cpp)

@@ -57,6 +57,9 @@ void CsvRows::parse(std::string_view text) {
 bool CsvRows::read_row() {
   cells_.clear();
   row_ended_ = false;
+  after_first_line_ = rest_.substr(peek_line().size());
+  if (after_first_line_.starts_with('\r')) after_first_line_.remove_prefix(1);
+  if (after_first_line_.starts_with('\n')) after_first_line_.remove_prefix(1);
   while (!row_ended_ && !rest_.empty()) {
     const std::string_view line = rest_.substr(0, peek_line().size() + 1);
     rest_.remove_prefix(line.size());
@@ -68,6 +71,7 @@ bool CsvRows::read_row() {
     if (row_ended_ && line.ends_with('\r') && rest_.starts_with('\n')) rest_.remove_prefix(1);
   }
   // The last line may lack its line break. One more ends the row, unless a quote is still open.
+  lacks_line_break_ = !row_ended_;
   if (!row_ended_) parse("\n");
   if (row_ended_) return true;
   csv_fini(&parser_, on_cell, nullptr, this);

@@ -25,6 +25,10 @@ class CsvRows {
   // Reads a row, which spans several lines if a quoted cell does. An empty line is a row of no
   // cells. Returns false if the text ends inside quotes.
   bool read_row();
+  // Whether the row reached the end of the text without a line break.
+  bool lacks_line_break() const { return lacks_line_break_; }
+  // A stray quote makes a row of several lines. This gives back all of them but the first.
+  void keep_only_first_line() { rest_ = after_first_line_; }
   const std::vector<std::string>& cells() const { return cells_; }
 
  private:
@@ -33,9 +37,10 @@ class CsvRows {
   void parse(std::string_view text);
 
   csv_parser parser_ = {};
-  std::string_view rest_;
+  std::string_view rest_, after_first_line_;
   std::vector<std::string> cells_;
   bool row_ended_ = false;
+  bool lacks_line_break_ = false;
 };
 
 }  // namespace weave::importers

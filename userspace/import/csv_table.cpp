@@ -75,6 +75,14 @@ std::string_view bare_number(std::string_view cell) {
   return cell;
 }
 
+// Removes byte order marks, and the Ctrl-Z with which DOS ends a file.
+std::string_view without_marks(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  while (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  if (text.ends_with('\x1a')) text.remove_suffix(1);
+  return text;
+}
+
 // The separator is whichever candidate the line has most of.
 char guess_separator(std::string_view line) {
   char best = ',';
@@ -103,8 +111,12 @@ std::string CsvTable::key_of(std::string_view name) {
   return key;
 }
 
-CsvTable::CsvTable(std::string path, std::initializer_list<std::string_view> header_keys)
-    : path_(std::move(path)), file_(path_), rows_(file_.text()) {
+CsvTable::CsvTable(const std::shared_ptr<ByteSource>& bytes,
+                   std::initializer_list<std::string_view> header_keys)
+    : path_(bytes->name()),
+      file_(as_text(bytes)->map()),
+      damage_(bytes->damage()),
+      rows_(without_marks(chars_of(file_))) {
   constexpr size_t kMaxTitleRows = 50;
   while (!rows_.at_end() && line_ < kMaxTitleRows) {
     read_possible_header();
@@ -134,14 +146,17 @@ bool CsvTable::has(std::string_view key) const { return columns_.contains(key); 
 bool CsvTable::next_row() {
   while (!rows_.at_end()) {
     ++line_;
-    if (!rows_.read_row())
-      throw Error("{}, line {}: a quote is never closed; the file may be cut off", path_, line_);
+    if (!rows_.read_row()) {
+      rows_.keep_only_first_line();
+      throw BadRow("{}, line {}: a quote is never closed", path_, line_);
+    }
     const std::vector<std::string>& cells = rows_.cells();
     if (filled_width(cells) == 0 || cells == header_) continue;
     // Spreadsheets add and drop blank cells at the end of a row, so those do not count.
     if (cells.size() >= filled_width(header_) && filled_width(cells) <= header_.size()) return true;
-    throw Error("{}, line {}: {} values under {} columns; the file may be cut off", path_, line_,
-                cells.size(), filled_width(header_));
+    rows_.keep_only_first_line();
+    throw BadRow("{}, line {}: {} values under {} columns", path_, line_, cells.size(),
+                 filled_width(header_));
   }
   return false;
 }
@@ -152,12 +167,12 @@ std::string_view CsvTable::text(std::string_view key) const {
   return trim(rows_.cells()[column->second]);
 }
 
-Error CsvTable::bad_value(std::string_view key, std::string_view why) const {
+std::string CsvTable::describe_value(std::string_view key, std::string_view why) const {
   constexpr size_t kShownLength = 40;
-  if (!has(key)) return Error("{} has no column '{}'", path_, key);
-  return Error("{}, line {}: {} is '{}', {}", path_, line_,
-               trim(header_[columns_.find(key)->second]), elide(printable(text(key)), kShownLength),
-               why);
+  if (!has(key)) throw Error("{} has no column '{}'", path_, key);
+  return fmt::format("{}, line {}: {} is '{}', {}", path_, line_,
+                     trim(header_[columns_.find(key)->second]),
+                     elide(printable(text(key)), kShownLength), why);
 }
 
 uint64_t CsvTable::number(std::string_view key) const {
@@ -166,10 +181,12 @@ uint64_t CsvTable::number(std::string_view key) const {
   const std::string_view bare = bare_number(cell);
   if (const auto grouped = parse_grouped(bare)) return *grouped;
   const std::optional<Scientific> scientific = Scientific::parse(bare);
-  if (!scientific) throw bad_value(key, "which is not a whole number");
+  if (!scientific) throw BadRow("{}", describe_value(key, "which is not a whole number"));
   if (const auto exact = scientific->exact_value()) return *exact;
-  throw bad_value(key,
-                  "which has been rounded, as spreadsheets do. Use the file that rocprofv3 wrote.");
+  throw Error(
+      "{}",
+      describe_value(
+          key, "which has been rounded, as spreadsheets do. Use the file that rocprofv3 wrote."));
 }
 
 uint64_t CsvTable::number_or(std::string_view key, uint64_t if_empty) const {
@@ -184,7 +201,7 @@ double CsvTable::real(std::string_view key) const {
   double value = 0;
   const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
   if (error != std::errc() || end != cell.data() + cell.size())
-    throw bad_value(key, "which is not a number");
+    throw BadRow("{}", describe_value(key, "which is not a number"));
   return value;
 }
 

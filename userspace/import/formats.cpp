@@ -1,112 +1,55 @@
 #include "import/formats.h"
 
-#include <algorithm>
-#include <filesystem>
+#include <fcntl.h>
 
-#include "base/error.h"
-#include "base/saved_text.h"
-#include "base/strings.h"
-#include "import/unpacked_text.h"
+#include "import/database.h"
+#include "import/importer.h"
 
 namespace weave::importers {
 namespace {
 
-namespace fs = std::filesystem;
+constexpr const DatabaseFormat* kDatabaseFormats[] = {&kNsight, &kRpd, &kRocpd};
 
-// rocprofv3 can write one run in several formats into one folder. The first that is there is read.
-constexpr const Format* kFormats[] = {&kRocprofCsv, &kRocprofJson, &kKineto, &kRocpd};
+bool is_database(std::string_view start) { return start.starts_with("SQLite format 3"); }
 
-// The file itself, or the files in and below the folder.
-std::vector<std::string> list_files(const std::string& path) {
-  std::error_code ignored;
-  if (!fs::is_directory(path, ignored)) return {path};
-  const bool is_perf_folder = fs::is_regular_file(path + "/data", ignored);
-  if (is_perf_folder) return {};
-
-  constexpr int kMaxDepth = 2;  // rocprofv3 makes a folder for the host, and one for each pass.
-  std::vector<std::string> files;
-  fs::recursive_directory_iterator entry(path, fs::directory_options::skip_permission_denied,
-                                         ignored);
-  for (; entry != fs::recursive_directory_iterator(); entry.increment(ignored)) {
-    if (entry.depth() >= kMaxDepth) entry.disable_recursion_pending();
-    if (entry->is_regular_file(ignored)) files.push_back(entry->path());
+void read_database(std::span<const TraceFile> files, Importer& importer) {
+  const std::string& name = files[0].name;
+  importer.begin_file(name);
+  Database database(files[0].open(), importer);
+  for (const DatabaseFormat* format : kDatabaseFormats) {
+    if (format->matches(database)) return format->read(database, importer);
   }
-  std::sort(files.begin(), files.end());
-  return files;
+  if (database.has_table("StringTable")) {
+    throw Error(
+        "{} is a database of nvprof, which we do not read. Open it in Nsight Systems, or "
+        "profile with 'nsys profile', and run 'nsys export --type sqlite'.",
+        name);
+  }
+  throw Error("{} is a SQLite database, but not a trace of Nsight Systems, rocpd or rpd", name);
 }
 
-struct FileStart {
-  std::string path;
-  Syntax syntax;
-  std::string text;
-};
+constexpr Format kDatabase = {.matches = is_database, .read = read_database};
 
-// Looks at the start of each file, and leaves out perf's own.
-std::vector<FileStart> read_starts(const std::string& path) {
-  constexpr size_t kStartBytes = 4096;
-  std::vector<FileStart> starts;
-  for (const std::string& file : list_files(path)) {
-    const std::string bytes = unpack_start(file, kStartBytes);
-    if (bytes.starts_with("PERFILE")) continue;
-    FileStart start = {.path = file, .syntax = Syntax::kOther, .text = to_plain_text(bytes)};
-    if (bytes.starts_with("SQLite format 3")) {
-      start.syntax = Syntax::kSqlite;
-    } else if (trim(start.text).starts_with('{') || trim(start.text).starts_with('[')) {
-      start.syntax = Syntax::kJson;
-    }
-    starts.push_back(std::move(start));
-  }
-  return starts;
-}
-
-// The files that may be in the format. Only parsing a whole file tells JSON formats apart.
-std::vector<std::string> candidates_for(const Format& format,
-                                        const std::vector<FileStart>& starts) {
-  std::vector<std::string> files;
-  for (const FileStart& start : starts) {
-    if (start.syntax == format.syntax &&
-        (format.matches_start == nullptr || format.matches_start(start.text)))
-      files.push_back(start.path);
-  }
-  return files;
-}
-
-// Parses the file once, and offers it to each JSON format.
-const Format& read_json(InputFiles input, Importer& importer) {
-  const std::string& file = input.files[0];
-  if (input.files.size() > 1)
-    throw Error("{} holds {} JSON files. Name those to read: -i {} ...", input.path,
-                input.files.size(), file);
-  const JsonDocument document(file);
-  input.json = document.root();
-  for (const Format* format : kFormats) {
-    if (format->syntax != Syntax::kJson || !format->matches_json(input.json)) continue;
-    format->read(input, importer);
-    return *format;
-  }
-  throw Error("{} is JSON, but not a perf.data file or a trace of rocprofv3 or PyTorch", file);
-}
+constexpr const Format* kFormats[] = {&kRocprofCsv, &kRocprofJson, &kDatabase, &kXplane,
+                                      &kChromeTrace};
 
 }  // namespace
 
-bool has_known_format(const std::string& path) {
-  const std::vector<FileStart> starts = read_starts(path);
-  for (const Format* format : kFormats) {
-    if (!candidates_for(*format, starts).empty()) return true;
-  }
-  return false;
+std::shared_ptr<ByteSource> TraceFile::open() const {
+  if (pipe) return pipe;
+  Fd fd(::open(name.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!fd) throw system_error("cannot open " + name);
+  return open_bytes(std::move(fd), name);
 }
 
-const Format& read_in_known_format(const std::string& path, Importer& importer) {
-  const std::vector<FileStart> starts = read_starts(path);
+std::span<const Format* const> all_formats() { return kFormats; }
+
+// A database or a JSON file can have a table's header in its text, so CSV is tried last.
+const Format* find_format(std::string_view start) {
   for (const Format* format : kFormats) {
-    const InputFiles input = {.path = path, .files = candidates_for(*format, starts)};
-    if (input.files.empty()) continue;
-    if (format->syntax == Syntax::kJson) return read_json(input, importer);
-    format->read(input, importer);
-    return *format;
+    if (format != &kRocprofCsv && format->matches(start)) return format;
   }
-  throw Error("{} is not a trace of rocprofv3 or PyTorch", path);
+  return kRocprofCsv.matches(start) ? &kRocprofCsv : nullptr;
 }
 
 }  // namespace weave::importers

@@ -1,46 +1,56 @@
 // The formats that can be imported. To add one, write a file that defines a Format, declare it
-// below, and list it in kFormats in formats.cpp.
+// below, and list it in kFormats in formats.cpp. They are told apart by content, never by name.
 #pragma once
 
+#include <memory>
+#include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "import/json.h"
+#include "base/error.h"
+#include "import/byte_source.h"
 
 namespace weave::importers {
 
+class Database;
 class Importer;
 
-// What the first bytes of a file show it to be, once it has been unzipped.
-enum class Syntax { kJson, kSqlite, kOther };
+struct TraceFile {
+  std::string name;
+  std::shared_ptr<ByteSource> pipe = nullptr;  // It is null for a file that can be opened again.
 
-// What a format is given to read.
-struct InputFiles {
-  std::string path;                // The file or folder that the user named.
-  std::vector<std::string> files;  // Those of its files that are in this format, sorted by name.
-  JsonView json = {};              // A JSON format gets exactly one file, and this is its root.
+  std::shared_ptr<ByteSource> open() const;
 };
 
 struct Format {
-  const char* name;  // `perf weave info` shows it.
-  Syntax syntax;
-  // A format of Syntax::kOther must know its files by their first 4 KiB, which it gets as UTF-8.
-  bool (*matches_start)(std::string_view start) = nullptr;
-  // A format of Syntax::kJson must know its files by their root.
-  bool (*matches_json)(JsonView root) = nullptr;
-  // Calls importer.begin(), and then gives it the events. Throws Error.
-  void (*read)(const InputFiles& input, Importer& importer);
+  // It is given the first kStartBytes of a file, unzipped.
+  bool (*matches)(std::string_view start);
+  // Gives the importer the events of one input. Throws Error.
+  void (*read)(std::span<const TraceFile> files, Importer& importer);
+  // Whether all such files in a folder make one input. Otherwise, `read` gets one file at a time.
+  bool reads_folder = false;
 };
 
-extern const Format kKineto;
-extern const Format kRocpd;
+// A SQLite database is known by its tables.
+struct DatabaseFormat {
+  bool (*matches)(const Database& database);
+  void (*read)(Database& database, Importer& importer);
+};
+
+inline constexpr size_t kStartBytes = 4096;
+
+extern const Format kChromeTrace;
 extern const Format kRocprofCsv;
 extern const Format kRocprofJson;
+extern const Format kXplane;
 
-// Whether any format claims the file, or a file in the folder.
-bool has_known_format(const std::string& path);
-// Reads the path in the first format that claims it, and returns that format. Throws Error.
-const Format& read_in_known_format(const std::string& path, Importer& importer);
+extern const DatabaseFormat kNsight;
+extern const DatabaseFormat kRocpd;
+extern const DatabaseFormat kRpd;
+
+// A profiler can write one run in several formats into one folder. The earliest here is read.
+std::span<const Format* const> all_formats();
+// The format of a file that starts with these bytes, or null.
+const Format* find_format(std::string_view start);
 
 }  // namespace weave::importers

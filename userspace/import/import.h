@@ -1,23 +1,23 @@
-// Opens a file of any format that we read: one of perf's recordings, or an "import", which is the
-// trace of another profiler. Formats are told apart by their content, and never by a file's name.
+// Opens files of any format that we read: perf's recordings, and "imports", which are the traces of
+// other profilers. Everything here throws Error.
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "timeline/trace.h"
 
 namespace weave::importers {
 
-// Whether the file, or the folder, holds the trace of another profiler.
-bool is_import(const std::string& path);
+struct Source;
 
-// These three throw Error.
+// Whether the file, or the folder, holds the trace of another profiler. It must not be a pipe.
+bool is_import(const std::string& path);
 
 // Merges the files into one trace.
 timeline::Trace open_trace(const timeline::TraceOptions& options);
-// Gives the events of one file to the sink, unsorted, and makes no trace of them.
-timeline::Recording read_any(const std::string& path, timeline::Sink& sink);
-// Does the same for a path for which is_import() holds.
-timeline::Recording read_import(const std::string& path, timeline::Sink& sink);
+// Does the same for a caller that has called find_sources() itself, and got these warnings.
+timeline::Trace open_trace(const std::vector<Source>& sources,
+                           const timeline::TraceOptions& options, const Warnings& warnings);
 
 }  // namespace weave::importers

@@ -1,92 +1,191 @@
 #include "import/json.h"
 
-#include <simdjson.h>
-
+#include <array>
 #include <bit>
+#include <cmath>
+#include <cstring>
 
-#include "base/error.h"
-#include "base/progress.h"
 #include "base/strings.h"
-#include "import/unpacked_text.h"
 
 namespace weave::importers {
+namespace {
 
-using simdjson::dom::element;
+using Result = JsonTree::Result;
 
-// Converts between a JsonView and the element that it holds.
-struct JsonAccess {
-  using Result = simdjson::simdjson_result<element>;
+constexpr auto kEndsWord = [] {
+  std::array<bool, 256> ends{};
+  for (size_t c = 0; c <= ' '; ++c) ends[c] = true;
+  for (const unsigned char c : std::string_view(",:[]{}\"")) ends[c] = true;
+  return ends;
+}();
 
-  static JsonView wrap(element value) {
-    JsonView json;
-    json.element_ = std::bit_cast<decltype(json.element_)>(value);
-    return json;
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+// The zero byte after the text stops every loop here, so that few have to test for the end.
+class Parser {
+ public:
+  Parser(std::string_view text, std::vector<JsonNode>& nodes)
+      : end_(text.data() + text.size()), nodes_(nodes) {}
+
+  // Each of these returns where it has stopped, or null if it has failed.
+  const char* value(const char* at, std::string_view key, int depth) {
+    JsonNode& node = nodes_.emplace_back();
+    node.key = key;
+    if (*at == '"') {
+      node.type = JsonType::kString;
+      return string(at, node.text, node.has_escapes);
+    }
+    if (*at == '{' || *at == '[') return container(at, depth);
+    const char* const start = at;
+    while (!kEndsWord[static_cast<unsigned char>(*at)]) ++at;
+    node.text = {start, at};
+    return at == end_ ? fail_at(at) : at;
   }
 
-  static JsonView wrap(const Result& result) {
-    return result.error() == simdjson::SUCCESS ? wrap(result.value_unsafe()) : JsonView();
+  Result failure() const { return failure_; }
+
+ private:
+  static constexpr int kMaxDepth = 64;
+  static constexpr size_t kMaxNodes = 1 << 18;
+
+  static const char* skip_space(const char* at) {
+    while (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t') ++at;
+    return at;
   }
 
-  static Result unwrap(JsonView json) {
-    if (json.element_[0] == 0 && json.element_[1] == 0) return simdjson::NO_SUCH_FIELD;
-    return std::bit_cast<element>(json.element_);
+  const char* fail_at(const char* at) {
+    failure_ = at >= end_ ? Result::kIncomplete : Result::kInvalid;
+    return nullptr;
   }
+
+  // Most of a trace is strings, so this looks at eight bytes at a time.
+  const char* find_quote_or_backslash(const char* at) const {
+    constexpr uint64_t kOnes = 0x0101010101010101;
+    const auto mark_zeros = [](uint64_t bytes) { return (bytes - kOnes) & ~bytes & kOnes << 7; };
+    for (; std::endian::native == std::endian::little && end_ - at >= 8; at += 8) {
+      uint64_t bytes = 0;
+      memcpy(&bytes, at, sizeof bytes);
+      const uint64_t marks = mark_zeros(bytes ^ kOnes * '"') | mark_zeros(bytes ^ kOnes * '\\');
+      if (marks != 0) return at + std::countr_zero(marks) / 8;
+    }
+    while (at < end_ && *at != '"' && *at != '\\') ++at;
+    return at;
+  }
+
+  [[gnu::always_inline]] const char* string(const char* at, std::string_view& text,
+                                            bool& has_escapes) {
+    const char* const start = ++at;
+    while (*(at = find_quote_or_backslash(at)) != '"') {
+      if (end_ - at < 2) return fail_at(end_);
+      has_escapes = true;
+      at += 2;
+    }
+    text = {start, at};
+    return at + 1;
+  }
+
+  const char* container(const char* at, int depth) {
+    if (depth == kMaxDepth) return fail_at(at);
+    const size_t index = nodes_.size() - 1;
+    const bool is_object = *at == '{';
+    const char closer = is_object ? '}' : ']';
+    nodes_[index].type = is_object ? JsonType::kObject : JsonType::kArray;
+    for (at = skip_space(at + 1); *at != closer;) {
+      if (nodes_.size() >= kMaxNodes) {
+        failure_ = Result::kTooLarge;
+        return nullptr;
+      }
+      at = is_object ? member(at, depth + 1) : value(at, {}, depth + 1);
+      if (at == nullptr) return nullptr;
+      at = skip_space(at);
+      if (*at == ',') {
+        at = skip_space(at + 1);
+      } else if (*at != closer) {
+        return fail_at(at);
+      }
+    }
+    nodes_[index].size = static_cast<uint32_t>(nodes_.size() - index);
+    return at + 1;
+  }
+
+  [[gnu::always_inline]] const char* member(const char* at, int depth) {
+    if (*at != '"') return fail_at(at);
+    std::string_view key;
+    bool has_escapes = false;
+    at = string(at, key, has_escapes);
+    if (at == nullptr) return nullptr;
+    at = skip_space(at);
+    return *at == ':' ? value(skip_space(at + 1), key, depth) : fail_at(at);
+  }
+
+  const char* end_;
+  std::vector<JsonNode>& nodes_;
+  Result failure_ = Result::kInvalid;
 };
 
-JsonView JsonView::operator[](std::string_view key) const {
-  return JsonAccess::wrap(JsonAccess::unwrap(*this)[key]);
+template <class Real>
+std::optional<Real> to_real(std::string_view text) {
+  Real value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value))
+    return std::nullopt;
+  return value;
 }
 
-JsonView JsonView::first_item() const { return JsonAccess::wrap(JsonAccess::unwrap(*this).at(0)); }
+}  // namespace
+
+Result JsonTree::parse(std::string_view& text) {
+  nodes_.clear();
+  unescaped_.clear();
+  Parser parser(text, nodes_);
+  const char* const end = parser.value(text.data(), {}, 0);
+  if (end == nullptr) return parser.failure();
+  text.remove_prefix(static_cast<size_t>(end - text.data()));
+  return Result::kParsed;
+}
 
 std::vector<JsonView> JsonView::items() const {
   std::vector<JsonView> items;
-  simdjson::dom::array array;
-  if (JsonAccess::unwrap(*this).get(array) != simdjson::SUCCESS) return items;
-  for (const element item : array) items.push_back(JsonAccess::wrap(item));
+  if (!is(JsonType::kArray)) return items;
+  for (const JsonNode* item = node_ + 1; item < node_ + node_->size; item += item->size)
+    items.emplace_back(tree_, item);
   return items;
 }
 
-bool JsonView::is_array() const { return JsonAccess::unwrap(*this).is_array(); }
-bool JsonView::is_string() const { return JsonAccess::unwrap(*this).is_string(); }
-
 std::string_view JsonView::text() const {
-  const JsonAccess::Result value = JsonAccess::unwrap(*this);
-  return value.is_string() ? value.get_string().value_unsafe() : "";
+  if (!is(JsonType::kString)) return "";
+  return node_->has_escapes ? tree_->unescape(node_->text) : node_->text;
 }
 
 std::optional<uint64_t> JsonView::number() const {
-  const JsonAccess::Result value = JsonAccess::unwrap(*this);
-  if (value.is_uint64()) return value.get_uint64().value_unsafe();
-  const std::string_view words = text();
-  return to_number(words.substr(words.rfind(' ') + 1));
+  std::string_view digits = raw();
+  if (digits.starts_with("0x")) return to_number(digits.substr(2), 16);
+  if (digits.ends_with(".0")) digits.remove_suffix(2);
+  return to_number(digits);
 }
 
-std::optional<long double> JsonView::real() const {
-  const JsonAccess::Result value = JsonAccess::unwrap(*this);
-  if (value.is_uint64()) return value.get_uint64().value_unsafe();
-  if (value.is_number()) return value.get_double().value_unsafe();
-  return std::nullopt;
+std::optional<double> JsonView::real() const { return to_real<double>(raw()); }
+
+std::optional<uint64_t> JsonView::thousandths() const {
+  // Below this, the sum of two results still fits in 64 bits.
+  constexpr uint64_t kLimit = 9'000'000'000'000'000;
+  const std::string_view text = trim(raw());
+  uint64_t whole = 0;
+  size_t at = 0;
+  for (; at < text.size() && is_digit(text[at]) && whole < kLimit; ++at)
+    whole = whole * 10 + static_cast<uint64_t>(text[at] - '0');
+  if (at == 0 || whole >= kLimit) return std::nullopt;
+
+  uint64_t ten_thousandths = 0;
+  if (at < text.size() && text[at] == '.') {
+    for (uint64_t weight = 1000; ++at < text.size() && is_digit(text[at]); weight /= 10)
+      ten_thousandths += weight * static_cast<uint64_t>(text[at] - '0');
+  }
+  if (at == text.size()) return whole * 1000 + (ten_thousandths + 5) / 10;
+
+  const std::optional<long double> with_exponent = to_real<long double>(text);
+  if (!with_exponent || *with_exponent >= kLimit) return std::nullopt;
+  return std::llround(*with_exponent * 1000);
 }
-
-struct JsonDocument::Parser : simdjson::dom::parser {};
-
-JsonDocument::JsonDocument(const std::string& path) : parser_(std::make_unique<Parser>()) {
-  // The parser copies the strings out, so the text is not needed afterwards.
-  const UnpackedText file(path, simdjson::SIMDJSON_PADDING);
-  Progress::begin("parsing JSON");
-  const JsonAccess::Result root =
-      parser_->parse(file.text().data(), file.text().size(), /*realloc_if_needed=*/false);
-  if (root.error() == simdjson::DEPTH_ERROR)
-    throw Error("{} is nested too deeply to be a trace", path);
-  if (root.error() == simdjson::MEMALLOC || root.error() == simdjson::CAPACITY)
-    throw Error("{} is too large to parse in the memory that is allowed", path);
-  if (root.error() != simdjson::SUCCESS)
-    throw Error("{} is not valid JSON, and may be cut off: {}", path,
-                simdjson::error_message(root.error()));
-  root_ = JsonAccess::wrap(root);
-}
-
-JsonDocument::~JsonDocument() = default;
 
 }  // namespace weave::importers

@@ -1,9 +1,12 @@
-// Reads JSON for the importers. It wraps simdjson, whose header is slow to compile.
+// Parses one JSON value of modest size, such as one event of a trace.
+//
+// No library does what traces need. Their times have more digits than a double holds, and profilers
+// write them with printf: with bytes that are not UTF-8, keys without a value, and words such as
+// nan. This parser accepts all of those. json_stream.h reads a whole file with it.
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <memory>
+#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,44 +14,78 @@
 
 namespace weave::importers {
 
-// A view of one value in a JsonDocument. Nothing here throws: a key that is missing gives a missing
+class JsonTree;
+
+// A word is anything without quotes or brackets: a number, true, null, or nothing at all.
+enum class JsonType : uint8_t { kWord, kString, kObject, kArray };
+
+struct JsonNode {
+  std::string_view key;
+  std::string_view text;  // A string's text is without its quotes, and still has its escapes.
+  uint32_t size = 1;      // The number of nodes that it and its contents take.
+  JsonType type = JsonType::kWord;
+  bool has_escapes = false;
+};
+
+// A view of one value in a JsonTree. Nothing here throws: a key that is missing gives a missing
 // value, and a value that is missing or of another type reads as nothing, or as empty.
 class JsonView {
  public:
-  JsonView operator[](std::string_view key) const;
-  JsonView first_item() const;
+  JsonView() = default;
+  JsonView(const JsonTree* tree, const JsonNode* node) : tree_(tree), node_(node) {}
+
+  JsonView operator[](std::string_view key) const {
+    if (!is(JsonType::kObject)) return {};
+    for (const JsonNode* member = node_ + 1; member < node_ + node_->size; member += member->size) {
+      if (member->key == key) return {tree_, member};
+    }
+    return {};
+  }
   std::vector<JsonView> items() const;
 
-  bool is_array() const;
-  bool is_string() const;
+  bool exists() const { return node_ != nullptr; }
+  bool is(JsonType type) const { return exists() && node_->type == type; }
 
   std::string_view text() const;
-  // A whole number that is not negative. A string that ends in one also counts, as "stream 7" does.
+  // A word, or a string with its escapes, as the file has it.
+  std::string_view raw() const { return exists() ? node_->text : ""; }
+
+  // The numbers below may also be written as strings.
+
+  // A whole number that is not negative. It may be hexadecimal, or end in ".0".
   std::optional<uint64_t> number() const;
-  // Any JSON number. A long double holds every 64-bit integer exactly.
-  std::optional<long double> real() const;
+  std::optional<double> real() const;
+  // A thousand times a number that is not negative, worked out exactly and then rounded.
+  std::optional<uint64_t> thousandths() const;
 
  private:
-  friend struct JsonAccess;
-
-  // The bytes of a simdjson::dom::element, or all zero for a missing value.
-  std::array<uintptr_t, 2> element_ = {};
+  const JsonTree* tree_ = nullptr;
+  const JsonNode* node_ = nullptr;
 };
 
-// A whole file, parsed. It may be gzipped.
-class JsonDocument {
+// Its nodes point into the text that was parsed, and last until the next parse.
+class JsonTree {
  public:
-  // Throws Error.
-  explicit JsonDocument(const std::string& path);
-  ~JsonDocument();
+  enum class Result {
+    kParsed,
+    kIncomplete,  // The text ended inside the value.
+    kInvalid,
+    kTooLarge,
+  };
 
-  JsonView root() const { return root_; }
+  // Parses the value at the start of `text`, and removes it from `text` if it succeeds. The byte
+  // after the end of the text must be readable, and zero.
+  Result parse(std::string_view& text);
+  // Takes nodes that were found in another way. Each comes before its contents.
+  void assign(std::vector<JsonNode> nodes) { nodes_ = std::move(nodes); }
+
+  JsonView root() const { return {this, nodes_.empty() ? nullptr : nodes_.data()}; }
+  // Text with a backslash that starts no escape was never escaped, and is returned as it is.
+  std::string_view unescape(std::string_view text) const;
 
  private:
-  struct Parser;
-
-  std::unique_ptr<Parser> parser_;
-  JsonView root_;
+  std::vector<JsonNode> nodes_;
+  mutable std::deque<std::string> unescaped_;
 };
 
 }  // namespace weave::importers

@@ -6,8 +6,9 @@
 #include <utility>
 
 #include "base/flat_map.h"
-#include "base/progress.h"
+#include "base/saved_text.h"
 #include "base/strings.h"
+#include "import/amd.h"
 #include "import/csv_table.h"
 #include "import/formats.h"
 #include "import/importer.h"
@@ -31,8 +32,6 @@ TableKind kind_of(const CsvTable& table) {
   if (table.has("direction")) return TableKind::kCopies;
   return table.has("function") ? TableKind::kCalls : TableKind::kOther;
 }
-
-timeline::Emitter amd_emitter(uint32_t pid) { return {pid, timeline::StreamFamily::kAmd}; }
 
 uint32_t id_in(const CsvTable& table, std::string_view column) {
   return static_cast<uint32_t>(table.number(column));
@@ -68,11 +67,17 @@ class RoundingCheck {
 };
 
 // The tables that rocprofv3 wrote for one process, and what they have shown so far. They share a
-// folder and the number at the start of their names, as in 1234_kernel_trace.csv.
+// folder and the number at the start of their names, as in 1234_kernel_trace.csv. `rocpd convert`
+// puts several processes into one table, and tells them apart by the column Guid.
 struct Run {
+  bool has_guid = false;
   std::optional<uint32_t> pid_in_name;
   std::map<uint32_t, uint32_t> pid_of_thread;
   std::set<uint32_t> calling_pids, gpu_pids;
+  std::set<uint32_t> used_agents;
+  bool numbers_by_type = false;  // Agents are written as in "GPU 0", and not as in "Agent 4".
+  uint32_t listed_gpus = 0;
+  std::set<uint32_t> named_agents;
 
   // The run's process if it has shown exactly one, and otherwise 0.
   uint32_t only_pid() const {
@@ -83,7 +88,13 @@ struct Run {
   uint32_t guess_pid(uint32_t tid) const {
     if (const auto known = pid_of_thread.find(tid); known != pid_of_thread.end())
       return known->second;
-    return tid == 0 ? only_pid() : pid_in_name.value_or(tid);
+    if (tid == 0 || (has_guid && only_pid() != 0)) return only_pid();
+    return has_guid ? tid : pid_in_name.value_or(tid);
+  }
+
+  uint32_t use_agent(const CsvTable& table, std::string_view column) {
+    numbers_by_type = numbers_by_type || table.text(column).starts_with("GPU");
+    return *used_agents.insert(id_in(table, column)).first;
   }
 };
 
@@ -93,27 +104,25 @@ class FolderReader {
       : importer_(importer), has_counters_(has_counters) {}
 
   void read(CsvTable& table) {
-    const TableKind kind = kind_of(table);
-    Run& run = run_of(table.path());
+    importer_.begin_file(table.path(), "line");
     RoundingCheck rounding;
-    while (table.next_row()) {
-      if (kind == TableKind::kAgents) {
-        add_agent(table, run);
-        continue;
-      }
-      const Timing timing = {.correlation = table.number_or("correlationid", 0),
-                             .start = table.number("starttimestamp"),
-                             .end = table.number("endtimestamp")};
-      rounding.add(timing.start);
-      rounding.add(timing.end);
-      if (kind == TableKind::kCalls) {
-        add_call(table, timing, run);
-      } else if (kind == TableKind::kCopies) {
-        add_copy(table, timing, run);
-      } else {
-        add_kernel(table, timing, run);
+    std::string first_fault;
+    bool has_good_row = false;
+    for (bool has_row = true; has_row;) {
+      try {
+        has_row = table.next_row();
+        if (has_row) add_row(table, rounding);
+        has_good_row = has_good_row || has_row;
+      } catch (const BadRow& fault) {
+        if (first_fault.empty()) first_fault = fault.what();
+        count_bad_row(table);
       }
     }
+    if (!first_fault.empty()) {
+      if (!has_good_row && !table.is_in_last_line()) throw Error("{}", first_fault);
+      importer_.warn(first_fault + ". Such rows were left out.");
+    }
+    if (!table.damage().empty()) importer_.note_cut("ends early, because " + table.damage());
     rounding.report(table, importer_);
   }
 
@@ -123,10 +132,41 @@ class FolderReader {
     uint64_t correlation, start, end;
   };
 
-  Run& run_of(const std::string& path) {
+  void count_bad_row(const CsvTable& table) {
+    constexpr const char* kStreams[] = {"API calls", "kernels", "counter values", "copies",
+                                        "agents"};
+    importer_.set_position(table.line());
+    importer_.count_lost(kStreams[static_cast<size_t>(kind_of(table))],
+                         "a row that cannot be read");
+    if (table.is_in_last_line())
+      importer_.note_cut(fmt::format("is cut off in line {}", table.line()));
+  }
+
+  void add_row(const CsvTable& table, RoundingCheck& rounding) {
+    importer_.set_position(table.line());
+    const TableKind kind = kind_of(table);
+    Run& run = run_of(table);
+    if (kind == TableKind::kAgents) return add_agent(table, run);
+    const Timing timing = {.correlation = table.number_or("correlationid", 0),
+                           .start = table.number("starttimestamp"),
+                           .end = table.number("endtimestamp")};
+    rounding.add(timing.start);
+    rounding.add(timing.end);
+    if (kind == TableKind::kCalls) {
+      add_call(table, timing, run);
+    } else if (kind == TableKind::kCopies) {
+      add_copy(table, timing, run);
+    } else {
+      add_kernel(table, timing, run);
+    }
+  }
+
+  Run& run_of(const CsvTable& table) {
+    const std::string& path = table.path();
     const size_t name = path.rfind('/') + 1;
     const std::string prefix = path.substr(0, path.find_first_not_of("0123456789", name));
-    Run& run = runs_[prefix];
+    Run& run = runs_[{prefix, std::string(table.text("guid"))}];
+    run.has_guid = table.has("guid");
     run.pid_in_name = to_number<uint32_t>(std::string_view(prefix).substr(name));
     return run;
   }
@@ -138,6 +178,12 @@ class FolderReader {
     run.pid_of_thread[tid] = pid;
     run.calling_pids.insert(pid);
     if (table.text("domain").starts_with("MARKER")) {
+      if (name.starts_with("roctx") && name.find("Range") != std::string_view::npos &&
+          table.has("guid") && !std::exchange(has_warned_of_ranges_, true)) {
+        importer_.warn(table.path() +
+                       " names its ranges after roctx's functions, as 'rocpd convert' does. The "
+                       "database has their texts: name that instead.");
+      }
       importer_.add_range(
           {.pid = pid, .tid = tid, .start = timing.start, .end = timing.end, .name = name});
     } else {
@@ -156,7 +202,7 @@ class FolderReader {
                             .correlation = timing.correlation,
                             .start = timing.start,
                             .end = timing.end,
-                            .agent = id_in(table, "agentid"),
+                            .agent = run.use_agent(table, "agentid"),
                             .queue = id_in(table, "queueid", 0)};
     run.gpu_pids.insert(event.emitter.pid);
     if (table.has("countername"))
@@ -172,7 +218,7 @@ class FolderReader {
   void add_copy(const CsvTable& table, Timing timing, Run& run) {
     const timeline::OperationKind kind = copy_kind_of(table.text("direction"));
     const bool to_device = kind == timeline::OperationKind::kToDevice;
-    const uint32_t agent = id_in(table, to_device ? "destinationagentid" : "sourceagentid");
+    const uint32_t agent = run.use_agent(table, to_device ? "destinationagentid" : "sourceagentid");
     const uint32_t pid = run.only_pid();
     run.gpu_pids.insert(pid);
     importer_.add_copy({.emitter = amd_emitter(pid),
@@ -184,36 +230,52 @@ class FolderReader {
                         .kind = kind});
   }
 
-  void add_agent(const CsvTable& table, const Run& run) {
-    const uint32_t agent = id_in(table, table.has("logicalnodeid") ? "logicalnodeid" : "nodeid");
+  // --agent-index chooses how the other tables number agents: by type, by logical node or by node.
+  // The last two are both written as in "Agent 4", and the logical node is the default.
+  void add_agent(const CsvTable& table, Run& run) {
+    if (table.has("agenttype") && table.text("agenttype") != "GPU") return;
+    const uint32_t node = id_in(table, "nodeid", 0);
+    const uint32_t logical_node = id_in(table, "logicalnodeid", node);
+    const uint32_t gpu_index = run.listed_gpus++;
+    uint32_t agent = run.numbers_by_type ? gpu_index : logical_node;
+    if (!run.numbers_by_type && !run.used_agents.contains(logical_node)) {
+      agent = node;
+      if (run.named_agents.contains(node)) return;
+    }
+    run.named_agents.insert(agent);
+    const std::string address =
+        pci_address_of(table.number_or("domain", 0), table.number_or("locationid", 0));
     for (const uint32_t pid : run.gpu_pids) {
-      importer_.add_device(amd_emitter(pid), agent, fmt::format("amd agent {}", agent),
+      importer_.add_device(amd_emitter(pid), agent,
+                           address.empty() ? fmt::format("amd agent {}", agent) : address,
                            table.text("productname"));
     }
   }
 
   Importer& importer_;
   bool has_counters_;
-  std::map<std::string, Run> runs_;
+  bool has_warned_of_ranges_ = false;
+  std::map<std::pair<std::string, std::string>, Run> runs_;  // By the start of a path, and a Guid.
   FlatMap<bool> seen_dispatches_;
 };
 
 bool is_rocprof_csv(std::string_view start) {
-  const std::string letters = CsvTable::key_of(start);
+  const std::string letters = CsvTable::key_of(to_plain_text(start));
   const auto has = [&](const char* column) { return letters.find(column) != std::string::npos; };
   return has("starttimestamp") || (has("nodeid") && has("productname"));
 }
 
-void read_rocprof_csv(const InputFiles& input, Importer& importer) {
-  importer.begin({});
+void read_rocprof_csv(std::span<const TraceFile> files, Importer& importer) {
+  importer.origin.format = "rocprofv3 CSV";
   const std::initializer_list<std::string_view> header_keys = {"starttimestamp", "productname"};
   std::deque<CsvTable> tables;
   bool has_counters = false;
-  for (const std::string& path : input.files) {
-    const TableKind kind = kind_of(tables.emplace_back(path, header_keys));
+  for (const TraceFile& file : files) {
+    const std::string& path = file.name;
+    const TableKind kind = kind_of(tables.emplace_back(file.open(), header_keys));
     has_counters = has_counters || kind == TableKind::kCounters;
     if (kind != TableKind::kOther) continue;
-    if (input.files.size() == 1)
+    if (files.size() == 1)
       throw Error(
           "{} has no column Kernel_Name, Direction or Function, so it is not a trace of rocprofv3",
           path);
@@ -221,7 +283,6 @@ void read_rocprof_csv(const InputFiles& input, Importer& importer) {
     tables.pop_back();
   }
 
-  Progress::begin("reading CSV");
   FolderReader reader(importer, has_counters);
   for (const TableKind kind : kReadingOrder) {
     for (CsvTable& table : tables) {
@@ -232,9 +293,7 @@ void read_rocprof_csv(const InputFiles& input, Importer& importer) {
 
 }  // namespace
 
-const Format kRocprofCsv = {.name = "rocprofv3 CSV",
-                            .syntax = Syntax::kOther,
-                            .matches_start = is_rocprof_csv,
-                            .read = read_rocprof_csv};
+const Format kRocprofCsv = {
+    .matches = is_rocprof_csv, .read = read_rocprof_csv, .reads_folder = true};
 
 }  // namespace weave::importers

@@ -162,19 +162,27 @@ Fd copy_to_scratch_file(const Fd& from, Bytes start, const std::string& name) {
   return scratch;
 }
 
-void open_unseekable(DataFiles& input, Fd fd, Metadata& meta, Warnings& warnings) {
-  const std::string& name = input.name;
+OpenPipe read_start(Fd fd, const std::string& name) {
   if (isatty(fd.get()) != 0)
     throw Error("{} is a terminal. Pipe a recording in, or name a file.", name);
-  std::array<std::byte, kPipeHeaderSize> start{};
-  check_magic(name, std::span(start).first(read_fully(fd, start, name)));
+  std::string start(OpenPipe::kStartBytes, '\0');
+  start.resize(read_fully(fd, std::as_writable_bytes(std::span(start)), name));
+  return {std::move(fd), std::move(start)};
+}
+
+void open_unseekable(DataFiles& input, OpenPipe pipe, Metadata& meta, Warnings& warnings) {
+  static_assert(OpenPipe::kStartBytes == kPipeHeaderSize);
+  const std::string& name = input.name;
+  const Bytes start = std::as_bytes(std::span(pipe.start));
+  check_magic(name, start);
   if (!has_pipe_header(start)) {
-    open_mapped(input, copy_to_scratch_file(fd, start, name), meta, warnings);
+    open_mapped(input, copy_to_scratch_file(pipe.fd, start, name), meta, warnings);
     return;
   }
   input.form = "pipe";
   input.files.push_back(
-      {.name = name, .records = std::make_unique<PipeStream>(std::move(fd), name, start.size())});
+      {.name = name,
+       .records = std::make_unique<PipeStream>(std::move(pipe.fd), name, start.size())});
 }
 
 Fd open_or_throw(const std::string& path) {
@@ -189,9 +197,14 @@ Fd open_or_throw(const std::string& path) {
 
 }  // namespace
 
-DataFiles open_data_files(const std::string& path, Metadata& meta, Warnings& warnings) {
+DataFiles open_data_files(const std::string& path, OpenPipe* pipe, Metadata& meta,
+                          Warnings& warnings) {
   DataFiles input;
   input.name = path == "-" ? "standard input" : path;
+  if (pipe != nullptr) {
+    open_unseekable(input, std::move(*pipe), meta, warnings);
+    return input;
+  }
   Fd fd = open_or_throw(path);
   struct stat status {};
   if (fstat(fd.get(), &status) != 0) throw system_error(input.name);
@@ -205,7 +218,7 @@ DataFiles open_data_files(const std::string& path, Metadata& meta, Warnings& war
     input.form = "folder";
     add_thread_files(input, path);
   } else if (!S_ISREG(status.st_mode)) {
-    open_unseekable(input, std::move(fd), meta, warnings);
+    open_unseekable(input, read_start(std::move(fd), input.name), meta, warnings);
   } else if (open_mapped(input, fd, meta, warnings)) {
     throw Error("{} is one part of a 'perf record --threads' recording. Name its folder.",
                 input.name);

@@ -28,7 +28,17 @@ struct DataFiles {
   bool cut_off = false;
 };
 
-// Reads the header, and whatever metadata does not come as records. "-" is standard input.
-DataFiles open_data_files(const std::string& path, Metadata& meta, Warnings& warnings);
+// A pipe whose first bytes have been read, to find out what it carries.
+struct OpenPipe {
+  static constexpr size_t kStartBytes = 16;
+
+  Fd fd;
+  std::string start;
+};
+
+// Reads the header, and whatever metadata does not come as records. "-" is standard input. If
+// there is a `pipe`, that is read, and `path` only names it.
+DataFiles open_data_files(const std::string& path, OpenPipe* pipe, Metadata& meta,
+                          Warnings& warnings);
 
 }  // namespace weave::perfdata

@@ -16,8 +16,8 @@ constexpr size_t kRunBytes = 4096;
 
 }  // namespace
 
-Reader::Reader(const std::string& path)
-    : input_(open_data_files(path, meta_, warnings_)),
+Reader::Reader(const std::string& path, OpenPipe* pipe)
+    : input_(open_data_files(path, pipe, meta_, warnings_)),
       first_records_(input_.files[0].records->window()) {
   Progress::begin("reading", input_.files[0].mapping.bytes().size());
 }

@@ -32,7 +32,7 @@ uint64_t fingerprint_of(Bytes records);
 class Reader {
  public:
   // Throws Error unless `path` ("-" for standard input) is a recording.
-  explicit Reader(const std::string& path);
+  explicit Reader(const std::string& path, OpenPipe* pipe = nullptr);
   ~Reader();
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;

@@ -23,7 +23,8 @@ Ref decorate(PyObject* function, PyTypeObject* range_type, const char* name) {
   if (globals == nullptr) {
     const std::string source(decorator_source());
     const Ref code = own(Py_CompileString(source.c_str(), "<frozen perf_weave>", Py_file_input));
-    Ref names = own(Py_BuildValue("{sOss}", "__builtins__", PyEval_GetBuiltins(), "__name__", "perf_weave"));
+    Ref names = own(
+        Py_BuildValue("{sOss}", "__builtins__", PyEval_GetBuiltins(), "__name__", "perf_weave"));
     own(PyEval_EvalCode(code.get(), names.get(), names.get()));
     globals = names.release();
   }
@@ -65,7 +66,8 @@ PyObject* call_range(PyObject* self, PyObject* args, PyObject* keywords) {
   return guarded([&] {
     const char* names[] = {"", nullptr};
     PyObject* function = nullptr;
-    check(PyArg_ParseTupleAndKeywords(args, keywords, "O", const_cast<char**>(names), &function) != 0);
+    check(PyArg_ParseTupleAndKeywords(args, keywords, "O", const_cast<char**>(names), &function) !=
+          0);
     return decorate(function, Py_TYPE(self), RangeObject::of(self).name.c_str());
   });
 }

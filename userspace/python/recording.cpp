@@ -17,7 +17,8 @@ namespace {
 struct RecordingState {
   // What samples() and resolve() read.
   const std::string& only_path() const {
-    if (paths.size() > 1) throw Error("this needs a single recording, and {} are open", paths.size());
+    if (paths.size() > 1)
+      throw Error("this needs a single recording, and {} are open", paths.size());
     return paths[0];
   }
 
@@ -76,7 +77,8 @@ Ref read_table(Read read) {
 // The files are read when they are first needed, and only once.
 std::shared_ptr<OpenTrace> trace_of(RecordingState& state) {
   if (state.trace == nullptr)
-    state.trace = without_gil([&] { return std::make_shared<OpenTrace>(timeline::TraceOptions{state.paths}); });
+    state.trace = without_gil(
+        [&] { return std::make_shared<OpenTrace>(timeline::TraceOptions{state.paths}); });
   return state.trace;
 }
 
@@ -225,10 +227,10 @@ Ref make_recording_type() {
   static PyMethodDef methods[] = {
       {"table", with_keywords(table), METH_VARARGS | METH_KEYWORDS,
        "The table of that name, for pyarrow, pandas, Polars or DuckDB."},
-      {"samples", with_keywords(samples),
-       METH_VARARGS | METH_KEYWORDS,
+      {"samples", with_keywords(samples), METH_VARARGS | METH_KEYWORDS,
        "Columns of all samples, or of one event's with its tracepoint fields."},
-      {"dispatches", stored_table<tables::store_dispatches>, METH_NOARGS, "Columns of GPU kernels."},
+      {"dispatches", stored_table<tables::store_dispatches>, METH_NOARGS,
+       "Columns of GPU kernels."},
       {"spans", spans, METH_NOARGS, "Columns of API calls and ranges."},
       {"counters", stored_table<tables::store_counters>, METH_NOARGS,
        "Columns of counter readings."},

@@ -12,11 +12,12 @@ namespace {
 
 // The entries of these lists are separated by spaces. The first three are globs on file names.
 constexpr const char* kRuntimeLibraries =
-    "[vdso] [unknown] libc.so* libc-* libc.musl* ld-* libpthread* libm.so* libm-* libmvec* libdl* "
+    "[vdso] [unknown] [libc] libc.so* libc-* libc.musl* ld-* libpthread* libm.so* libm-* libmvec* "
+    "libdl* "
     "librt* libstdc++* libc++* libgcc_s* libweave* "
     "libOpenCL* libpocl* libLLVM* libclang* libigdrcl* libamdocl* libamdhip* libhsa* "
     "librocprofiler* libamd_comgr* libdrm* "
-    "libcuda.* libcudart* libcupti* libnvidia-* libnvrtc* libnvJitLink*";
+    "libcuda.* libcudart* libcupti* libnvidia-* libnvrtc* libnvJitLink* libToolsInjection*";
 constexpr const char* kCommunicationLibraries =
     "libmpi* libopen-pal* libopen-rte* libpmix* mca_*.so libucp* libuct* libucs* libfabric* "
     "libnccl* librccl* libgloo*";

@@ -16,6 +16,8 @@ inline constexpr StackId kNoStack = 0;
 
 // The "file" of what an imported trace names as a PyTorch operator or a built-in of Python.
 inline constexpr const char* kOperatorFile = "[PyTorch]";
+// The "file" of a call of libc that Nsight Systems saw a thread block in.
+inline constexpr const char* kLibcCallFile = "[libc]";
 
 struct Frame {
   enum class Kind : uint8_t { kNative, kKernel, kPython, kGarbageCollection, kTruncated };

@@ -39,12 +39,12 @@ namespace {
 void add_series_columns(Table& table, const Series& (*series)(Source&, size_t row)) {
   table.text("name", "The counter's name",
              [series](Source& source, size_t row) { return Value(series(source, row).name); });
-  table.text("pmu", "Its source. A program's own counters have none",
-             [series](Source& source, size_t row) { return unless_empty(series(source, row).pmu); });
-  table.text("instance", "What was counted, such as gpu0 or eth0",
-             [series](Source& source, size_t row) {
-               return unless_empty(series(source, row).instance);
-             });
+  table.text(
+      "pmu", "Its source. A program's own counters have none",
+      [series](Source& source, size_t row) { return unless_empty(series(source, row).pmu); });
+  table.text(
+      "instance", "What was counted, such as gpu0 or eth0",
+      [series](Source& source, size_t row) { return unless_empty(series(source, row).instance); });
   table.integer("device", "The GPU's number, if the instance is one",
                 [series](Source& source, size_t row) {
                   constexpr std::string_view kPrefix = "gpu";

@@ -31,7 +31,9 @@ class Copier {
   std::vector<size_t> rows;
 
  private:
-  void append(Texts& values, const Value& value) { values.push_back(stored_.texts.id(value.text())); }
+  void append(Texts& values, const Value& value) {
+    values.push_back(stored_.texts.id(value.text()));
+  }
   static void append(Integers& values, const Value& value) { values.push_back(value.integer()); }
   static void append(Unsigneds& values, const Value& value) {
     values.push_back(static_cast<uint64_t>(value.integer()));
@@ -51,7 +53,8 @@ void store_dispatches(Source& source, StoredColumns& stored) {
   const Table work = gpu_work_table();
   Copier kernels(source, work, stored);
   const Column& kind = work.column("kind");
-  std::erase_if(kernels.rows, [&](size_t row) { return kind.value(source, row).text() != "kernel"; });
+  std::erase_if(kernels.rows,
+                [&](size_t row) { return kind.value(source, row).text() != "kernel"; });
   kernels.add<Texts>("name");
   kernels.copy("identity", stored.add<Texts>("device"));
   kernels.add<Integers>("queue");

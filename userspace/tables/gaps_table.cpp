@@ -92,11 +92,10 @@ Table gaps_table() {
   table.text("cause", "The idle cause, as the report names it",
              [](Source& source, size_t row) { return key_of(slice_at(source, row).cause); });
   table.text("function", "Your own function; or else the range, or else the API call", function_at);
-  table.text("file", "That function's source file, or else its binary",
-             [](Source& source, size_t row) {
-               return unless_empty(
-                   source.trace.stacks.frames()[frame_at(source, row)].source_file());
-             });
+  table.text(
+      "file", "That function's source file, or else its binary", [](Source& source, size_t row) {
+        return unless_empty(source.trace.stacks.frames()[frame_at(source, row)].source_file());
+      });
   table.integer("line", "The line in that file", [](Source& source, size_t row) {
     return unless_zero(source.trace.stacks.frames()[frame_at(source, row)].line);
   });
@@ -107,18 +106,18 @@ Table gaps_table() {
              });
   table.integer("gap_id", "The rows of one gap share this",
                 [](Source& source, size_t row) { return gap_at(source, row).gap_id; });
-  table.integer("stack_id", "The stack that was seen during this time, in stacks",
-                [](Source& source, size_t row) { return unless_zero(slice_at(source, row).stack); });
+  table.integer(
+      "stack_id", "The stack that was seen during this time, in stacks",
+      [](Source& source, size_t row) { return unless_zero(slice_at(source, row).stack); });
   table.text("api", "The API call that the thread was in", [](Source& source, size_t row) {
     return name_or_null(source, slice_at(source, row).call);
   });
   table.integer("tid", "The thread that the GPU waited for", [](Source& source, size_t row) {
     return task_id(source, slice_at(source, row).tid);
   });
-  table.integer("waker_tid", "The thread that ended that thread's wait",
-                [](Source& source, size_t row) {
-                  return task_id(source, slice_at(source, row).waker_tid);
-                });
+  table.integer(
+      "waker_tid", "The thread that ended that thread's wait",
+      [](Source& source, size_t row) { return task_id(source, slice_at(source, row).waker_tid); });
   table.integer("pid", "The process whose launch ended the gap", [](Source& source, size_t row) {
     const timeline::ThreadSlice* launch = gap_at(source, row).launch;
     return launch != nullptr ? task_id(source, launch->pid) : Value();

@@ -68,12 +68,11 @@ void add_gpu_columns(Table& table, SliceOf slice) {
     const GpuSlice& work = slice(source, row);
     return timeline::Interval{work.start, work.end};
   });
-  table.integer("bytes", "The size of a copy or of a collective",
-                [slice](Source& source, size_t row) {
-                  const GpuSlice& work = slice(source, row);
-                  return is_kernel(work) ? kernel_bytes(source.trace, work)
-                                         : unless_zero(work.bytes);
-                });
+  table.integer(
+      "bytes", "The size of a copy or of a collective", [slice](Source& source, size_t row) {
+        const GpuSlice& work = slice(source, row);
+        return is_kernel(work) ? kernel_bytes(source.trace, work) : unless_zero(work.bytes);
+      });
   table.integer("graph_id", "The graph that it is a node of", [slice](Source& source, size_t row) {
     return unless_zero(slice(source, row).graph_id);
   });
@@ -159,8 +158,9 @@ Table gpu_work_table() {
   table.text("kind", "kernel or copy", [](Source& source, size_t row) {
     return is_kernel(slice_at(source, row)) ? "kernel" : "copy";
   });
-  table.integer("own_bytes", "The size that its own record gives",
-                [](Source& source, size_t row) { return unless_zero(slice_at(source, row).bytes); });
+  table.integer("own_bytes", "The size that its own record gives", [](Source& source, size_t row) {
+    return unless_zero(slice_at(source, row).bytes);
+  });
   table.text("identity", "The GPU's identity, as in devices", [](Source& source, size_t row) {
     return unless_empty(device_of(source, slice_at(source, row)).identity);
   });

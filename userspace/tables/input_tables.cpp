@@ -33,10 +33,9 @@ Table devices_table() {
                 [](Source& source, size_t row) { return device_at(source, row).id; });
   table.text("name", "Its model",
              [](Source& source, size_t row) { return unless_empty(device_at(source, row).name); });
-  table.text("identity", "What tells it from others, such as its PCI address",
-             [](Source& source, size_t row) {
-               return unless_empty(device_at(source, row).identity);
-             });
+  table.text(
+      "identity", "What tells it from others, such as its PCI address",
+      [](Source& source, size_t row) { return unless_empty(device_at(source, row).identity); });
   table.integer("span_ns", "The time from its first work to its last",
                 [](Source& source, size_t row) { return device_at(source, row).span; });
   table.integer("busy_ns", "The part of that in which it ran anything",

@@ -153,7 +153,8 @@ std::vector<const Event*> choose_events(perfdata::Reader& reader,
 
 }  // namespace
 
-void read_samples(const std::string& path, const std::optional<std::string>& event, StoredColumns& table) {
+void read_samples(const std::string& path, const std::optional<std::string>& event,
+                  StoredColumns& table) {
   perfdata::Reader first_pass(path);
   const std::vector<const Event*> chosen = choose_events(first_pass, event);
   const perfdata::Metadata& meta = first_pass.meta();

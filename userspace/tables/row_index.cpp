@@ -13,9 +13,8 @@ uint64_t hash_of(std::span<const Value> values) {
   constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
   uint64_t hash = 0;
   for (const Value& value : values) {
-    const uint64_t own = value.is<std::string_view>()
-                             ? std::hash<std::string_view>()(value.text())
-                             : static_cast<uint64_t>(value.integer());
+    const uint64_t own = value.is<std::string_view>() ? std::hash<std::string_view>()(value.text())
+                                                      : static_cast<uint64_t>(value.integer());
     hash = (hash + own) * kGoldenRatio;
   }
   return hash;
@@ -54,10 +53,12 @@ std::pair<size_t, size_t> RowIndex::find(std::span<const Value> equal, int64_t m
                                          int64_t least) const {
   const uint64_t hash = hash_of(equal);
   const Entry* const all = entries_.data();
-  const Entry* const end = std::upper_bound(all, all + entries_.size(), Entry{hash, most, SIZE_MAX});
+  const Entry* const end =
+      std::upper_bound(all, all + entries_.size(), Entry{hash, most, SIZE_MAX});
   const Entry* const first = std::partition_point(all, end, [&](const Entry& entry) {
     if (entry.hash != hash) return true;
-    return largest_so_far_.size() != 0 && largest_so_far_[static_cast<size_t>(&entry - all)] < least;
+    return largest_so_far_.size() != 0 &&
+           largest_so_far_[static_cast<size_t>(&entry - all)] < least;
   });
   return {static_cast<size_t>(first - all), static_cast<size_t>(end - all)};
 }

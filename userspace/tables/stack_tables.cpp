@@ -56,14 +56,15 @@ Table samples_table() {
   });
   table.integer("time_ns", "When it was taken",
                 [](Source& source, size_t row) { return sample_at(source, row).time; });
-  table.integer("period", "How many events it stands for; ns for a clock and for python",
-                [](Source& source, size_t row) { return unless_zero(sample_at(source, row).period); });
-  table.text("symbol", "The function that was running, whoever's it is",
-             [](Source& source, size_t row) {
-               return unless_empty(sampled_frame(source, row).function);
-             });
-  table.text("binary", "The binary or the Python file that has it",
-             [](Source& source, size_t row) { return unless_empty(sampled_frame(source, row).file); });
+  table.integer(
+      "period", "How many events it stands for; ns for a clock and for python",
+      [](Source& source, size_t row) { return unless_zero(sample_at(source, row).period); });
+  table.text(
+      "symbol", "The function that was running, whoever's it is",
+      [](Source& source, size_t row) { return unless_empty(sampled_frame(source, row).function); });
+  table.text("binary", "The binary or the Python file that has it", [](Source& source, size_t row) {
+    return unless_empty(sampled_frame(source, row).file);
+  });
   add_place(table, [](Source& source, size_t row) { return sample_at(source, row).stack; });
   add_origin(table, [](Source& source, size_t row) {
     return input_of(source, sample_at(source, row).pid);

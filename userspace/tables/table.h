@@ -73,8 +73,9 @@ struct Column {
 };
 
 struct Table {
-  Table(const char* name, const char* meaning, std::function<size_t(Source&)> size,
-        OfRow<bool> has_row = [](Source&, size_t) { return true; });
+  Table(
+      const char* name, const char* meaning, std::function<size_t(Source&)> size,
+      OfRow<bool> has_row = [](Source&, size_t) { return true; });
 
   // These add a column.
   void integer(const char* name, const char* meaning, OfRow<Value> value);

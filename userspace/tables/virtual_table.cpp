@@ -104,7 +104,8 @@ Bounds choose_bounds(const Table& table, const sqlite3_index_info* info, const C
     for (const int lower : usable.lower) {
       if (name_in(upper) == name_in(lower))
         consider({upper, lower, name_in(upper).ends_with("_ns") ? 1e-5 : 0.1});
-      if (name_in(upper) == "start_ns" && name_in(lower) == "end_ns") consider({upper, lower, 1e-3});
+      if (name_in(upper) == "start_ns" && name_in(lower) == "end_ns")
+        consider({upper, lower, 1e-3});
     }
   }
   return best;

@@ -78,8 +78,9 @@ Table waits_table() {
   });
   table.integer("device", "The GPU of the queue that waits", device_column(&Sync::waiting));
   table.integer("queue", "The queue that waits", queue_column(&Sync::waiting));
-  table.integer("call_id", "The call that asked for the wait, in calls",
-                [](Source& source, size_t row) { return call_id(source, asking_call(source, row)); });
+  table.integer(
+      "call_id", "The call that asked for the wait, in calls",
+      [](Source& source, size_t row) { return call_id(source, asking_call(source, row)); });
   table.integer("correlation_id", "That call's number", [](Source& source, size_t row) {
     return unless_zero(sync_at(source, row).waiting.correlation);
   });

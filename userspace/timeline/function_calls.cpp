@@ -6,18 +6,11 @@
 namespace weave::timeline {
 namespace {
 
-// A built-in is named as in "<built-in method to of Tensor object at 0x7f3a5c1d2e40>".
-std::string without_address(std::string_view name) {
-  const size_t address = name.rfind(" at 0x");
-  if (address == std::string_view::npos || !name.ends_with('>')) return std::string(name);
-  return std::string(name.substr(0, address)) + ">";
-}
-
 // PyTorch names a Python function "FILE(LINE): NAME". Any other name is an operator or a built-in.
 symbols::Frame frame_named(std::string_view name) {
   constexpr std::string_view kAfterLine = "): ";
   const size_t line_end = name.find(kAfterLine);
-  if (line_end == std::string_view::npos) return {without_address(name), symbols::kOperatorFile};
+  if (line_end == std::string_view::npos) return {std::string(name), symbols::kOperatorFile};
   const std::string_view place = name.substr(0, line_end);
   const size_t bracket = place.rfind('(');
   const uint32_t line = to_number<uint32_t>(place.substr(bracket + 1)).value_or(0);

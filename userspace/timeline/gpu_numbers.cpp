@@ -28,27 +28,28 @@ bool is_same_gpu(const CountedGpu& gpu, const std::string& identity) {
 
 }  // namespace
 
-bool GpuNumbers::is_free(const std::string& host, uint32_t number) const {
-  return std::ranges::none_of(
-      gpus_, [&](const Gpu& gpu) { return gpu.number == number && gpu.host == host; });
+bool GpuNumbers::is_free(const std::string& host, uint32_t number) {
+  return !hosts_[host].next_to_try.contains(number);
 }
 
 uint32_t GpuNumbers::find_or_add(const std::string& host, std::set<std::string> identities,
                                  uint32_t wanted) {
   identities.erase("");
-  for (Gpu& gpu : gpus_) {
-    const auto is_known = [&](const std::string& name) { return gpu.identities.contains(name); };
-    if (gpu.host != host || std::ranges::none_of(identities, is_known)) continue;
-    gpu.identities.merge(identities);
-    return gpu.number;
+  auto& [numbers, next_to_try] = hosts_[host];
+  const auto known = std::ranges::find_if(
+      identities,
+      [&numbers = numbers](const std::string& identity) { return numbers.contains(identity); });
+  uint32_t number = wanted;
+  if (known != identities.end()) {
+    number = numbers[*known];
+  } else {
+    // A thousand ranks may all want number 0. Each search starts where the last one ended.
+    while (next_to_try.contains(number)) number = next_to_try[number];
+    next_to_try[number] = number + 1;
+    next_to_try[wanted] = number + 1;
   }
-  std::set<uint32_t> taken;
-  for (const Gpu& gpu : gpus_) {
-    if (gpu.host == host) taken.insert(gpu.number);
-  }
-  while (taken.contains(wanted)) ++wanted;
-  gpus_.push_back({.host = host, .identities = std::move(identities), .number = wanted});
-  return wanted;
+  for (const std::string& identity : identities) numbers.try_emplace(identity, number);
+  return number;
 }
 
 void GpuNumbers::assign(Recording& recording, std::span<TracedGpu> traced) {

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <set>
 #include <span>
 #include <string>
@@ -31,16 +32,15 @@ class GpuNumbers {
   void assign(Recording& recording, std::span<TracedGpu> traced);
 
  private:
-  struct Gpu {
-    std::string host;
-    std::set<std::string> identities;
-    uint32_t number;
+  struct Host {
+    std::map<std::string, uint32_t> number_by_identity;
+    std::map<uint32_t, uint32_t> next_to_try;  // For each number that is taken, a higher one.
   };
 
-  bool is_free(const std::string& host, uint32_t number) const;
+  bool is_free(const std::string& host, uint32_t number);
   uint32_t find_or_add(const std::string& host, std::set<std::string> identities, uint32_t wanted);
 
-  std::vector<Gpu> gpus_;
+  std::map<std::string, Host> hosts_;
 };
 
 }  // namespace weave::timeline

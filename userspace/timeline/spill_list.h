@@ -10,13 +10,13 @@
 
 namespace weave::timeline {
 
-template <class T>
+template <class T, size_t ItemsInMemory = 1 << 20>
 class SpillList {
   static_assert(std::is_trivially_copyable_v<T>);
 
  public:
   void add(const T& item) {
-    if (buffer_.size() == kItemsInMemory) spill();
+    if (buffer_.size() == ItemsInMemory) spill();
     buffer_.push_back(item);
   }
 
@@ -35,7 +35,6 @@ class SpillList {
 
  private:
   static constexpr const char* kName = "the scratch file in $TMPDIR";
-  static constexpr size_t kItemsInMemory = 1 << 20;
 
   void spill() {
     if (!scratch_) scratch_ = open_scratch_file();

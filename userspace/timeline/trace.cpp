@@ -30,18 +30,19 @@ const char* name_of(OperationKind kind) {
   return kNames[static_cast<size_t>(kind)];
 }
 
-Trace::Trace(const std::function<void(TraceBuilder&)>& add_inputs)
+Trace::Trace(const std::function<void(TraceBuilder&)>& add_inputs, TraceClock clock)
     : slot_stacks{kNoStack}, storage_(std::make_unique<TraceStorage>()) {
-  TraceBuilder builder(*this, *storage_);
+  TraceBuilder builder(*this, *storage_, clock);
   add_inputs(builder);
-  builder.hosts_.explain(warnings);
+  builder.finish();
   storage_->sort_into(*this);
   std::sort(lost_times.begin(), lost_times.end());
   if (extent.start > extent.end) extent = {0, 0};
 }
 
 Trace::Trace(const std::function<Recording(Sink&)>& feed)
-    : Trace([&](TraceBuilder& builder) { builder.add_events("", feed); }) {}
+    : Trace([&](TraceBuilder& builder) { builder.add_events("", feed); },
+            TraceClock::kOfFirstInput) {}
 
 Trace::~Trace() = default;
 

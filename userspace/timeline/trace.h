@@ -17,6 +17,7 @@
 #include "base/interner.h"
 #include "symbols/stacks.h"
 #include "timeline/events.h"
+#include "timeline/hosts.h"
 #include "timeline/task_id.h"
 
 namespace weave::perfdata {
@@ -143,8 +144,10 @@ struct Input {
   std::optional<uint32_t> rank = {};
   std::optional<uint32_t> world_size = {};  // The number of ranks in the job.
   std::set<TaskId> pids = {};
-  bool imported = false;
+  std::string import_format = {};  // It is empty for one of perf's recordings.
   Interval extent = {};
+
+  bool is_imported() const { return !import_format.empty(); }
 };
 
 struct TraceOptions {
@@ -160,8 +163,9 @@ class TraceStorage;
 // To read files of any format, call importers::open_trace().
 class Trace {
  public:
-  // Makes a trace of the inputs that `add_inputs` gives to the builder. Throws Error.
-  explicit Trace(const std::function<void(TraceBuilder&)>& add_inputs);
+  // Makes a trace of the inputs that `add_inputs` gives to the builder. Throws Error, and
+  // BeforeClockStarted.
+  Trace(const std::function<void(TraceBuilder&)>& add_inputs, TraceClock clock);
   // Makes a trace of the events that `feed` gives to the sink.
   explicit Trace(const std::function<Recording(Sink&)>& feed);
   ~Trace();

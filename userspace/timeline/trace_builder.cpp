@@ -24,6 +24,10 @@ uint64_t sample_ns(const perfdata::Metadata& meta, const perfdata::Event& event)
   return attr.freq ? 1'000'000'000 / attr.sample_freq : attr.sample_period;
 }
 
+Interval hull_of(const Interval& a, const Interval& b) {
+  return {std::min(a.start, b.start), std::max(a.end, b.end)};
+}
+
 // Hands out the slots of one of the trace's tables, one for each distinct key.
 class SlotAllocator {
  public:
@@ -61,18 +65,17 @@ class SlotAllocator {
 class Loader final : public Sink {
  public:
   // `stacks` is null unless the input is one of perf's recordings.
-  Loader(const std::string& file, Trace& trace, TraceStorage& storage, Hosts& hosts,
-         GpuNumbers& gpu_numbers, DeferredStacks* stacks)
+  Loader(const std::string& file, Trace& trace, TraceStorage& storage, Merge& merge,
+         DeferredStacks* stacks, const Worker& worker = {})
       : file_(file),
         trace_(trace),
         storage_(storage),
-        hosts_(hosts),
-        gpu_numbers_(gpu_numbers),
-        stacks_(stacks) {}
+        merge_(merge),
+        stacks_(stacks),
+        worker_(worker) {}
 
-  void begin_input(const std::string& host, std::optional<uint64_t> wall_offset) override {
-    place_ = hosts_.place(host, wall_offset, file_);
-  }
+  void begin_input(const std::string& host, std::optional<uint64_t> wall_offset) override;
+  void imported_stacks(const symbols::Stacks& stacks) override;
   void begin_sample(const perfdata::Record& record, const perfdata::Event& event) override {
     record_ = &record;
     event_ = &event;
@@ -136,7 +139,7 @@ class Loader final : public Sink {
   TaskId task_or_none(uint32_t id) const { return id != 0 ? task(id) : 0; }
   uint64_t place_time(uint64_t boottime);
   ThreadSlice slice_of(const Range& range);
-  uint32_t stack_slot_for(const perfdata::Sample* sample);
+  uint32_t stack_slot_for(const perfdata::Sample* sample, uint32_t imported_stack = 0);
   uint32_t rival_of(const ThreadWait& wait);
 
   void add_polls(PollJoin& join);
@@ -145,13 +148,15 @@ class Loader final : public Sink {
   void fill_device_slots(Recording& recording);
   uint32_t find_or_add_device(const std::string& host, const DeviceIdentity& device, uint32_t id);
   void add_file_facts(Recording& recording);
+  void add_input(const Recording& recording, const std::string& name);
 
   const std::string& file_;
   Trace& trace_;
   TraceStorage& storage_;
-  Hosts& hosts_;
-  GpuNumbers& gpu_numbers_;
+  Merge& merge_;
   DeferredStacks* stacks_;
+  Worker worker_;
+  uint32_t first_imported_slot_ = 0;
   Hosts::Place place_{};
 
   // The sample that is being decoded.
@@ -161,7 +166,7 @@ class Loader final : public Sink {
   // Neighbouring slices tend to share their name and process, so these save most look-ups.
   std::string last_name_;
   uint32_t last_name_id_ = 0;
-  uint32_t last_pid_ = 0;
+  std::optional<uint32_t> last_pid_;
 
   SlotAllocator name_slots_{trace_.slot_names};      // The keys are an emitter and a kernel id.
   SlotAllocator device_slots_{trace_.slot_devices};  // The keys are an emitter and an agent.
@@ -172,6 +177,27 @@ class Loader final : public Sink {
   std::map<Rival, uint32_t> rival_indexes_;
   Interval extent_ = {UINT64_MAX, 0};
 };
+
+void Loader::begin_input(const std::string& host, std::optional<uint64_t> wall_offset) {
+  place_ = merge_.hosts.place(host, wall_offset, stacks_ == nullptr, file_);
+  if (worker_.continues) {
+    place_.index = merge_.id_spaces[*worker_.continues];
+  } else if (worker_.has_own_ids) {
+    place_.index = merge_.hosts.new_id_space();
+  }
+}
+
+// A stack always comes after that of its caller.
+void Loader::imported_stacks(const symbols::Stacks& stacks) {
+  std::vector<uint32_t> frames(stacks.frames().size());
+  for (size_t i = 1; i < frames.size(); ++i) frames[i] = trace_.stacks.frame_id(stacks.frames()[i]);
+  first_imported_slot_ = static_cast<uint32_t>(trace_.slot_stacks.size());
+  trace_.slot_stacks.push_back(kNoStack);
+  for (StackId stack = 1; stack < stacks.size(); ++stack) {
+    const StackId caller = trace_.slot_stacks[first_imported_slot_ + stacks.caller(stack)];
+    trace_.slot_stacks.push_back(trace_.stacks.push(caller, frames[stacks.top_id(stack)]));
+  }
+}
 
 // Moves a time to the trace's clock, and widens this input's extent to hold it.
 uint64_t Loader::place_time(uint64_t boottime) {
@@ -196,8 +222,9 @@ ThreadSlice Loader::slice_of(const Range& range) {
           .name = last_name_id_};
 }
 
-uint32_t Loader::stack_slot_for(const perfdata::Sample* sample) {
-  if (sample == nullptr || stacks_ == nullptr) return 0;
+uint32_t Loader::stack_slot_for(const perfdata::Sample* sample, uint32_t imported_stack) {
+  if (stacks_ == nullptr) return imported_stack != 0 ? first_imported_slot_ + imported_stack : 0;
+  if (sample == nullptr) return 0;
   return stacks_->add_sample(*record_, *event_, sample->time);
 }
 
@@ -260,8 +287,9 @@ void Loader::api_call(const ApiCall& call) {
                                 .end = call.end,
                                 .name = call.name});
   slice.correlation = call.correlation;
-  slice.stack_slot = call.stack_id != 0 ? stacks_->slot_for_id(call.emitter.pid, call.stack_id)
-                                        : stack_slot_for(call.sample);
+  slice.stack_slot = call.stack_id != 0 && stacks_ != nullptr
+                         ? stacks_->slot_for_id(call.emitter.pid, call.stack_id)
+                         : stack_slot_for(call.sample, call.stack_id);
   slice.family = call.emitter.family;
   slice.waits = call.waits;
   storage_.add_call(slice);
@@ -282,7 +310,7 @@ void Loader::cpu_sample(const SampleEvent& event) {
                 .period = event.period,
                 .pid = event.pid,
                 .tid = event.tid,
-                .stack_slot = stack_slot_for(event.sample),
+                .stack_slot = stack_slot_for(event.sample, event.stack_id),
                 .event = static_cast<uint16_t>(index)});
 }
 
@@ -294,7 +322,7 @@ void Loader::context_switch(const SwitchEvent& event) {
                     .kind = event.kind,
                     .waker_pid = task_or_none(event.parent_pid),
                     .waker_tid = task_or_none(event.parent_tid),
-                    .stack_slot = stack_slot_for(event.sample)});
+                    .stack_slot = stack_slot_for(event.sample, event.stack_id)});
 }
 
 void Loader::wakeup(const WakeupEvent& event) {
@@ -418,12 +446,11 @@ void Loader::fill_name_slots(Recording& recording) {
 
 uint32_t Loader::find_or_add_device(const std::string& host, const DeviceIdentity& device,
                                     uint32_t id) {
-  for (uint32_t index = 0; index < trace_.devices.size(); ++index) {
-    if (trace_.devices[index].id == id && trace_.devices[index].host == host) return index;
-  }
-  trace_.devices.push_back(
-      {.id = id, .host = host, .name = device.name, .identity = device.identity});
-  return static_cast<uint32_t>(trace_.devices.size() - 1);
+  const auto [entry, is_new] = merge_.device_indexes.try_emplace({host, id}, trace_.devices.size());
+  if (is_new)
+    trace_.devices.push_back(
+        {.id = id, .host = host, .name = device.name, .identity = device.identity});
+  return entry->second;
 }
 
 void Loader::fill_device_slots(Recording& recording) {
@@ -436,7 +463,7 @@ void Loader::fill_device_slots(Recording& recording) {
   gpus.reserve(agents.size());
   for (const auto& [key, slot] : agents)
     gpus.push_back({Emitter::from_key(key.first), static_cast<uint32_t>(key.second)});
-  gpu_numbers_.assign(recording, gpus);
+  merge_.gpu_numbers.assign(recording, gpus);
 
   trace_.slot_agents.resize(trace_.slot_devices.size());
   for (size_t i = 0; i < gpus.size(); ++i) {
@@ -458,6 +485,7 @@ void Loader::add_file_facts(Recording& recording) {
   for (const std::string& warning : recording.warnings) trace_.warnings.push_back(warning);
   for (const perfdata::EventCount& event : recording.events)
     trace_.events.push_back({.name = event.name, .samples = event.samples, .period = event.period});
+  for (const auto& [tid, name] : recording.thread_names) trace_.thread_names[task(tid)] = name;
   for (Pause pause : recording.pauses) {
     pause.start += place_.shift;
     if (pause.end) *pause.end += place_.shift;
@@ -474,43 +502,84 @@ void Loader::add_file_facts(Recording& recording) {
 
   const bool is_first_input = trace_.inputs.empty();
   if (is_first_input) {
+    const uint64_t start = trace_.extent.start - place_.shift;
     trace_.absent = std::move(recording.absent);
-    trace_.perf_clock_offset =
-        recording.clock.to_boottime(trace_.extent.start) - trace_.extent.start;
+    trace_.perf_clock_offset = recording.clock.to_boottime(start) - start + place_.shift;
   }
 }
 
-void Loader::finish(Recording recording, const std::string& name) {
-  add_pending_events(recording);
-  add_stack_changes(trace_, storage_);
-  fill_name_slots(recording);
-  fill_device_slots(recording);
-  trace_.extent = {std::min(trace_.extent.start, extent_.start),
-                   std::max(trace_.extent.end, extent_.end)};
-  add_file_facts(recording);
-  for (const TaskId pid : pids_) trace_.input_by_pid.try_emplace(pid, trace_.inputs.size());
+void Loader::add_input(const Recording& recording, const std::string& name) {
+  const size_t index = worker_.continues.value_or(trace_.inputs.size());
+  for (const TaskId pid : pids_) trace_.input_by_pid.try_emplace(pid, index);
+  merge_.windows.push_back(extent_);
+  if (worker_.continues) {
+    Input& input = trace_.inputs[index];
+    input.file += ", " + name;
+    input.pids.merge(pids_);
+    input.extent = hull_of(input.extent, extent_);
+    return;
+  }
+  merge_.id_spaces.push_back(place_.index);
   trace_.inputs.push_back({.file = name,
                            .host = recording.host,
                            .rank = recording.rank,
                            .world_size = recording.world_size,
                            .pids = std::move(pids_),
-                           .imported = !recording.import_format.empty(),
+                           .import_format = recording.import_format,
                            .extent = extent_});
+}
+
+void Loader::finish(Recording recording, const std::string& name) {
+  add_pending_events(recording);
+  merge_.hosts.check_times(place_, extent_.end);
+  add_stack_changes(trace_, storage_);
+  fill_name_slots(recording);
+  fill_device_slots(recording);
+  trace_.extent = hull_of(trace_.extent, extent_);
+  add_file_facts(recording);
+  add_input(recording, name);
 }
 
 }  // namespace
 
-void TraceBuilder::add_events(const std::string& file,
-                              const std::function<Recording(Sink&)>& feed) {
-  Loader loader(file, trace_, storage_, hosts_, gpu_numbers_, nullptr);
+// An import's samples have their period in ns.
+void TraceBuilder::add_events(const std::string& file, const std::function<Recording(Sink&)>& feed,
+                              const Worker& worker) {
+  Loader loader(file, trace_, storage_, merge_, nullptr, worker);
+  const size_t first_event = trace_.events.size();
   loader.finish(feed(loader), file);
+  for (TraceEvent& event : std::span(trace_.events).subspan(first_event)) {
+    if (event.samples > 0) event.sample_ns = event.period / event.samples;
+  }
 }
 
-void TraceBuilder::add_recording(const std::string& file, const std::string& symfs) {
-  perfdata::Reader reader(perfdata::locate_recording(file, trace_.warnings));
+void TraceBuilder::finish() {
+  if (trace_.inputs.size() > 1) merge_.hosts.explain(trace_.warnings);
+  std::vector<Interval>& windows = merge_.windows;
+  if (windows.size() == trace_.inputs.size()) return;
+
+  std::erase_if(windows, [](const Interval& window) { return window.start > window.end; });
+  std::sort(windows.begin(), windows.end());
+  uint64_t recorded_until = trace_.extent.start, skipped_ns = 0;
+  for (const Interval& window : windows) {
+    if (window.start > recorded_until) {
+      trace_.between_windows.push_back({recorded_until, window.start});
+      skipped_ns += window.start - recorded_until;
+    }
+    recorded_until = std::max(recorded_until, window.end);
+  }
+  trace_.warnings.push_back(fmt::format(
+      "the {} files are windows of {} {}. The {:.3f} s between the windows are left out.",
+      windows.size(), trace_.inputs.size(), trace_.inputs.size() == 1 ? "worker" : "workers",
+      static_cast<double>(skipped_ns) / 1e9));
+}
+
+void TraceBuilder::add_recording(const std::string& file, const std::string& symfs,
+                                 perfdata::OpenPipe* pipe) {
+  perfdata::Reader reader(perfdata::locate_recording(file, trace_.warnings), pipe);
   const perfdata::SideFile side = take_side_file(reader, trace_.warnings);
   DeferredStacks stacks(reader, trace_);
-  Loader loader(file, trace_, storage_, hosts_, gpu_numbers_, &stacks);
+  Loader loader(file, trace_, storage_, merge_, &stacks);
   Recording recording = read_recording(reader, side, loader);
   recording.lose("stacks", "their definitions were not recorded", stacks.undefined_ids());
   recording.lose("Python frames", "their definitions were not recorded", stacks.undefined_frames());
