@@ -65,6 +65,7 @@ hardware-check: all
 bench:
 	@scripts/install-deps bench
 	@$(MAKE) --no-print-directory test-programs
+	@/usr/bin/python3 -B tests/bench/imports.py
 	@/usr/bin/python3 -B tests/bench/mem.py
 	@unshare -m /usr/bin/python3 -B tests/bench/overhead.py
 	@unshare -m /usr/bin/python3 -B tests/bench/python.py

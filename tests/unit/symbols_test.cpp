@@ -30,6 +30,11 @@ TEST(Demangle, HostileNamesComeBackAsTheyAre) {
   EXPECT_EQ(demangle(doubling), doubling);
 }
 
+TEST(Shorten, KeepsTheFunctionThatALambdaIsIn) {
+  EXPECT_EQ(shorten("exchange(Grid&, int)::{lambda(double*, a::B<double>&)#2}::operator()(double*) const", 40),
+            "exchange::{lambda#2}");
+}
+
 TEST(Shorten, GivesUpTheLeastTellingPartsFirst) {
   const std::string name = "void at::native::reduce<Op<float, Sum<float>>, 512>(Op<float>, int)";
   EXPECT_EQ(shorten(name, 100), name);

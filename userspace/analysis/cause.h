@@ -79,12 +79,13 @@ enum class MissingData : uint8_t {
   kLaunchCall,        // The call that launched the next GPU slice was not recorded.
   kContextSwitches,   // The recording does not show when the thread ran.
   kKernelStack,       // The thread slept, and has no stack with named kernel functions.
+  kLibcCall,  // An import's thread slept outside libc, or in a call that may wait for anything.
   kWakerStack,        // The thread slept in a poll, and its waker has no such stack.
   kWaitRule,          // The thread slept, and no row of kWaitRules fits its stack.
   kNoThread,          // The thread had not started or had ended, and its parent was not recorded.
   kLostRecords,       // Records were lost at that time.
   kPausedRecording,   // The user had paused the recording at that time.
-  kStatesInAnImport,  // Other profilers do not record whether a thread ran or slept.
+  kStatesInAnImport,  // Most profilers do not record whether a thread ran or slept.
 };
 
 // Tells the user what is missing, and how to record it.
@@ -101,6 +102,9 @@ constexpr const char* remedy_for(MissingData missing) {
     case MissingData::kKernelStack:
       return "the thread slept, but no named kernel stack says on what; use 'sudo perf weave "
              "record' with its default --call-graph";
+    case MissingData::kLibcCall:
+      return "the thread was off its CPU, and not in a call of libc that tells why; 'sudo perf weave "
+             "record' shows the kernel's side";
     case MissingData::kWakerStack:
       return "the thread was in a poll, and its waker was not recorded; record with -a, or as root "
              "with --process.bpf";

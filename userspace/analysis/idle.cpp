@@ -22,11 +22,13 @@ constexpr uint64_t kMaxSampleStretch = 3;
 
 // A launch loop computes in runs that are much shorter than the sampling period, so most of them
 // get no sample. The runs before launches from the same stack probably do the same work. So they
-// form a pool, in which the few runs that got a sample speak for those that got none.
+// form a pool, in which the few runs that got a sample speak for those that got none. Short API
+// calls that have no stack of their own are pooled in the same way, by their name.
 struct ShortRuns {
   uint32_t device = 0;
   IdlePart part = IdlePart::kBetween;
   StackId launch_stack = kNoStack;
+  uint32_t call = kNoName;
   uint64_t unsampled_ns = 0;
   std::map<StackId, uint64_t> spare_sample_ns;  // By the stack that was sampled.
 };
@@ -40,7 +42,7 @@ class IdleSummer {
   IdleTotals finish();
 
  private:
-  ShortRuns& pool_of(const IdleGap& gap);
+  ShortRuns& pool_of(const IdleGap& gap, const IdleSlice& slice);
   uint32_t add_total(const IdleTotal& total);
   void add_blockers(uint32_t wait, const IdleSlice& slice);
   void add_rival(uint32_t wait, const IdleSlice& slice);
@@ -57,12 +59,14 @@ class IdleSummer {
   std::map<BlockerTotal::Key, uint64_t> blocker_ns_;
 };
 
-ShortRuns& IdleSummer::pool_of(const IdleGap& gap) {
+ShortRuns& IdleSummer::pool_of(const IdleGap& gap, const IdleSlice& slice) {
+  const StackId launch_stack = slice.call == kNoName ? gap.launch_stack : kNoStack;
   ShortRuns& runs =
-      short_runs_[{uint64_t{gap.device} << 8 | static_cast<uint64_t>(gap.part), gap.launch_stack}];
+      short_runs_[{uint64_t{gap.device} << 8 | static_cast<uint64_t>(gap.part), uint64_t{slice.call} << 32 | launch_stack}];
   runs.device = gap.device;
   runs.part = gap.part;
-  runs.launch_stack = gap.launch_stack;
+  runs.launch_stack = launch_stack;
+  runs.call = slice.call;
   return runs;
 }
 
@@ -70,9 +74,9 @@ void IdleSummer::add_slice(const IdleGap& gap, const IdleSlice& slice) {
   const uint64_t ns = slice.end - slice.start;
   const bool has_place = slice.stack != kNoStack || slice.range != kNoName;
   if (slice.spare_sample_ns != 0)
-    pool_of(gap).spare_sample_ns[slice.stack] += slice.spare_sample_ns;
-  if (slice.cause == Cause::kHostCompute && !has_place) {
-    pool_of(gap).unsampled_ns += ns;
+    pool_of(gap, slice).spare_sample_ns[slice.stack] += slice.spare_sample_ns;
+  if ((slice.cause == Cause::kHostCompute || slice.cause == Cause::kApiCall) && !has_place) {
+    pool_of(gap, slice).unsampled_ns += ns;
     return;
   }
   // A preemption records no stack. If no sample was near it either, the launch is the best guide.
@@ -135,8 +139,9 @@ void IdleSummer::share_out(const ShortRuns& runs) {
     if (ns == 0) return;
     add_total({.device = runs.device,
                .part = runs.part,
-               .cause = threads_.cause_of_computing(stack),
+               .cause = runs.call != kNoName ? Cause::kApiCall : threads_.cause_of_computing(stack),
                .stack = stack,
+               .call = runs.call,
                .ns = ns});
   };
   uint64_t all_spare_ns = 0;

@@ -73,11 +73,16 @@ uint64_t end_of_reach(const std::vector<const CpuSample*>& samples, size_t index
   return samples[index]->time / 2 + samples[index + 1]->time / 2;
 }
 
-// The part of one sampling period that the run did not spend computing.
+bool needs_sample(const IdleSlice& slice) {
+  return slice.cause == Cause::kHostCompute || (slice.cause == Cause::kApiCall && slice.stack == kNoStack);
+}
+
+// The part of one sampling period that the run did not spend computing, or in a call whose stack
+// is unknown.
 uint64_t spare_part_of(uint64_t period_ns, const std::vector<IdleSlice>& run) {
   uint64_t computed_ns = 0;
   for (const IdleSlice& slice : run) {
-    if (slice.cause == Cause::kHostCompute) computed_ns += slice.end - slice.start;
+    if (needs_sample(slice)) computed_ns += slice.end - slice.start;
   }
   return period_ns - std::min(period_ns, computed_ns);
 }
@@ -130,7 +135,10 @@ std::span<const CpuSample> Threads::samples_in(Thread& thread, Interval time) {
 
 // The CPU time that the sample stands for, or 0 if it is not one of a clock.
 uint64_t Threads::sample_ns(const Thread& thread, const CpuSample& sample) const {
-  return thread.has_python_samples ? sample.period : trace_.events[sample.event].sample_ns;
+  if (thread.has_python_samples) return sample.period;
+  const timeline::TraceEvent& event = trace_.events[sample.event];
+  if (event.backtrace_ns == 0) return event.sample_ns;
+  return trace_.stacks.caller(sample.stack) != kNoStack ? event.backtrace_ns : 0;
 }
 
 Cause Threads::cause_of_computing(StackId stack) {
@@ -198,10 +206,8 @@ void Threads::fill_stacks_from_samples(Thread& thread, size_t run_begin,
       while (end_of_reach(clock_samples_, nearest) <= part.start) ++nearest;
       part.end = std::min(whole.end, end_of_reach(clock_samples_, nearest));
       part.stack = clock_samples_[nearest]->stack;
-      if (whole.cause == Cause::kHostCompute) {
-        part.cause = cause_of_computing(part.stack);
-        part.spare_sample_ns = std::exchange(spare_ns, 0);
-      }
+      if (whole.cause == Cause::kHostCompute) part.cause = cause_of_computing(part.stack);
+      if (needs_sample(whole)) part.spare_sample_ns = std::exchange(spare_ns, 0);
       append(slices, part);
     }
   }

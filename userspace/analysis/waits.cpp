@@ -48,12 +48,15 @@ constexpr WaitRule kWaitRules[] = {
 constexpr WaitRule kLibcRules[] = {
     {Cause::kLockWait, "futex pthread_* sem_* flock lockf"},
     {Cause::kDiskWait,
-     "fopen* fclose fread* open open64 openat* pread* pwrite* fsync fdatasync msync *stat *stat64 "
+     "fopen* fclose fread* fwrite* fflush open open64 openat* pread* pwrite* fsync fdatasync msync *stat *stat64 "
      "aio_*"},
     {Cause::kIpcWait, "wait waitpid waitid wait[34] msgrcv msgsnd mq_* system pclose"},
     {Cause::kNetworkWait, "recv* send* accept* connect getaddrinfo"},
     {Cause::kSleep, "*sleep pause sigwait* sigtimedwait sigsuspend"},
 };
+
+// A read or write that one of these makes is taken to be of a file.
+constexpr const char* kFileStreamFunctions = "std::__basic_file<* _IO_file_* _IO_new_file_*";
 
 constexpr const char* kPollFunctions =
     "do_poll* do_sys_poll do_select* core_sys_select ep_poll do_epoll_*wait* *sys_poll *sys_ppoll "
@@ -116,13 +119,16 @@ WaitClassifier::Clues WaitClassifier::clues_of_stack(StackId stack) {
 }
 
 WaitClassifier::Verdict WaitClassifier::classify_libc_call(StackId sleeper) {
-  const auto [entry, is_new] = libc_verdicts_.try_emplace(
-      stacks_.top_id(sleeper), Verdict{.missing = MissingData::kKernelStack});
+  const auto [entry, is_new] = libc_verdicts_.try_emplace(sleeper, Verdict{.missing = MissingData::kLibcCall});
+  Verdict& verdict = entry->second;
+  if (!is_new) return verdict;
   for (const WaitRule& rule : kLibcRules) {
-    if (is_new && is_listed(rule.functions, stacks_.top(sleeper).function))
-      entry->second = {rule.cause};
+    if (is_listed(rule.functions, stacks_.top(sleeper).function)) return verdict = {rule.cause};
   }
-  return entry->second;
+  for (StackId at = sleeper; at != kNoStack; at = stacks_.caller(at)) {
+    if (is_listed(kFileStreamFunctions, stacks_.top(at).function)) return verdict = {Cause::kDiskWait};
+  }
+  return verdict;
 }
 
 // The sleeper's own stack decides, unless it is in poll, select or epoll_wait. Those can wait for

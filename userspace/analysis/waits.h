@@ -55,7 +55,7 @@ class WaitClassifier {
   const symbols::Stacks& stacks_;
   // Matching globs is slow, so each frame and each stack is looked at only once.
   std::vector<std::optional<Clues>> by_frame_, by_stack_;
-  std::map<uint32_t, Verdict> libc_verdicts_;     // By frame.
+  std::map<symbols::StackId, Verdict> libc_verdicts_;
   std::vector<std::optional<bool>> is_gil_wait_;  // By stack.
 };
 

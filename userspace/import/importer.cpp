@@ -92,6 +92,7 @@ struct Importer::State {
   uint64_t event_count = 0;
   FlatMap<bool> pids;
   std::string first_cut;
+  uint64_t run_start = 0, run_end = UINT64_MAX;
 
   EventList<Kept<GpuEvent>> gpu_events;
   EventList<KeptSlice> slices;
@@ -242,6 +243,9 @@ void Importer::add_device(Emitter emitter, uint32_t agent, std::string_view iden
 
 void Importer::set_owner(uint32_t agent, uint32_t pid) { state_->owners[agent] = pid; }
 
+void Importer::begin_run_at(uint64_t time) { state_->run_start = time; }
+void Importer::end_run_at(uint64_t time) { state_->run_end = time; }
+
 void Importer::count_lost(std::string_view stream, std::string_view cause) {
   state_->lose(stream, cause, state_->position_of(position_));
 }
@@ -311,8 +315,13 @@ void Importer::State::replay_gpu_events(Sink& sink) {
 }
 
 void Importer::State::replay_slices(Sink& sink) {
-  slices.drain([&](const KeptSlice& slice) {
+  slices.drain([&](KeptSlice slice) {
     if (!is_possible(slice.start, slice.end, stream_of(slice.kind), slice.position)) return;
+    if (slice.kind != SliceKind::kCall && run_start < run_end) {
+      if (slice.end < run_start || slice.start > run_end) return;
+      slice.start = std::max(slice.start, run_start);
+      slice.end = std::min(slice.end, run_end);
+    }
     const timeline::Range range = {.pid = slice.emitter.pid,
                                    .tid = slice.tid,
                                    .start = slice.start,

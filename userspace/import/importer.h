@@ -75,6 +75,10 @@ class Importer {
   // Gives all of an agent's work and syncs to a process, for formats that do not say whose it is.
   void set_owner(uint32_t agent, uint32_t pid);
 
+  // Leaves out the host's time before or after this instant, which was the profiler's own.
+  void begin_run_at(uint64_t time);
+  void end_run_at(uint64_t time);
+
   // Counts one event that could not be used.
   void count_lost(std::string_view stream, std::string_view cause);
   // Says that some of the file is missing. `how` follows its name, as "is cut off" does.

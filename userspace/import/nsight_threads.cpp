@@ -61,11 +61,12 @@ class BlockingCalls {
                              database.column_or_null("OSRT_API", "callchainId"))),
         has_row_(row_.next()) {}
 
-  // The stack of the call that the thread was in, or kNoStack. Ask in order of thread and of time.
+  // The stack of the call that the thread was in. Outside any, it is one nameless frame. Ask in order of thread and of time.
   StackId stack_at(int64_t thread, int64_t time) {
     while (has_row_ && std::pair(row_.integer(0), row_.integer(2)) < std::pair(thread, time))
       has_row_ = row_.next();
-    if (!has_row_ || row_.integer(0) != thread || row_.integer(1) > time) return kNoStack;
+    if (!has_row_ || row_.integer(0) != thread || row_.integer(1) > time)
+      return stacks_.push(kNoStack, stacks_.frame_id({"", symbols::kLibcCallFile}));
     const StackId caller = row_.is_null(4) ? kNoStack : callchains_.stack_of(row_.id(4));
     return stacks_.push(caller,
                         stacks_.frame_id({std::string(row_.text(3)), symbols::kLibcCallFile}));
@@ -118,14 +119,14 @@ Callchains::Callchains(Database& database, const std::string& table, symbols::St
   while (row.next()) {
     if (stacks_.empty() || stacks_.back().first != row.id(kId))
       stacks_.emplace_back(row.id(kId), kNoStack);
-    // These are notes such as "[Broken backtraces]".
-    if (row.integer(kSpecial) != 0) continue;
+    // These are notes such as "[Broken backtraces]", which older versions do not flag.
+    if (row.integer(kSpecial) != 0 || (row.text(kModule).starts_with('[') && row.text(kModule) == row.text(kSymbol))) continue;
     const bool is_named = row.integer(kUnresolved) == 0;
     uint32_t& frame = frames[{is_named ? row.number(kSymbolId) + 1 : 0, row.number(kModuleId)}];
     if (frame == 0) {
       frame = stacks.frame_id(
           {.function = is_named ? std::string(row.text(kSymbol)) : "",
-           .file = std::string(row.text(kModule)),
+           .file = std::string(row.text(kModule) == "[Unknown]" ? "[unknown]" : row.text(kModule)),
            .kind = row.integer(kInKernel) != 0 ? Frame::Kind::kKernel : Frame::Kind::kNative});
     }
     stacks_.back().second = stacks.push(stacks_.back().second, frame);

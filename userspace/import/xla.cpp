@@ -95,6 +95,11 @@ void add_xla_host_event(const XlaEvent& event, uint32_t pid, uint32_t tid, Impor
   } else if (event.is_step) {
     importer.add_range(slice);
   } else if (event.name.starts_with('$')) {
+    // Starting and stopping the profiler takes seconds, which would pass for the job's idle time.
+    if (event.name.starts_with("$profiler.py:")) {
+      if (event.name.ends_with(" start_trace")) importer.begin_run_at(event.end);
+      if (event.name.ends_with(" stop_trace")) importer.end_run_at(event.start);
+    }
     const std::string name = python_function_name(event.name);
     slice.name = name;
     importer.add_function_call(slice);

@@ -69,6 +69,7 @@ std::string describe_blocker(Cause cause, const FunctionTime& function) {
 struct Finding {
   Cause cause;
   FunctionTime function;
+  bool is_host_time = false;  // The cause is unknown, since an import has no thread states.
 
   // Returns a phrase such as "in decode_jpeg (data.py:31), computing on the host".
   std::string describe() const {
@@ -77,6 +78,7 @@ struct Finding {
     const std::string place = function_is_call ? "" : in_function(function);
     if (cause == Cause::kApiCall && !function.call.empty())
       return place + "inside " + short_name(function.call);
+    if (is_host_time) return place + "running or waiting on the host";
     return place + phrase_of(cause) + describe_blocker(cause, function);
   }
 };
@@ -84,8 +86,14 @@ struct Finding {
 std::vector<Finding> largest_findings(const std::vector<IdleCause>& causes, size_t count) {
   std::vector<Finding> found;
   for (const IdleCause& cause : causes) {
-    for (FunctionTime& function : functions_of(cause.where))
-      found.push_back({cause.cause, std::move(function)});
+    const bool lacks_states = std::ranges::any_of(cause.remedies, [](const analysis::NamedTime& remedy) {
+      return remedy.name == remedy_for(analysis::MissingData::kStatesInAnImport);
+    });
+    for (FunctionTime& function : functions_of(cause.where)) {
+      // Time without a function may also be that before a launch that was not recorded.
+      const bool is_host_time = lacks_states && (cause.remedies.size() == 1 || function.function != analysis::kUnknownFunction);
+      found.push_back({cause.cause, std::move(function), is_host_time});
+    }
   }
   analysis::sort_rows(
       found, [](const Finding& a, const Finding& b) { return a.function.ns > b.function.ns; });

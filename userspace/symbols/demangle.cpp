@@ -70,6 +70,17 @@ std::string without_parameters(std::string_view name) {
   return std::string(name);
 }
 
+// Turns "f(int)::{lambda(char)#2}::operator()(char) const" into "f::{lambda#2}". A lambda that is
+// only a template's argument stays.
+std::string with_short_lambda(const std::string& name) {
+  const size_t lambda = name.find("::{lambda(");
+  const size_t number = name.find(")#", lambda);
+  if (number == std::string::npos) return name;
+  const std::string_view outer = std::string_view(name).substr(0, lambda);
+  if (std::ranges::count(outer, '<') != std::ranges::count(outer, '>')) return name;
+  return without_parameters(outer) + "::{lambda" + name.substr(number + 1, name.find('}', number) - number);
+}
+
 // Replaces the template arguments that are nested more than `levels` deep with "...".
 std::string without_templates_below(std::string_view name, int levels) {
   std::string out;
@@ -112,6 +123,7 @@ std::string shorten(std::string_view name, size_t width) {
   const auto too_long = [&] { return columns(text) > width; };
 
   if (too_long() && text.starts_with("void ")) text.erase(0, 5);
+  if (too_long()) text = with_short_lambda(text);
   if (too_long()) text = without_parameters(text);
   for (size_t at = 0; too_long() && (at = text.find(kAnonymous, at)) != std::string::npos;) {
     text.erase(at, kAnonymous.size());

@@ -136,6 +136,9 @@ struct TraceEvent {
   uint64_t samples = 0;
   uint64_t period = 0;     // The sum over all its samples.
   uint64_t sample_ns = 0;  // The CPU time that a sample stands for, or 0 if it samples no clock.
+  // Nsight Systems takes a backtrace with only some samples. If this is not 0, each of those stands
+  // for this much time, and the others say nothing about where a thread was.
+  uint64_t backtrace_ns = 0;
 };
 
 // One of the files that the trace was made from, or all the files of one profiled worker.

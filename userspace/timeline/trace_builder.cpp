@@ -105,6 +105,7 @@ class Loader final : public Sink {
     if (stacks_ != nullptr) stacks_->add_task_change(change);
   }
 
+  uint64_t imported_backtraces() const { return imported_backtraces_; }
   Hosts::Place place() const { return place_; }
   void finish(Recording recording, const std::string& name);
 
@@ -157,6 +158,7 @@ class Loader final : public Sink {
   DeferredStacks* stacks_;
   Worker worker_;
   uint32_t first_imported_slot_ = 0;
+  uint64_t imported_backtraces_ = 0;
   Hosts::Place place_{};
 
   // The sample that is being decoded.
@@ -306,6 +308,10 @@ void Loader::counter_point(const CounterPoint& point) {
 
 void Loader::cpu_sample(const SampleEvent& event) {
   const size_t index = trace_.events.size() + event.event;
+  if (event.stack_id != 0) {
+    const StackId stack = trace_.slot_stacks[stack_slot_for(nullptr, event.stack_id)];
+    if (trace_.stacks.caller(stack) != kNoStack) ++imported_backtraces_;
+  }
   samples_.add({.perf_time = event.time,
                 .period = event.period,
                 .pid = event.pid,
@@ -550,6 +556,7 @@ void TraceBuilder::add_events(const std::string& file, const std::function<Recor
   loader.finish(feed(loader), file);
   for (TraceEvent& event : std::span(trace_.events).subspan(first_event)) {
     if (event.samples > 0) event.sample_ns = event.period / event.samples;
+    if (loader.imported_backtraces() > 0) event.backtrace_ns = event.period / loader.imported_backtraces();
   }
 }
 
