@@ -1,4 +1,4 @@
-// Reads any bytes as the trace of another profiler, in JSON, CSV or gzip. Whatever is accepted also
+// Reads any bytes as the trace of another profiler, in any format. Whatever is accepted also
 // goes through the report and one of two exports.
 #include "import/import.h"
 
@@ -13,9 +13,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   return only_error([&] {
     if (!importers::is_import(path)) return;
     const analysis::ReportOptions options = {{{path}}};
-    report::to_json(analysis::make_report(options));
     const timeline::Trace trace = importers::open_trace(options.inputs);
     analysis::Analyses analyses(trace, options);
+    report::to_json(analyses.report());
     NewFile file(folder.path() + "/out");
     if (size % 2 == 0) return exporters::write_perfetto(analyses, file);
     exporters::write_html(analyses, file);

@@ -18,3 +18,16 @@ def launched(name, number, call, start, length, stream=7):
 def write(path, events, **more):
     Path(path).write_text(json.dumps({"traceEvents": events, **more}))
     return path
+
+
+def scene(origin=5_000_000_000, pid=10):
+    """The scene of traces.py."""
+    events = [
+        *launched("gemm", 1, 10, 20, 100),
+        span("python_function", "data.py(4): load_batch", 120, 280),
+        *launched("relu", 2, 410, 420, 50)]
+    for event in events:
+        event["ts"] += origin
+        if event["cat"] != "kernel":
+            event.update(pid=pid, tid=pid, dur=5 if event["cat"] == "cuda_runtime" else 280)
+    return events

@@ -31,8 +31,10 @@ TEST(Demangle, HostileNamesComeBackAsTheyAre) {
 }
 
 TEST(Shorten, KeepsTheFunctionThatALambdaIsIn) {
-  EXPECT_EQ(shorten("exchange(Grid&, int)::{lambda(double*, a::B<double>&)#2}::operator()(double*) const", 40),
-            "exchange::{lambda#2}");
+  EXPECT_EQ(
+      shorten("exchange(Grid&, int)::{lambda(double*, a::B<double>&)#2}::operator()(double*) const",
+              40),
+      "exchange::{lambda#2}");
 }
 
 TEST(Shorten, GivesUpTheLeastTellingPartsFirst) {

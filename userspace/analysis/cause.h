@@ -75,15 +75,15 @@ constexpr bool is_awake(Cause cause) { return is_computing(cause) || cause == Ca
 
 // Why the cause of some time is unknown.
 enum class MissingData : uint8_t {
-  kNothing,           // The cause is known.
-  kLaunchCall,        // The call that launched the next GPU slice was not recorded.
-  kContextSwitches,   // The recording does not show when the thread ran.
-  kKernelStack,       // The thread slept, and has no stack with named kernel functions.
-  kLibcCall,  // An import's thread slept outside libc, or in a call that may wait for anything.
-  kWakerStack,        // The thread slept in a poll, and its waker has no such stack.
-  kWaitRule,          // The thread slept, and no row of kWaitRules fits its stack.
-  kNoThread,          // The thread had not started or had ended, and its parent was not recorded.
-  kLostRecords,       // Records were lost at that time.
+  kNothing,          // The cause is known.
+  kLaunchCall,       // The call that launched the next GPU slice was not recorded.
+  kContextSwitches,  // The recording does not show when the thread ran.
+  kKernelStack,      // The thread slept, and has no stack with named kernel functions.
+  kLibcCall,     // An import's thread slept outside libc, or in a call that may wait for anything.
+  kWakerStack,   // The thread slept in a poll, and its waker has no such stack.
+  kWaitRule,     // The thread slept, and no row of kWaitRules fits its stack.
+  kNoThread,     // The thread had not started or had ended, and its parent was not recorded.
+  kLostRecords,  // Records were lost at that time.
   kPausedRecording,   // The user had paused the recording at that time.
   kStatesInAnImport,  // Most profilers do not record whether a thread ran or slept.
 };
@@ -103,7 +103,8 @@ constexpr const char* remedy_for(MissingData missing) {
       return "the thread slept, but no named kernel stack says on what; use 'sudo perf weave "
              "record' with its default --call-graph";
     case MissingData::kLibcCall:
-      return "the thread was off its CPU, and not in a call of libc that tells why; 'sudo perf weave "
+      return "the thread was off its CPU, and not in a call of libc that tells why; 'sudo perf "
+             "weave "
              "record' shows the kernel's side";
     case MissingData::kWakerStack:
       return "the thread was in a poll, and its waker was not recorded; record with -a, or as root "

@@ -61,8 +61,8 @@ class IdleSummer {
 
 ShortRuns& IdleSummer::pool_of(const IdleGap& gap, const IdleSlice& slice) {
   const StackId launch_stack = slice.call == kNoName ? gap.launch_stack : kNoStack;
-  ShortRuns& runs =
-      short_runs_[{uint64_t{gap.device} << 8 | static_cast<uint64_t>(gap.part), uint64_t{slice.call} << 32 | launch_stack}];
+  ShortRuns& runs = short_runs_[{uint64_t{gap.device} << 8 | static_cast<uint64_t>(gap.part),
+                                 uint64_t{slice.call} << 32 | launch_stack}];
   runs.device = gap.device;
   runs.part = gap.part;
   runs.launch_stack = launch_stack;

@@ -23,12 +23,12 @@ bool is_runtime_function(const Frame& frame) {
   name.remove_prefix(name.rfind(' ') + 1);  // A template's name starts with its return type.
   for (const std::string_view prefix :
        {"std::", "__gnu_cxx::", "__gthread", "__libc_", "__cudart", "libcudart_static",
-        "cudaLaunch", "cudaMem", "cudaMalloc", "cudaFree", "cudaDevice",
-        "cudaStream", "cudaEvent", "cudaGet", "cudaSet", "weave::Range", "weave_range"}) {
+        "cudaLaunch", "cudaMem", "cudaMalloc", "cudaFree", "cudaDevice", "cudaStream", "cudaEvent",
+        "cudaGet", "cudaSet", "weave::Range", "weave_range"}) {
     if (name.starts_with(prefix)) return true;
   }
-  return name == "_start" || name.find("__device_stub") != std::string_view::npos || frame.source.starts_with("/usr/include/") ||
-         frame.source.starts_with("/usr/lib/") ||
+  return name == "_start" || name.find("__device_stub") != std::string_view::npos ||
+         frame.source.starts_with("/usr/include/") || frame.source.starts_with("/usr/lib/") ||
          frame.source.find("/include/c++/") != std::string::npos;
 }
 

@@ -74,7 +74,8 @@ uint64_t end_of_reach(const std::vector<const CpuSample*>& samples, size_t index
 }
 
 bool needs_sample(const IdleSlice& slice) {
-  return slice.cause == Cause::kHostCompute || (slice.cause == Cause::kApiCall && slice.stack == kNoStack);
+  return slice.cause == Cause::kHostCompute ||
+         (slice.cause == Cause::kApiCall && slice.stack == kNoStack);
 }
 
 // The part of one sampling period that the run did not spend computing, or in a call whose stack

@@ -48,7 +48,8 @@ constexpr WaitRule kWaitRules[] = {
 constexpr WaitRule kLibcRules[] = {
     {Cause::kLockWait, "futex pthread_* sem_* flock lockf"},
     {Cause::kDiskWait,
-     "fopen* fclose fread* fwrite* fflush open open64 openat* pread* pwrite* fsync fdatasync msync *stat *stat64 "
+     "fopen* fclose fread* fwrite* fflush open open64 openat* pread* pwrite* fsync fdatasync msync "
+     "*stat *stat64 "
      "aio_*"},
     {Cause::kIpcWait, "wait waitpid waitid wait[34] msgrcv msgsnd mq_* system pclose"},
     {Cause::kNetworkWait, "recv* send* accept* connect getaddrinfo"},
@@ -119,14 +120,16 @@ WaitClassifier::Clues WaitClassifier::clues_of_stack(StackId stack) {
 }
 
 WaitClassifier::Verdict WaitClassifier::classify_libc_call(StackId sleeper) {
-  const auto [entry, is_new] = libc_verdicts_.try_emplace(sleeper, Verdict{.missing = MissingData::kLibcCall});
+  const auto [entry, is_new] =
+      libc_verdicts_.try_emplace(sleeper, Verdict{.missing = MissingData::kLibcCall});
   Verdict& verdict = entry->second;
   if (!is_new) return verdict;
   for (const WaitRule& rule : kLibcRules) {
     if (is_listed(rule.functions, stacks_.top(sleeper).function)) return verdict = {rule.cause};
   }
   for (StackId at = sleeper; at != kNoStack; at = stacks_.caller(at)) {
-    if (is_listed(kFileStreamFunctions, stacks_.top(at).function)) return verdict = {Cause::kDiskWait};
+    if (is_listed(kFileStreamFunctions, stacks_.top(at).function))
+      return verdict = {Cause::kDiskWait};
   }
   return verdict;
 }

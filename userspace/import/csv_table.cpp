@@ -94,6 +94,12 @@ char guess_separator(std::string_view line) {
   return best;
 }
 
+// A quote that is never closed seems to end at a quote of a later row, which it then holds.
+bool has_swallowed_row(const std::string& cell) {
+  const size_t line_break = std::min(cell.find('\n'), cell.find('\r'));
+  return cell.find('"', line_break) != std::string::npos;
+}
+
 // The number of cells up to the last that is not blank.
 size_t filled_width(const std::vector<std::string>& row) {
   size_t width = row.size();
@@ -146,7 +152,7 @@ bool CsvTable::has(std::string_view key) const { return columns_.contains(key); 
 bool CsvTable::next_row() {
   while (!rows_.at_end()) {
     ++line_;
-    if (!rows_.read_row()) {
+    if (!rows_.read_row() || std::ranges::any_of(rows_.cells(), has_swallowed_row)) {
       rows_.keep_only_first_line();
       throw BadRow("{}, line {}: a quote is never closed", path_, line_);
     }

@@ -73,8 +73,11 @@ Database::Database(const std::shared_ptr<ByteSource>& bytes, Importer& importer)
   // Only with this does SQLite accept that some tables start beyond the end of a cut-off file. It
   // also skips the tables that it cannot parse.
   sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, nullptr);
-  for (Query table = prepare("SELECT name FROM sqlite_master WHERE type = 'table'"); table.next();)
+  for (Query table =
+           prepare("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0");
+       table.next();)
     tables_.emplace(table.text(0));
+  std::erase_if(tables_, [&](const std::string& table) { return has_computed_column(table); });
   if (tables_.empty() && !failures_.empty())
     throw Error("{} is a SQLite database that is damaged or cut off: {}", name_,
                 *failures_.begin());
@@ -114,11 +117,19 @@ void Database::open_safely() {
     return (static_cast<Database*>(self)->steps_left_ -= kStepsPerCheck) < 0 ? 1 : 0;
   };
   sqlite3_progress_handler(connection, kStepsPerCheck, is_out_of_steps, this);
-  // A generated column could call any function, at any cost. Our own queries need none.
-  const auto deny_functions = [](void* /*self*/, int action, auto... /*names*/) {
-    return action == SQLITE_FUNCTION ? SQLITE_DENY : SQLITE_OK;
-  };
-  sqlite3_set_authorizer(connection, deny_functions, nullptr);
+}
+
+// Reading such a column would run an expression from the file. No profiler writes one.
+bool Database::has_computed_column(const std::string& table) {
+  constexpr int kHiddenColumn = 6;
+  for (Query column = prepare(fmt::format("PRAGMA table_xinfo({})", quote(table)));
+       column.next();) {
+    if (column.integer(kHiddenColumn) == 0) continue;
+    importer_.warn(
+        fmt::format("{}: the table {} has computed columns, and was not read", name_, table));
+    return true;
+  }
+  return false;
 }
 
 bool Database::has_column(const std::string& table, const std::string& column) const {

@@ -1,9 +1,9 @@
 // Reads a SQLite database that came from anywhere.
 //
 // SQLite gets a private mapping, so the file is never written or locked, and nothing is made beside
-// it. None of the file's own SQL is run: its views, triggers and virtual tables are turned off. A
-// query gets a number of steps in proportion to the file's size. Damage ends the query that meets
-// it, and is reported to the importer.
+// it. None of the file's own SQL is run: its views, triggers, virtual tables and computed columns
+// are left out. A query gets a number of steps in proportion to the file's size. Damage ends the
+// query that meets it, and is reported to the importer.
 #pragma once
 
 #include <fmt/core.h>
@@ -72,6 +72,7 @@ class Database {
   friend class Query;
 
   void open_safely();
+  bool has_computed_column(const std::string& table);
   Query prepare(const std::string& sql);
   void note_failure();
 

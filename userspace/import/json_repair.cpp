@@ -91,17 +91,19 @@ bool can_follow_array(std::string_view rest) {
   return after_comma == kNowhere || rest[after_comma] == '"' || rest[after_comma] == '}';
 }
 
-std::optional<size_t> find_end_of_item(std::string_view text, JsonKeys keys) {
+std::optional<size_t> find_end_of_item(std::string_view text, JsonKeys keys, bool is_rest_of_file) {
   const std::optional<JsonKey> own_key = text.starts_with('{') ? key_at(text, 1) : std::nullopt;
   int open_brackets = 0;
+  std::optional<size_t> possible_end;  // It is the end if a bracket in a name was never closed.
   for (size_t at = 1; at < text.size(); ++at) {
     if (text[at] == '[') {
       ++open_brackets;
     } else if (text[at] == ']') {
-      if (--open_brackets < 0 && char_before(text, at) == '}' &&
-          can_follow_array(text.substr(at + 1)))
-        return at;
-      open_brackets = std::max(open_brackets, 0);
+      if (char_before(text, at) == '}' && can_follow_array(text.substr(at + 1))) {
+        if (open_brackets == 0) return at;
+        if (!possible_end) possible_end = at;
+      }
+      open_brackets = std::max(open_brackets - 1, 0);
     } else if (text[at] == '{') {
       const std::optional<JsonKey> key = key_at(text, at + 1);
       const bool is_first_key =
@@ -109,7 +111,7 @@ std::optional<size_t> find_end_of_item(std::string_view text, JsonKeys keys) {
       if (is_first_key && can_start_item(text, at)) return at;
     }
   }
-  return std::nullopt;
+  return is_rest_of_file ? possible_end : std::nullopt;
 }
 
 std::vector<JsonNode> repair_event(std::string_view text, JsonKeys event_keys) {

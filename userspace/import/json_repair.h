@@ -26,7 +26,8 @@ bool can_follow_array(std::string_view rest);
 
 // `text` starts with a damaged item of an array of objects. Returns the offset of the next item, or
 // of the ']' that ends the array. An item starts with the same key as this one, or one of `keys`.
-std::optional<size_t> find_end_of_item(std::string_view text, JsonKeys keys);
+// `is_rest_of_file` says that no more text follows.
+std::optional<size_t> find_end_of_item(std::string_view text, JsonKeys keys, bool is_rest_of_file);
 
 // Reads one event of Chrome's trace format by its keys alone. Those that are not in `event_keys` go
 // into "args". Returns no nodes if the text is not a whole event.

@@ -190,7 +190,7 @@ void JsonStream::read_damaged_item(const ItemVisitor& visit, JsonKeys event_keys
   for (size_t size = kLookAheadBytes;; size = std::min(4 * size, kMaxValueBytes)) {
     // An end is believed only if enough of what follows it is in sight.
     const bool has_more = require(size + kLookAheadBytes);
-    end = find_end_of_item(window_.substr(0, size + kLookAheadBytes), event_keys);
+    end = find_end_of_item(window_.substr(0, size + kLookAheadBytes), event_keys, !has_more);
     if (!has_more || (end && *end <= size)) break;
     if (size < kMaxValueBytes) continue;
     window_.remove_prefix(size - 1);

@@ -61,7 +61,8 @@ class BlockingCalls {
                              database.column_or_null("OSRT_API", "callchainId"))),
         has_row_(row_.next()) {}
 
-  // The stack of the call that the thread was in. Outside any, it is one nameless frame. Ask in order of thread and of time.
+  // The stack of the call that the thread was in. Outside any, it is one nameless frame. Ask in
+  // order of thread and of time.
   StackId stack_at(int64_t thread, int64_t time) {
     while (has_row_ && std::pair(row_.integer(0), row_.integer(2)) < std::pair(thread, time))
       has_row_ = row_.next();
@@ -120,7 +121,9 @@ Callchains::Callchains(Database& database, const std::string& table, symbols::St
     if (stacks_.empty() || stacks_.back().first != row.id(kId))
       stacks_.emplace_back(row.id(kId), kNoStack);
     // These are notes such as "[Broken backtraces]", which older versions do not flag.
-    if (row.integer(kSpecial) != 0 || (row.text(kModule).starts_with('[') && row.text(kModule) == row.text(kSymbol))) continue;
+    if (row.integer(kSpecial) != 0 ||
+        (row.text(kModule).starts_with('[') && row.text(kModule) == row.text(kSymbol)))
+      continue;
     const bool is_named = row.integer(kUnresolved) == 0;
     uint32_t& frame = frames[{is_named ? row.number(kSymbolId) + 1 : 0, row.number(kModuleId)}];
     if (frame == 0) {

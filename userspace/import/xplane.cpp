@@ -174,7 +174,8 @@ class XplaneReader {
 
   void name_device(const Plane& plane, uint32_t device) {
     std::string name;
-    if (const auto vendor = plane.find_stat("device_vendor")) name = fmt::format("{} GPU", vendor->text);
+    if (const auto vendor = plane.find_stat("device_vendor"))
+      name = fmt::format("{} GPU", vendor->text);
     if (const auto model = plane.find_stat("gpu_device_name")) name = model->text;
     importer_.add_device({.pid = pid_}, device, "", name);
   }

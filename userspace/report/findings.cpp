@@ -86,12 +86,14 @@ struct Finding {
 std::vector<Finding> largest_findings(const std::vector<IdleCause>& causes, size_t count) {
   std::vector<Finding> found;
   for (const IdleCause& cause : causes) {
-    const bool lacks_states = std::ranges::any_of(cause.remedies, [](const analysis::NamedTime& remedy) {
-      return remedy.name == remedy_for(analysis::MissingData::kStatesInAnImport);
-    });
+    const bool lacks_states =
+        std::ranges::any_of(cause.remedies, [](const analysis::NamedTime& remedy) {
+          return remedy.name == remedy_for(analysis::MissingData::kStatesInAnImport);
+        });
     for (FunctionTime& function : functions_of(cause.where)) {
       // Time without a function may also be that before a launch that was not recorded.
-      const bool is_host_time = lacks_states && (cause.remedies.size() == 1 || function.function != analysis::kUnknownFunction);
+      const bool is_host_time = lacks_states && (cause.remedies.size() == 1 ||
+                                                 function.function != analysis::kUnknownFunction);
       found.push_back({cause.cause, std::move(function), is_host_time});
     }
   }

@@ -78,7 +78,8 @@ std::string with_short_lambda(const std::string& name) {
   if (number == std::string::npos) return name;
   const std::string_view outer = std::string_view(name).substr(0, lambda);
   if (std::ranges::count(outer, '<') != std::ranges::count(outer, '>')) return name;
-  return without_parameters(outer) + "::{lambda" + name.substr(number + 1, name.find('}', number) - number);
+  return without_parameters(outer) + "::{lambda" +
+         name.substr(number + 1, name.find('}', number) - number);
 }
 
 // Replaces the template arguments that are nested more than `levels` deep with "...".

@@ -556,7 +556,8 @@ void TraceBuilder::add_events(const std::string& file, const std::function<Recor
   loader.finish(feed(loader), file);
   for (TraceEvent& event : std::span(trace_.events).subspan(first_event)) {
     if (event.samples > 0) event.sample_ns = event.period / event.samples;
-    if (loader.imported_backtraces() > 0) event.backtrace_ns = event.period / loader.imported_backtraces();
+    if (loader.imported_backtraces() > 0)
+      event.backtrace_ns = event.period / loader.imported_backtraces();
   }
 }
 
