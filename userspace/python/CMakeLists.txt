@@ -1,4 +1,4 @@
-may_include(base perfdata emit/weave.h timeline import analysis tables memory)
+may_include(base perfdata emit/weave.h import analysis tables memory)
 if(NOT Python3_FOUND)
   return()
 endif()
@@ -12,7 +12,9 @@ embed_files(range.cpp ${CMAKE_CURRENT_SOURCE_DIR}/decorator.py)
 # With the stable ABI, the module also loads in perf's own Python and in newer ones.
 target_compile_definitions(perf_weave PRIVATE Py_LIMITED_API=0x030b0000)
 target_link_libraries(perf_weave PRIVATE weave_analysis weave_tables weave_memory weave)
-target_link_options(perf_weave PRIVATE -Wl,--exclude-libs,ALL)
+# With DT_RPATH in place of DT_RUNPATH, the interpreter's own path applies too. So under conda the
+# module loads conda's libstdc++, and not an older one on which pyarrow would then fail.
+target_link_options(perf_weave PRIVATE -Wl,--exclude-libs,ALL,--disable-new-dtags)
 # build/perf-core has a symbolic link to the module. From there, a run path relative to $ORIGIN
 # would not lead to libweave.
 set_target_properties(perf_weave PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH ${PROJECT_BINARY_DIR}/lib/../lib

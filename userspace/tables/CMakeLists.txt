@@ -1,1 +1,1 @@
-folder_library(MAY_INCLUDE base perfdata symbols timeline analysis LINK PkgConfig::SQLITE)
+folder_library(MAY_INCLUDE base perfdata timeline analysis LINK PkgConfig::SQLITE)
