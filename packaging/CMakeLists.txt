@@ -34,6 +34,7 @@ if(TARGET perf_weave)
     NEW_RPATH \"$ORIGIN/../..\"
     FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/lib/\${python}/dist-packages/perf_weave.abi3.so\")")
   install(FILES ../userspace/python/perf_weave.pyi DESTINATION "lib/\${python}/dist-packages")
+  install(PROGRAMS ../perf-scripts/slow_ranks.py TYPE BIN RENAME weave-slow-ranks)
 endif()
 
 install(DIRECTORY ../perf-scripts/bin/ DESTINATION ${private}/scripts USE_SOURCE_PERMISSIONS)

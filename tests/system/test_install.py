@@ -45,6 +45,8 @@ def test_an_installed_prefix_runs_the_main_job_and_comes_off():
     assert run("/usr/bin/python3", "-c", script, env=env).stdout == "6\n"
     assert run("pkg-config", "--libs", "weave", env=env).stdout.split() == [
         "-L/opt/weave/lib", "-lweave"]
+    assert os.access(prefix / "bin/weave-slow-ranks", os.X_OK)
+    assert r"\-\-schema" in (prefix / "share/man/man1/perf-weave-query.1").read_text()
     assert r"\-\-diff" in (prefix / "share/man/man1/perf-weave-report.1").read_text()
     complete = (
         f"source '{prefix}/share/bash-completion/completions/perf-weave'; "
