@@ -176,7 +176,7 @@ WITHOUT_PROC = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /proc && exec 
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-@pytest.mark.parametrize("ending", ["pftrace", "html", "svg", "png", "folded", "csv"])
+@pytest.mark.parametrize("ending", ["pftrace", "html", "svg", "png", "folded", "csv", "sqlite"])
 def test_an_interrupted_export_leaves_only_the_old_file(ending, number):
     output = Path(f"out.{ending}")
     output.write_text("old")

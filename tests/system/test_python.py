@@ -1,13 +1,16 @@
 """Reads recordings through the perf_weave module, and compares them with other tools' readings."""
 import collections
 import json
+import os
 from pathlib import Path
 
+import kineto
 import numpy
 import pandas
 import perf_weave
 import pytest
-from harness import PROGRAMS, SHARED, needs_perf, needs_shared, record, run
+from harness import PROGRAMS, SHARED, TOP, needs_perf, needs_shared, record, run, weave_record
+from tables import values
 
 
 def published_tracepoints():
@@ -64,6 +67,42 @@ def test_columns_are_buffers_and_addresses_resolve():
         recording.resolve(-1)
 
 
+def test_released_methods_keep_their_columns_types_and_values():
+    whole_name = "aten::mm, seq = 7"
+    recording = perf_weave.open(kineto.write("trace.json", [
+        *kineto.launched("second", 2, 30, 40, 5), *kineto.launched("first", 1, 10, 20, 5),
+        kineto.span("user_annotation", whole_name, 25, 10)]))
+
+    def described(table):
+        return [(name, getattr(column, "format", "text"), list(column))
+                for name, column in table.items()]
+
+    kernels = recording.dispatches()
+    assert described(kernels) == [
+        ("name", "text", ["first", "second"]), ("device", "text", [kernels["device"][0]] * 2),
+        ("queue", "l", [7, 7]), ("pid", "l", [10, 10]), ("start_ns", "l", [20_000, 40_000]),
+        ("end_ns", "l", [25_000, 45_000]), ("correlation_id", "L", [1, 2])]
+    assert described(recording.spans()) == [
+        ("kind", "text", ["api", "range", "api"]),
+        ("name", "text", ["cudaLaunchKernel", whole_name, "cudaLaunchKernel"]),
+        ("pid", "l", [10] * 3), ("tid", "l", [10] * 3), ("start_ns", "l", [10_000, 25_000, 30_000]),
+        ("end_ns", "l", [12_000, 35_000, 32_000]), ("correlation_id", "L", [1, 0, 2])]
+    assert described(recording.counters()) == [
+        *((name, "text", []) for name in ("name", "instance", "unit", "kind")),
+        ("time_ns", "l", []), ("value", "d", []), ("simulated", "l", [])]
+
+
+def test_a_decorated_function_is_a_range_for_as_long_as_it_runs():
+    weave_record("--no-cpu", "--", "/usr/bin/python3", TOP / "tests/programs/python_decorated.py",
+                 env=dict(os.environ, PYTHONPATH=str(TOP / "build" / "python")))
+    ranges = values("SELECT name, duration_ns FROM ranges ORDER BY start_ns", "perf.data")
+    naps = [("function", 2), ("function", 1), ("Model.forward", 1), ("static", 1), ("generator", 1),
+            ("coroutine", 1), ("coroutine", 4), ("asynchronous generator", 1)]
+    assert [name for name, _ in ranges] == [name for name, _ in naps]
+    assert all(ns >= count * 49e6 for (_, ns), (_, count) in zip(ranges, naps))
+    assert ranges[5][1] < ranges[6][1]
+
+
 def test_errors_are_exceptions():
     Path("text").write_text("not a recording at all")
     with pytest.raises(perf_weave.Error, match="No such file"):
@@ -74,6 +113,8 @@ def test_errors_are_exceptions():
         perf_weave.MemoryMap("text")
     with pytest.raises(TypeError):
         perf_weave.range(7)
+    with pytest.raises(TypeError, match="decorates functions"):
+        perf_weave.range("name")(7)
     with pytest.raises(KeyError), perf_weave.range("lets exceptions through"):
         raise KeyError
 
