@@ -11,8 +11,9 @@ std::string_view Source::as_utf8(std::string_view text) {
   if (text.empty()) return "";
   std::string_view& known = utf8_[{reinterpret_cast<uintptr_t>(text.data()), text.size()}];
   if (known.empty()) {
-    std::string valid = to_utf8(text);
-    known = valid == text ? text : escaped_.emplace_back(std::move(valid));
+    const std::string valid = to_utf8(text);
+    known = text;
+    if (valid != text) known = escaped_.emplace_back(valid);
   }
   return known;
 }
