@@ -1,4 +1,5 @@
 // The tables of counters: the intervals between their readings, and the readings themselves.
+#include <algorithm>
 #include <string_view>
 
 #include "analysis/counter_intervals.h"
@@ -45,13 +46,6 @@ void add_series_columns(Table& table, const Series& (*series)(Source&, size_t ro
   table.text(
       "instance", "What was counted, such as gpu0 or eth0",
       [series](Source& source, size_t row) { return unless_empty(series(source, row).instance); });
-  table.integer("device", "The GPU's number, if the instance is one",
-                [series](Source& source, size_t row) {
-                  constexpr std::string_view kPrefix = "gpu";
-                  const std::string_view instance = series(source, row).instance;
-                  if (!instance.starts_with(kPrefix)) return Value();
-                  return Value(to_number<uint32_t>(instance.substr(kPrefix.size())));
-                });
   table.integer("pid", "The process, if the instance is one", [series](Source& source, size_t row) {
     return series(source, row).of_process ? Value(series(source, row).device) : Value();
   });
@@ -72,6 +66,24 @@ void add_series_columns(Table& table, const Series& (*series)(Source&, size_t ro
 
 const CounterRows::Row& interval_at(Source& source, size_t row) {
   return source.get(source.counters).rows[row];
+}
+
+// A counter of dispatches names its GPU in the profiler's own way, so its kernel is looked up.
+Value device_at(Source& source, size_t row) {
+  const CounterRows::Row& interval = interval_at(source, row);
+  const timeline::Trace& trace = source.trace;
+  if (interval.series->per_dispatch) {
+    const auto [first, end] = std::equal_range(trace.gpu_slices.begin(), trace.gpu_slices.end(),
+                                               timeline::GpuSlice{.start = interval.time.start});
+    const auto kernel = std::find_if(first, end, [&](const timeline::GpuSlice& slice) {
+      return slice.end == interval.time.end;
+    });
+    return kernel != end ? Value(trace.devices[trace.device_of(*kernel)].id) : Value();
+  }
+  constexpr std::string_view kPrefix = "gpu";
+  const std::string_view instance = interval.series->instance;
+  if (!instance.starts_with(kPrefix)) return {};
+  return to_number<uint32_t>(instance.substr(kPrefix.size()));
 }
 
 // A gauge's level, or a counter's increase since the previous reading.
@@ -95,6 +107,7 @@ Table counters_table() {
   add_series_columns(table, [](Source& source, size_t row) -> const Series& {
     return *interval_at(source, row).series;
   });
+  table.integer("device", "The GPU's number, if one was counted", device_at);
   add_times(table, [](Source& source, size_t row) { return interval_at(source, row).time; });
   table.real("value", "A counter's increase in that time, or a gauge's level",
              [](Source& source, size_t row) { return interval_at(source, row).value; });
