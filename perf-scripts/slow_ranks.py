@@ -101,6 +101,8 @@ def print_findings(ranks: list[Row]) -> None:
     show(f"{len(ranks)} ranks spent up to {longest / 1e6:.3f} ms in collectives.")
     slow = sorted((rank for rank in ranks if rank["slow"]), key=itemgetter("collective_ns"))
     for rank in slow:
+        if rank["waited_for"]:
+            show(f"The others wait for rank {rank['rank']}.")
         place = f" on {rank['host']}" if rank["host"] else ""
         show(f"Slow: rank {rank['rank']}{place}, which spent {rank['collective_ns'] / 1e6:.3f} ms.")
     for host in slow_hosts(ranks):

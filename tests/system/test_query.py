@@ -101,6 +101,18 @@ def test_waits_and_copies_of_a_cuda_job():
                   "perf.data") == [(64,)]
 
 
+def test_a_dispatchs_counters_join_its_kernel():
+    Path("counter_collection.csv").write_text(
+        "Correlation_Id,Dispatch_Id,Agent_Id,Queue_Id,Process_Id,Thread_Id,Kernel_Id,Kernel_Name,"
+        "Counter_Name,Counter_Value,Start_Timestamp,End_Timestamp\n"
+        "1,1,Agent 2,1,5,5,1,add,SQ_WAVES,64,1001,1503\n"
+        "2,2,Agent 3,1,5,5,2,multiply,SQ_WAVES,256,1001,1707\n"
+        "3,3,Agent 2,1,5,5,1,add,SQ_WAVES,32,2003,2509\n")
+    assert values("SELECT k.name, sum(value) FROM kernels k JOIN counters "
+                  "USING (device, start_ns, end_ns) WHERE per_dispatch GROUP BY 1",
+                  "counter_collection.csv") == [("add", 96), ("multiply", 256)]
+
+
 JOINS = [
     "kernels a JOIN calls b USING (input, correlation_id)",
     "kernels a JOIN gaps b ON a.call_id = b.call_id",
