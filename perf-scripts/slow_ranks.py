@@ -2,14 +2,13 @@
 """Names the slow ranks and hosts of a job that is too large for one machine to read.
 
 Dask's workers reduce each rank's file to Parquet. A rank that is slow arrives last at each
-collective, so it is the one that spends the least time in them.
+collective, so it is the one that waits least for the others.
 """
 import argparse
 import json
 import sys
 from collections import Counter
 from contextlib import ExitStack
-from operator import itemgetter
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -21,16 +20,7 @@ from distributed import Client, LocalCluster, get_worker
 Row = dict[str, Any]
 RANK_COLUMNS = pyarrow.schema([
     ("rank", "int64"), ("host", "string"), ("file", "string"), ("worker", "string"),
-    ("run_ns", "int64"), ("collective_ns", "int64")])
-
-
-def covered_ns(collectives: Any) -> int:
-    """The time in which at least one of them ran. They come in the order of their starts."""
-    total, reached = 0, -2**63
-    for start, end in zip(collectives["start_ns"].to_pylist(), collectives["end_ns"].to_pylist()):
-        total += max(0, end - max(start, reached))
-        reached = max(reached, end)
-    return total
+    ("run_ns", "int64"), ("collective_ns", "int64"), ("host_wait_ns", "int64")])
 
 
 def sum_kernels(kernels: perf_weave.Table) -> Any:
@@ -59,14 +49,18 @@ def reduce_rank(position: int, path: Path, output: Path) -> list[str]:
         ["name", "device", "sequence", "start_ns", "end_ns", "bytes"])
     tables = {name: table.add_column(0, "rank", pyarrow.repeat(rank, len(table))) for name, table in
               [("collectives", collectives), ("kernels", sum_kernels(recording.table("kernels")))]}
-    tables["ranks"] = pyarrow.Table.from_pylist([{
-        "rank": rank, "host": about["host"], "file": about["path"], "worker": get_worker().address,
-        "run_ns": (about["end_ns"] or 0) - (about["start_ns"] or 0),
-        "collective_ns": covered_ns(collectives)}], RANK_COLUMNS)
+    tables["ranks"] = pyarrow.Table.from_pylist([about | {
+        "rank": rank, "file": about["path"], "worker": get_worker().address,
+        "run_ns": (about["end_ns"] or 0) - (about["start_ns"] or 0)}], RANK_COLUMNS)
     for name, table in tables.items():
         (output / name).mkdir(exist_ok=True)
         pyarrow.parquet.write_table(table, output / name / f"{position}.parquet")
     return recording.warnings
+
+
+def waited(rank: Row) -> int:
+    """The two are not added, because a thread often waits for the collective that is running."""
+    return int(max(rank["collective_ns"], rank["host_wait_ns"] or 0))
 
 
 def mark_slow_ranks(ranks: list[Row]) -> None:
@@ -74,8 +68,8 @@ def mark_slow_ranks(ranks: list[Row]) -> None:
 
     A step is clear by the rule with which `perf weave report` finds a single slow rank.
     """
-    by_wait = sorted(ranks, key=itemgetter("collective_ns"))
-    waits = [rank["collective_ns"] for rank in by_wait]
+    by_wait = sorted(ranks, key=waited)
+    waits = [waited(rank) for rank in by_wait]
     noise = max(rank["run_ns"] for rank in ranks) // 20
     steps = [count for count in range(1, len(waits) // 2 + 1) if waits[count] > noise
              and waits[count] - waits[count - 1] > min(noise, waits[count] // 4)]
@@ -97,14 +91,13 @@ def show(line: str, file: TextIO = sys.stdout) -> None:
 
 
 def print_findings(ranks: list[Row]) -> None:
-    longest = max(rank["collective_ns"] for rank in ranks)
-    show(f"{len(ranks)} ranks spent up to {longest / 1e6:.3f} ms in collectives.")
-    slow = sorted((rank for rank in ranks if rank["slow"]), key=itemgetter("collective_ns"))
+    show(f"{len(ranks)} ranks waited up to {max(map(waited, ranks)) / 1e6:.3f} ms for each other.")
+    slow = sorted((rank for rank in ranks if rank["slow"]), key=waited)
     for rank in slow:
         if rank["waited_for"]:
             show(f"The others wait for rank {rank['rank']}.")
         place = f" on {rank['host']}" if rank["host"] else ""
-        show(f"Slow: rank {rank['rank']}{place}, which spent {rank['collective_ns'] / 1e6:.3f} ms.")
+        show(f"Slow: rank {rank['rank']}{place}, which waited {waited(rank) / 1e6:.3f} ms.")
     for host in slow_hosts(ranks):
         show(f"Slow: host {host['host']}, with {host['slow_ranks']} of its {host['ranks']} ranks.")
     if not slow:
@@ -148,6 +141,10 @@ def main() -> int:
     if count == 0:
         return 1
     ranks = pyarrow.parquet.read_table(options.output / "ranks").sort_by("rank").to_pylist()
+    ((number, files),) = Counter(rank["rank"] for rank in ranks).most_common(1)
+    if files > 1:
+        show(f"rank {number} is in {files} files. Give each rank's as one folder.", sys.stderr)
+        return 1
     mark_slow_ranks(ranks)
     if options.json:
         print(json.dumps({"ranks": ranks, "slow_hosts": slow_hosts(ranks)}, indent=2))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import conda
 import pytest
-from harness import SHARED, TOP, needs_shared, run, weave_json
+from harness import PROGRAMS, SHARED, TOP, needs_perf, needs_shared, run, weave_json, weave_record
 from tables import ALL_REDUCE, DATAFRAMES, write_rank
 
 
@@ -33,10 +33,15 @@ def slow_ranks(*words, output="reduced", status=0):
                   status=status)
 
 
+def from_parquet(sql):
+    script = "import duckdb, json, sys; print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()))"
+    return json.loads(python("-c", script, sql).stdout)
+
+
 def check_against_the_report(files):
     found = json.loads(slow_ranks("--json", *files).stdout)
-    keys = ("rank", "collective_ns", "waited_for")
-    assert [[rank[key] for key in keys] for rank in found["ranks"]] == [
+    keys = ("rank", "collective_ns", "host_wait_ns", "waited_for")
+    assert [[rank[key] or 0 for key in keys] for rank in found["ranks"]] == [
         [rank[key] for key in keys] for rank in weave_json("report", *files)["ranks"]]
     workers = {rank["worker"] for rank in found["ranks"]}
     assert len(workers) == 2 and all("//127.0.0.1:" in worker for worker in workers)
@@ -50,9 +55,13 @@ def test_dask_names_the_ranks_and_hosts_that_were_made_slow(late, hosts):
     files = [write_rank(rank, 300 if rank in late else rank, f"node{rank // 4}")
              for rank in reversed(range(16))]
     assert check_against_the_report(files) == (late, hosts)
-    totals = python("-c", "import duckdb; print(duckdb.sql('SELECT sum(count), sum(total_ns) FROM "
-                    "\"reduced/kernels/*.parquet\" WHERE name = $$gemm$$').fetchone())").stdout
-    assert totals == f"{(16 * 2, 16 * 181_000)}\n"
+    waits = [[rank, 2000 * (100 if rank in late else 400 - rank)] for rank in range(16)]
+    assert from_parquet("SELECT rank, collective_ns FROM 'reduced/ranks/*.parquet' "
+                        "ORDER BY 1") == waits
+    assert from_parquet("SELECT rank, sum(end_ns - start_ns) FROM 'reduced/collectives/*.parquet' "
+                        "GROUP BY 1 ORDER BY 1") == waits
+    assert from_parquet("SELECT sum(count), sum(total_ns) FROM 'reduced/kernels/*.parquet' "
+                        "WHERE name = 'gemm'") == [[16 * 2, 16 * 181_000]]
 
 
 @needs_shared
@@ -61,10 +70,19 @@ def test_dask_agrees_with_the_report_on_a_real_job():
     assert 7 in slow  # It is the last to arrive at five of the eight collectives.
 
 
+@needs_perf
+def test_dask_agrees_with_the_report_on_recordings_that_wait_on_the_host():
+    for name in ("0.data", "1.data"):
+        weave_record("-o", name, PROGRAMS / "stalls", "all", TOP / "build" / "direct.tmp")
+    check_against_the_report(["0.data", "1.data"])
+    assert from_parquet("SELECT min(host_wait_ns) > 1e8 FROM 'reduced/ranks/*.parquet'") == [[True]]
+
+
 def test_a_file_that_cannot_be_read_costs_only_its_rank():
     Path("bad.json").write_text("not a trace at all")
     files = [write_rank(0), write_rank(1, 300, "esc\033[2J"), write_rank(2), "bad.json"]
     done = slow_ranks(*files, status=1)
     assert "bad.json" in done.stderr and "3 ranks" in done.stdout
-    assert r"rank 1 on esc\x1b[2J, which spent 0.200 ms" in done.stdout
+    assert r"rank 1 on esc\x1b[2J, which waited 0.200 ms" in done.stdout
     assert "File exists" in slow_ranks(*files, status=2).stderr
+    assert "rank 0 is in 2 files" in slow_ranks(files[0], files[0], output="more", status=1).stderr

@@ -18,7 +18,8 @@ def with_pyarrow(script, *arguments):
                           env={"PYTHONPATH": str(TOP / "build" / "python")}).stdout)
 
 
-def check_all_tables(*paths):
+def check_all_tables(*names):
+    paths = [Path(name).absolute() for name in names]  # Two of the tables show them.
     tables = with_pyarrow("""
 recording, tables = perf_weave.open(sys.argv[1:]), {}
 for name in recording.table_names:

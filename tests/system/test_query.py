@@ -29,7 +29,7 @@ def check_sums_against_the_report(path, flags=()):
     assert result["kernels"] and rows(
         "SELECT name, device, count(*), sum(duration_ns) FROM kernels GROUP BY 1, 2") == {
             (k["name"], k["device"], k["count"], k["total_ns"]) for k in result["kernels"]}
-    assert rows("SELECT name, device, count(*), total(bytes) FROM copies GROUP BY 1, 2") == {
+    assert rows("SELECT name, device, count(*), sum(bytes) FROM copies GROUP BY 1, 2") == {
         (c["kind"], c["device"], c["count"], c["bytes"]) for c in result["copies"]}
     for table, key in (("calls", "apis"), ("ranges", "ranges")):
         assert rows(f"SELECT name, count(*), sum(duration_ns) FROM {table} GROUP BY 1") == {
@@ -55,9 +55,26 @@ def test_sums_agree_with_the_report_of_a_recording(planted):
 
 @needs_shared
 @pytest.mark.parametrize("name", ["h100-bert-small.kineto.json.gz",
-                                  "mi350x-training.rocprofv3.json.gz"])
+                                  "mi350x-training.rocprofv3.json.gz", "matmul.rpd",
+                                  "h100-two-gpus.nsys.sqlite.gz", "mi300-jax-conv.xplane.pb",
+                                  "a100-cloverleaf.nsys.sqlite.gz"])
 def test_sums_agree_with_the_report_of_a_real_trace(name):
     check_sums_against_the_report(SHARED / "gpu-traces" / name)
+
+
+@needs_shared
+def test_real_traces_have_their_published_sizes_waits_and_operators():
+    traces = SHARED / "gpu-traces"
+    assert values("SELECT count(*), sum(bytes) FROM collectives WHERE name LIKE '%AllReduce%'",
+                  traces / "nccl-with-sizes.kineto.json.gz") == [(15, 306_684_384)]
+    assert (24, 20) in values("SELECT queue, awaited_queue FROM waits",
+                              traces / "event-waits.kineto.json.gz")
+    with open(traces / "h100-bert-small.kernel_summary.csv") as file:
+        published = Counter()
+        for row in csv.DictReader(file):
+            published[row["Parent cpu_op"]] += 1000 * float(row["Kernel duration (µs)_sum"])
+    assert dict(values("SELECT operator, sum(duration_ns) FROM kernels GROUP BY 1",
+                       traces / "h100-bert-small.kineto.json.gz")) == pytest.approx(published, 1e-3)
 
 
 def test_a_kernel_has_its_launch_and_what_is_unknown_is_null():
@@ -83,6 +100,16 @@ def test_samples_are_those_of_perf_script():
     assert stock and stock == Counter(
         values("SELECT tid, period, symbol FROM samples WHERE symbol LIKE 'planted::%'",
                "perf.data"))
+
+
+@needs_perf
+def test_samples_of_several_recordings_know_their_input():
+    counts = []
+    for name, rate in (("a.data", 499), ("b.data", 999)):
+        record("-e", f"cpu-clock/freq={rate}/", "-o", name, "--", PROGRAMS / "spin")
+        counts.append(len(run("perf", "script", "-F", "ip", "-i", name).stdout.split()))
+    assert values("SELECT input, count(*) FROM samples GROUP BY 1", "a.data", "b.data") == list(
+        enumerate(counts))
 
 
 @needs_cuda

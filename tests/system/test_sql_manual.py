@@ -15,7 +15,7 @@ ANSWERS = {
     "Kernels by time": [(ALL_REDUCE, 2, 800_000, 400_000), ("gemm", 2, 181_000, 91_000),
                         ("update", 2, 100_000, 50_000), ("relu", 2, 20_000, 10_000)],
     "GPU time by module and operator": [
-        (None, None, 4, 900_000), ("Linear_0", "aten::addmm", 2, 181_000),
+        (None, None, 4, 900_000), ("nn.Module: Linear_0", "aten::addmm", 2, 181_000),
         (None, "aten::relu", 2, 20_000)],
     "GPU time launched during each range": [("step", 8, 1_101_000), ("forward", 4, 201_000)],
     "Copies and their bandwidth": [("to_device", "pageable", 2, 200_000, 5.0)],

@@ -78,10 +78,9 @@ bool is_clear_straggler(const Rank& least, const Rank& runner_up, Interval run) 
 
 }  // namespace
 
-std::vector<Rank> compare_ranks(const timeline::Trace& trace, const Selection& selection,
+std::vector<Rank> measure_ranks(const timeline::Trace& trace, const Selection& selection,
                                 Threads& threads, OwnCode& own_code) {
   std::vector<Rank> ranks;
-  if (trace.inputs.size() < 2) return ranks;
   const std::vector<RankWork> work = sum_work_by_input(trace, selection);
   for (const Input& input : trace.inputs) {
     const auto& [in_collectives, launching_threads] = work[ranks.size()];
@@ -96,6 +95,13 @@ std::vector<Rank> compare_ranks(const timeline::Trace& trace, const Selection& s
                      .host_wait = host_wait,
                      .collective = in_collectives.ns()});
   }
+  return ranks;
+}
+
+std::vector<Rank> compare_ranks(const timeline::Trace& trace, const Selection& selection,
+                                Threads& threads, OwnCode& own_code) {
+  if (trace.inputs.size() < 2) return {};
+  std::vector<Rank> ranks = measure_ranks(trace, selection, threads, own_code);
   sort_rows(ranks, [](const Rank& a, const Rank& b) { return a.waited() < b.waited(); });
   ranks[0].is_straggler = is_clear_straggler(ranks[0], ranks[1], selection.extent());
   sort_rows(ranks, [](const Rank& a, const Rank& b) { return a.rank < b.rank; });

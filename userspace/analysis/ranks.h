@@ -26,8 +26,13 @@ struct Rank {
   uint64_t waited() const { return std::max(host_wait, collective); }
 };
 
-// Treats each input as one rank, and measures how long it waited for the others. The straggler is
-// the rank that waited least. The list is in order of rank, and is empty for a single input.
+// Treats each input as one rank, and measures how long it waited for the others. The list is in the
+// order of the inputs.
+std::vector<Rank> measure_ranks(const timeline::Trace& trace, const Selection& selection,
+                                Threads& threads, OwnCode& own_code);
+
+// Also finds the straggler, which is the rank that waited least. The list is in order of rank, and
+// is empty for a single input.
 std::vector<Rank> compare_ranks(const timeline::Trace& trace, const Selection& selection,
                                 Threads& threads, OwnCode& own_code);
 

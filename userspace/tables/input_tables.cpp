@@ -1,5 +1,6 @@
 // The small tables that describe the run as a whole: its inputs, its devices and its losses.
 #include "analysis/gpu.h"
+#include "analysis/ranks.h"
 #include "perfdata/loss.h"
 #include "tables/common_columns.h"
 #include "tables/schema.h"
@@ -11,6 +12,14 @@ struct DeviceRows {
       : rows(analysis::summarise_gpus(source.trace, source.selection).devices) {}
 
   std::vector<analysis::DeviceSummary> rows;  // They are in the order of Trace::devices.
+};
+
+struct RankRows {
+  explicit RankRows(const Source& source)
+      : rows(analysis::measure_ranks(source.trace, source.selection, source.analyses.gaps.threads(),
+                                     source.analyses.code)) {}
+
+  std::vector<analysis::Rank> rows;  // They are in the order of Trace::inputs.
 };
 
 namespace {
@@ -63,6 +72,15 @@ Table inputs_table() {
   };
   table.integer("start_ns", "When its first event began", limit(&timeline::Interval::start));
   table.integer("end_ns", "When its last event ended", limit(&timeline::Interval::end));
+  table.integer(
+      "collective_ns", "The time in which it ran any collective kernel",
+      [](Source& source, size_t row) { return source.get(source.ranks).rows[row].collective; });
+  table.integer("host_wait_ns",
+                "The time that it was seen to wait for the network or in MPI and the like",
+                [](Source& source, size_t row) {
+                  if (source.trace.transitions.empty()) return Value();
+                  return Value(source.get(source.ranks).rows[row].host_wait);
+                });
   return table;
 }
 

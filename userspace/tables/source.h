@@ -19,6 +19,7 @@ struct DeviceUsers;
 struct EnclosingSlices;
 struct FrameLabels;
 struct GapRows;
+struct RankRows;
 
 // Reading a table fills caches, so only one thread at a time may use a Source.
 class Source {
@@ -50,6 +51,7 @@ class Source {
   std::shared_ptr<EnclosingSlices> enclosing;
   std::shared_ptr<FrameLabels> labels;
   std::shared_ptr<GapRows> gaps;
+  std::shared_ptr<RankRows> ranks;
 
  private:
   FlatMap<std::string_view> utf8_;  // By the address and the size of the original.

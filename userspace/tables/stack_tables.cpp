@@ -22,6 +22,15 @@ Value event_at(Source& source, size_t row) {
   return event < source.trace.events.size() ? Value(source.trace.events[event].name) : Value();
 }
 
+// An input does not list the processes that only computed, but each event belongs to one input.
+const timeline::Input* input_at(Source& source, size_t row) {
+  const timeline::Trace& trace = source.trace;
+  const CpuSample& sample = sample_at(source, row);
+  if (row < trace.samples.size() && sample.event < trace.events.size())
+    return &trace.inputs[trace.events[sample.event].input];
+  return input_of(source, sample.pid);
+}
+
 // As in `perf report`, a sample belongs to the function that others were inlined into.
 const Frame& sampled_frame(const Source& source, size_t row) {
   const symbols::Stacks& stacks = source.trace.stacks;
@@ -66,9 +75,7 @@ Table samples_table() {
     return unless_empty(sampled_frame(source, row).file);
   });
   add_place(table, [](Source& source, size_t row) { return sample_at(source, row).stack; });
-  add_origin(table, [](Source& source, size_t row) {
-    return input_of(source, sample_at(source, row).pid);
-  });
+  add_origin(table, input_at);
   return table;
 }
 

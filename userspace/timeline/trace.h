@@ -139,6 +139,7 @@ struct TraceEvent {
   // Nsight Systems takes a backtrace with only some samples. If this is not 0, each of those stands
   // for this much time, and the others say nothing about where a thread was.
   uint64_t backtrace_ns = 0;
+  size_t input = 0;  // An index into Trace::inputs.
 };
 
 // One of the files that the trace was made from, or all the files of one profiled worker.

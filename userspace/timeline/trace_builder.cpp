@@ -490,7 +490,10 @@ void Loader::add_file_facts(Recording& recording) {
   for (const perfdata::Loss& loss : recording.losses) trace_.losses.push_back(loss);
   for (const std::string& warning : recording.warnings) trace_.warnings.push_back(warning);
   for (const perfdata::EventCount& event : recording.events)
-    trace_.events.push_back({.name = event.name, .samples = event.samples, .period = event.period});
+    trace_.events.push_back({.name = event.name,
+                             .samples = event.samples,
+                             .period = event.period,
+                             .input = worker_.continues.value_or(trace_.inputs.size())});
   for (const auto& [tid, name] : recording.thread_names) trace_.thread_names[task(tid)] = name;
   for (Pause pause : recording.pauses) {
     pause.start += place_.shift;
