@@ -53,6 +53,7 @@ class ChromeTraceReader {
     if (phase == "M") return xla_.add_metadata(event);
     // Only a "complete" event has both a start and a duration.
     if (phase != "X") {
+      if (phase == "B") importer_.count_lost("events", "a begin and an end, which we do not pair");
       if (phase.size() != 1 && event["ts"].exists()) importer_.count_lost("events", "no usable ph");
       return;
     }

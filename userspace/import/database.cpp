@@ -159,7 +159,6 @@ void Database::note_failure() {
   const std::string message = sqlite3_errmsg(connection_.get());
   if (steps_left_ < 0)
     throw Error("{} takes far more work to read than any trace of its size", name_);
-  if (sqlite3_errcode(connection_.get()) == SQLITE_NOMEM) throw std::bad_alloc();
   if (failures_.insert(message).second)
     importer_.note_cut(fmt::format("is damaged, cut off or of an unknown version ({})", message));
 }

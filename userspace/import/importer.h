@@ -18,6 +18,8 @@ struct Recording;
 
 namespace weave::importers {
 
+struct KeptEvents;
+
 // Where and when a trace was made, as far as it says.
 struct Origin {
   std::string format = {};  // `perf weave info` shows it.
@@ -91,10 +93,8 @@ class Importer {
   timeline::Recording replay(timeline::Sink& sink, const std::string& worker);
 
  private:
-  struct State;
-
   uint64_t position_ = 0;
-  std::unique_ptr<State> state_;
+  std::unique_ptr<KeptEvents> kept_;
 };
 
 // The kind of a copy that is described as, say, "Memcpy HtoD" or "MEMORY_COPY_HOST_TO_DEVICE".
