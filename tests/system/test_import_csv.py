@@ -85,6 +85,30 @@ def test_rounded_timestamps_are_refused(time):
     assert "rounded" in run("perf-weave", "report", "-i", "trace.csv", status=1).stderr
 
 
+def test_a_name_whose_quotes_were_not_escaped_keeps_its_row():
+    Path("trace.csv").write_text('"Agent_Id","Kernel_Name","Start_Timestamp","End_Timestamp"\n'
+                                 '"Agent 1","divide<"a", 1>",10,11\n"Agent 1","k",20,22\n')
+    assert list(by_name(report("trace.csv")["kernels"])) == ["k", 'divide<"a", 1>']
+
+
+def test_a_small_table_of_copies_adds_no_gpu_and_no_impossible_time():
+    write_csv("out/5_kernel_trace.csv", kernel_rows())
+    write_csv("out/5_memory_copy_trace.csv",
+              [["Direction", "Source_Agent_Id", "Destination_Agent_Id", *HEADER[-3:]],
+               ["MEMORY_COPY_HOST_TO_DEVICE", "Agent 0", "Agent 4", 9, 12, 99],
+               ["MEMORY_COPY_HOST_TO_HOST", "Agent 0", "Agent 0", 10, START, START + 5]])
+    assert [device["span_ns"] for device in report("out")["devices"]] == [2300]
+
+
+@pytest.mark.parametrize("value, total", [("16,384.00", 16_385), ("nan", 1), ("n/a", 1)])
+def test_a_bad_counter_value_does_not_cost_its_kernel(value, total):
+    header, first, second, _ = kernel_rows()
+    write_csv("counters.csv", [[*header, "Counter_Name", "Counter_Value"],
+                               [*first, "SQ_WAVES", value], [*second, "SQ_WAVES", 1]])
+    result = report("counters.csv")
+    assert (result["devices"][0]["dispatches"], result["counters"][0]["total"]) == (2, total)
+
+
 def test_a_plain_file_needs_no_scratch_space():
     write_csv("trace.csv", kernel_rows())
     done = run("perf-weave", "report", "-i", "trace.csv", env={**os.environ, "TMPDIR": "/nowhere"})

@@ -30,7 +30,8 @@ def write(events, separator=b",\n", head=HEAD, tail=TAIL):
 @pytest.mark.parametrize("place", [0, 2, len(SCENE)], ids=["first", "inside", "last"])
 @pytest.mark.parametrize("name", [
     'make("ops", "DEF")\n(1)', 'f({"a": "b", "c": [1]})', '"', 'a"}b', 'x", "y', "List[\"int\"",
-    r"C:\users\new", "ends in \\", "tab\there", '"]}', '{"name": "x"} }'])
+    r"C:\users\new", "ends in \\", "tab\there", '"]}', '{"name": "x"} }',
+    '{"tools": [{"name": "a"}, {"name": "b"}]}', '{"a": "b", "ts": 3}', '[{"a": 1}], "b": 2'])
 def test_a_name_that_was_not_escaped_keeps_its_event(name, place, separator):
     events = SCENE.copy()
     events.insert(place, extra_operator().replace(b"NAME", name.encode()))
@@ -63,8 +64,11 @@ def test_odd_arguments_cost_nothing(args):
     extra_operator(ts=None), extra_operator(ts=-5), extra_operator(ts=0), extra_operator(ts=1.7e15),
     b'{"ph": "X", "args": {"dims": [[1, 2], [',
     extra_operator(cat="kernel", ts=0, dur=0), extra_operator(cat="kernel", ts=0, dur=ORIGIN),
-    extra_operator(cat="gpu_memcpy", ts=3, dur=1), extra_operator(cat="kernel", ts=8e15)],
-                         ids=range(19))
+    extra_operator(cat="gpu_memcpy", ts=3, dur=1), extra_operator(cat="kernel", ts=8e15),
+    extra_operator(cat="kernel", dur=2**32 - 1), extra_operator(cat="kernel", ts=ORIGIN - 2 * 10**9),
+    extra_operator(cat=None), extra_operator(ph="B"),
+    extra_operator(cat="kernle", args={"stream": 7, "correlation": 1})],
+                         ids=range(24))
 def test_a_bad_event_costs_only_itself_and_is_counted_with_its_offset(damage):
     result = report(write([*SCENE[:2], damage, *SCENE[2:]]))
     check_scene(result, lost=1)
@@ -88,7 +92,9 @@ def test_damage_anywhere_in_a_large_trace_costs_only_the_events_that_it_is_in():
 @pytest.mark.parametrize("head, tail", [
     (b"[", b",\n"), (b"[", b"]"), (b"\xef\xbb\xbf" + HEAD, TAIL + b"\x1a"), (HEAD, b",]}"),
     (b'{"traceName": "C:\\a"b", "meta": {"x": oops no}, "traceEvents": [', b"]}\nDone.\n"),
-    (b'{"INFO": [' + b'"line",' * 300_000 + b'""], "traceEvents": [', b"]}")], ids=range(6))
+    (b'{"INFO": [' + b'"line",' * 300_000 + b'""], "traceEvents": [', b"]}"),
+    (b'{"meta": {"a": {"b": 1, "traceEvents": [', b"]}"), (b'{"dir": "C:\\", "traceEvents": [', b"]}"),
+    (b'{"deviceProperties": [{"id": 0, "name": "a"b", "traceEvents": [', b"]}")], ids=range(9))
 def test_whatever_is_around_the_events(head, tail):
     (device,) = report(write(SCENE, head=head, tail=tail))["devices"]
     assert (device["busy_ns"], places_of(device, "unknown")["load_batch"]) == (150_000, 280_000)
@@ -140,7 +146,7 @@ def test_a_cut_off_xplane_or_rocprof_json_keeps_its_kernels():
         assert "cut off" in result["warnings"][0]
 
 
-@pytest.mark.parametrize("start, end", [(0, 0), (-5, 7), (None, 9), (30_000, 20_000),
+@pytest.mark.parametrize("start, end", [(0, 0), (0, 90_000), (30_000, 36 * 10**12), (-5, 7), (None, 9), (30_000, 20_000),
                                         (30_000, 2**62), (2**61, 2**61 + 5)])
 def test_an_impossible_time_in_a_database_is_set_aside(start, end):
     nsight, rocpd = traces.Nsight(), traces.Rocpd()
@@ -148,6 +154,30 @@ def test_an_impossible_time_in_a_database_is_set_aside(start, end):
     rocpd.dispatch(1, 1, start, end)
     for path in (nsight.write("a"), rocpd.write("b")):
         check_scene(report(path), lost=1)
+
+
+def test_many_impossible_kernels_do_not_outvote_the_host():
+    kernels = [extra_operator(cat="kernel", ts=1.7e15 + n) for n in range(4)]
+    check_scene(report(write(SCENE + kernels)), lost=4)
+
+
+def test_a_kernel_that_hangs_for_hours_is_believed_if_the_host_waited_for_it():
+    events = [*kineto.launched("nccl", 1, 10, 20, 10**10),
+              kineto.span("cuda_runtime", "cudaDeviceSynchronize", 30, 10**10)]
+    assert report(kineto.write("trace", events))["devices"][0]["busy_ns"] == 10**13
+
+
+def test_events_after_a_false_end_of_their_array_are_read():
+    result = report(write([*SCENE[:2], b'{"ph": "i"}], "a": {"b": 1}', extra_operator(), *SCENE[2:]]))
+    assert result["devices"][0]["busy_ns"] == 150_000
+    assert count_losses(result) > 0
+
+
+def test_a_database_that_lacks_its_last_few_bytes_says_so():
+    Path("trace").write_bytes(Path(long_nsight_trace()).read_bytes()[:-100])
+    result = report("trace")
+    assert "is cut off at byte" in result["warnings"][0]
+    assert set(by_name(result["kernels"])) == {"gemm", "relu", *(f"k{n}" for n in range(7))}
 
 
 @pytest.mark.parametrize("pause_s", [2, 3000, 3 * 86400])
@@ -188,11 +218,13 @@ def test_a_kernel_that_outlasts_later_ones_of_its_stream_is_doubted():
 
 @pytest.mark.parametrize("content, message", [
     (b'{"traceEvents": [{"ph": "X"', "cut off"),
-    (b"[" * 10**6 + b"]" * 10**6, "no traceEvents"),
+    (b"[" * 10**6 + b"]" * 10**6, "no event"),
     (b'{"a":' * 10**6, "too deeply"),
-    (gzip.compress(b'{"traceEvents": []}' * 1000)[:-20], "cut off"),
+    (gzip.compress(b'{"traceEvents": [' + b"{}," * 9999)[:-20], "cut off"),
+    (b'{"schemaVersion": 1, "deviceProperties": [{"id"', "cut off"),
+    (b'{"traceEvents": []}' * 2, "several traces"),
     (b"SQLite format 3\0", "cut off"),
-    (gzip.compress(b"[" + b" " * 10**7) * 1000, "expands")], ids=range(6))
+    (gzip.compress(b"[" + b" " * 10**7) * 1000, "expands")], ids=range(8))
 def test_a_bad_trace_is_refused_within_a_gibibyte(content, message):
     Path("trace").write_bytes(content)
     assert message in refusal(

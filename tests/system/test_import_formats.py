@@ -108,11 +108,13 @@ def test_pytorch_keeps_operators_modules_lines_and_sizes():
         kineto.span("python_function", "nn.Module: Linear_0", 3, 26),
         kineto.span("python_function", "<built-in method to of Tensor object at 0x7f00>", 4, 24),
         kineto.span("cpu_op", "c10d::allreduce_", 5, 22), launch, kernel,
+        kineto.span("user_annotation", "here", 6, 0) | {"ph": "i"},
         kineto.span("gpu_user_annotation", "sync", 20, 900, 0, 7)],
                  distributedInfo={"rank": 1, "world_size": 4})
     assert query("trace", "SELECT range, function, file, line, module, operator, bytes, graph_id "
                  "FROM kernels") == [("sync", "step", "train.py", 12, "nn.Module: Linear_0",
                                       "c10d::allreduce_", 2000, 5)]
+    assert query("trace", "SELECT name FROM marks") == [("here",)]
     assert query("trace", "SELECT rank, world_size FROM inputs") == [(1, 4)]
     assert query("trace", "SELECT function FROM stacks WHERE function LIKE '<%'") == [
         ("<built-in method to of Tensor object>",)]
@@ -235,6 +237,15 @@ def test_rocpd_runs_that_were_merged_keep_their_own_ids(in_one_table):
     assert query(traces.write_database("trace", tables),
                  "SELECT pid, device, name, launch_tid FROM kernels WHERE correlation_id = 1 "
                  "ORDER BY 1") == [(100, 0, "gemm", 101), (200, 1, "other", 201)]
+
+
+def test_rocpd_runs_of_several_hosts_must_be_named_one_by_one():
+    first, second = traces.Rocpd(), traces.Rocpd("2c-3d")
+    second.tables["info_node"][0]["hostname"] = "node2"
+    merged = traces.write_database("trace", first.named_tables() | second.named_tables())
+    assert "several hosts" in refusal(merged)
+    devices = weave_json("report", first.write("a"), second.write("b"))["devices"]
+    assert [(d["host"], d["span_ns"]) for d in devices] == [("node1", 450_000), ("node2", 450_000)]
 
 
 def test_a_counters_instances_become_one_value_for_each_dispatch():

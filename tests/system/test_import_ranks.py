@@ -74,10 +74,12 @@ def test_other_files_in_the_folder_are_named_and_cost_nothing():
     Path("job/config.json").write_text('{"layers": 12}')
     Path("job/rank3.json").write_text('{"traceEvents": [{"ph')
     Path("job/rank4.json").touch()
-    Path("job/train.log").write_text("[rank0] step 1")
+    Path("job/train.log").write_text("[rank0] start timestamp 1, end timestamp 2")
+    Path("job/data").write_text("cats and dogs")
+    traces.write_database("job/mlflow.db", {"runs": [{"id": 1}]})
     result = report("job")
     assert len(result["ranks"]) == 3
-    for name in ("config.json", "rank3.json", "rank4.json"):
+    for name in ("config.json", "rank3.json", "rank4.json", "mlflow.db"):
         assert name in " ".join(result["warnings"])
     assert "cut off" in refusal("job/rank0.json", "job/rank3.json")
 

@@ -17,6 +17,9 @@ inline timeline::Emitter amd_emitter(uint32_t pid) { return {pid, timeline::Stre
 // An agent's PCI address, or an empty string if its location is 0.
 std::string pci_address_of(uint64_t domain, uint64_t location);
 
+// Such a copy is no GPU's work.
+inline bool is_host_to_host(std::string_view copy) { return copy.ends_with("HOST_TO_HOST"); }
+
 // Whether the counter's values add up over dispatches. Percentages, means and constants do not.
 // The files do not say, so this goes by how AMD names its counters.
 bool is_amd_total(std::string_view counter);

@@ -48,6 +48,7 @@ class GzipSource final : public ByteSource {
   GzipSource& operator=(const GzipSource&) = delete;
   ~GzipSource() override { inflateEnd(&stream_); }
 
+  bool is_zipped() const override { return true; }
   std::string damage() const override { return damage_; }
   uint64_t file_bytes_read() const override { return zipped_->file_bytes_read(); }
 

@@ -23,6 +23,7 @@ class ByteSource {
   virtual Mapping map();
 
   const std::string& name() const { return name_; }
+  virtual bool is_zipped() const { return false; }
   // Why the bytes ended early, or an empty string if they did not.
   virtual std::string damage() const { return ""; }
   // How much of the file itself has been read, before any unzipping.

@@ -30,6 +30,7 @@ class CsvRows {
   // A stray quote makes a row of several lines. This gives back all of them but the first.
   void keep_only_first_line() { rest_ = after_first_line_; }
   const std::vector<std::string>& cells() const { return cells_; }
+  void replace_cells(std::vector<std::string> cells) { cells_ = std::move(cells); }
 
  private:
   static void on_cell(void* data, size_t size, void* self);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 
 #include "base/strings.h"
 #include "base/text.h"
@@ -149,11 +150,36 @@ void CsvTable::read_possible_header() {
 
 bool CsvTable::has(std::string_view key) const { return columns_.contains(key); }
 
+// rocprofv3 does not escape the quotes in a name. No other cell has a comma, so those are counted
+// off from both ends of the line, and the name is what remains.
+bool CsvTable::read_around_name(std::string_view line) {
+  const auto name = columns_.find(has("kernelname") ? "kernelname" : "function");
+  if (saved_again_ || name == columns_.end()) return false;
+  const auto unquoted = [](std::string_view cell) {
+    const bool is_quoted = cell.size() >= 2 && cell.starts_with('"') && cell.ends_with('"');
+    return std::string(is_quoted ? cell.substr(1, cell.size() - 2) : cell);
+  };
+  std::vector<std::string> cells(header_.size());
+  for (size_t i = 0; i < name->second; ++i) cells[i] = unquoted(take_until(line, ','));
+  for (size_t i = cells.size() - 1; i > name->second; --i) {
+    const size_t comma = line.rfind(',');
+    if (comma == std::string_view::npos) return false;
+    cells[i] = unquoted(line.substr(comma + 1));
+    line = line.substr(0, comma);
+  }
+  cells[name->second] = unquoted(line);
+  if (cells[name->second].size() == line.size()) return false;
+  rows_.replace_cells(std::move(cells));
+  return true;
+}
+
 bool CsvTable::next_row() {
   while (!rows_.at_end()) {
     ++line_;
+    const std::string_view line = rows_.peek_line();
     if (!rows_.read_row() || std::ranges::any_of(rows_.cells(), has_swallowed_row)) {
       rows_.keep_only_first_line();
+      if (read_around_name(line)) return true;
       throw BadRow("{}, line {}: a quote is never closed", path_, line_);
     }
     const std::vector<std::string>& cells = rows_.cells();
@@ -161,6 +187,7 @@ bool CsvTable::next_row() {
     // Spreadsheets add and drop blank cells at the end of a row, so those do not count.
     if (cells.size() >= filled_width(header_) && filled_width(cells) <= header_.size()) return true;
     rows_.keep_only_first_line();
+    if (read_around_name(line)) return true;
     throw BadRow("{}, line {}: {} values under {} columns", path_, line_, cells.size(),
                  filled_width(header_));
   }
@@ -201,12 +228,15 @@ uint64_t CsvTable::number_or(std::string_view key, uint64_t if_empty) const {
 
 double CsvTable::real(std::string_view key) const {
   std::string cell(text(key));
-  // Locales that write a decimal comma separate their cells with something else.
-  if (separator_ != ',' && cell.find('.') == std::string::npos)
-    std::replace(cell.begin(), cell.end(), ',', '.');
+  // If there is both a point and a comma, the first is between thousands. Locales that write a
+  // decimal comma separate their cells with something else.
+  const size_t point = cell.find('.'), comma = cell.find(',');
+  const bool has_both = point != std::string::npos && comma != std::string::npos;
+  if (has_both) std::erase(cell, point < comma ? '.' : ',');
+  if (has_both || separator_ != ',') std::replace(cell.begin(), cell.end(), ',', '.');
   double value = 0;
   const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
-  if (error != std::errc() || end != cell.data() + cell.size())
+  if (error != std::errc() || end != cell.data() + cell.size() || !std::isfinite(value))
     throw BadRow("{}", describe_value(key, "which is not a number"));
   return value;
 }

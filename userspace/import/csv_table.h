@@ -54,6 +54,7 @@ class CsvTable {
 
  private:
   void read_possible_header();
+  bool read_around_name(std::string_view line);
   std::string describe_value(std::string_view key, std::string_view why) const;
 
   std::string path_;

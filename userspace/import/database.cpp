@@ -13,6 +13,7 @@ namespace weave::importers {
 namespace {
 
 constexpr size_t kHeaderBytes = 100;
+constexpr size_t kPageSizeOffset = 16, kJournalVersionsOffset = 18, kPageCountOffset = 28;
 constexpr int kStepsPerCheck = 1000;
 // Reading a real export takes about one step for each byte.
 constexpr int64_t kStepsPerByte = 200;
@@ -20,11 +21,23 @@ constexpr int64_t kStepsPerByte = 200;
 // SQLite refuses a database in memory that has a write-ahead log, and one that is shorter than its
 // header says. The header is changed in our own mapping only.
 void relax_header(Bytes file) {
-  constexpr size_t kJournalVersions = 18, kPageCount = 28;
   auto* header = const_cast<std::byte*>(file.data());
   if (mprotect(header, kHeaderBytes, PROT_READ | PROT_WRITE) != 0) throw system_error("mprotect");
-  memset(header + kJournalVersions, 1, 2);
-  memset(header + kPageCount, 0, 4);
+  memset(header + kJournalVersionsOffset, 1, 2);
+  memset(header + kPageCountOffset, 0, 4);
+}
+
+uint64_t big_endian_in(Bytes bytes) {
+  uint64_t number = 0;
+  for (const std::byte byte : bytes) number = number << 8 | std::to_integer<uint64_t>(byte);
+  return number;
+}
+
+// The header writes the largest size as 1.
+uint64_t page_size_of(Bytes file) {
+  constexpr uint64_t kLargestPageBytes = 65536;
+  const uint64_t size = big_endian_in(file.subspan(kPageSizeOffset, 2));
+  return size > 1 ? size : kLargestPageBytes;
 }
 
 }  // namespace
@@ -68,8 +81,13 @@ Database::Database(const std::shared_ptr<ByteSource>& bytes, Importer& importer)
       connection_(nullptr, sqlite3_close) {
   if (mapping_.bytes().size() < kHeaderBytes)
     throw Error("{} is a SQLite database that is cut off inside its header", name_);
-  relax_header(mapping_.bytes());
-  open_safely();
+  const Bytes file = mapping_.bytes();
+  const uint64_t page_size = page_size_of(file);
+  if (file.size() < page_size * big_endian_in(file.subspan(kPageCountOffset, 4)))
+    importer.note_cut(fmt::format("is cut off at byte {}", file.size()));
+  relax_header(file);
+  // SQLite would fill a partial page with zeros, and read those as rows.
+  open_safely(file.first(file.size() - file.size() % page_size));
   // Only with this does SQLite accept that some tables start beyond the end of a cut-off file. It
   // also skips the tables that it cannot parse.
   sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, nullptr);
@@ -93,14 +111,14 @@ Database::Database(const std::shared_ptr<ByteSource>& bytes, Importer& importer)
   }
 }
 
-void Database::open_safely() {
+void Database::open_safely(Bytes file) {
   constexpr int kLongestValueBytes = 16 << 20;
   sqlite3* connection = nullptr;
   const int result = sqlite3_open_v2(":memory:", &connection,
                                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
   connection_.reset(connection);
-  const auto size = static_cast<int64_t>(mapping_.bytes().size());
-  auto* data = reinterpret_cast<unsigned char*>(const_cast<std::byte*>(mapping_.bytes().data()));
+  const auto size = static_cast<int64_t>(file.size());
+  auto* data = reinterpret_cast<unsigned char*>(const_cast<std::byte*>(file.data()));
   if (result != SQLITE_OK || sqlite3_deserialize(connection, "main", data, size, size,
                                                  SQLITE_DESERIALIZE_READONLY) != SQLITE_OK)
     throw Error("cannot open {}: {}", name_, sqlite3_errmsg(connection));

@@ -71,7 +71,7 @@ class Database {
  private:
   friend class Query;
 
-  void open_safely();
+  void open_safely(Bytes file);
   bool has_computed_column(const std::string& table);
   Query prepare(const std::string& sql);
   void note_failure();

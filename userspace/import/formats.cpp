@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
+
 #include "import/database.h"
 #include "import/importer.h"
 
@@ -19,6 +21,7 @@ void read_database(std::span<const TraceFile> files, Importer& importer) {
   for (const DatabaseFormat* format : kDatabaseFormats) {
     if (format->matches(database)) return format->read(database, importer);
   }
+  importer.refuse_if_cut();
   if (database.has_table("StringTable")) {
     throw Error(
         "{} is a database of nvprof, which we do not read. Open it in Nsight Systems, or "
@@ -28,7 +31,20 @@ void read_database(std::span<const TraceFile> files, Importer& importer) {
   throw Error("{} is a SQLite database, but not a trace of Nsight Systems, rocpd or rpd", name);
 }
 
-constexpr Format kDatabase = {.matches = is_database, .read = read_database};
+// A job's folder often has other databases, such as MLflow's. Nobody zips those, and to look into a
+// zipped one would take long.
+bool is_trace_database(const TraceFile& file) {
+  const std::shared_ptr<ByteSource> bytes = file.open();
+  if (bytes->is_zipped()) return true;
+  Importer unused;
+  unused.begin_file(file.name);
+  const Database database(bytes, unused);
+  return std::ranges::any_of(
+      kDatabaseFormats, [&](const DatabaseFormat* format) { return format->matches(database); });
+}
+
+constexpr Format kDatabase = {
+    .matches = is_database, .read = read_database, .confirms = is_trace_database};
 
 constexpr const Format* kFormats[] = {&kRocprofCsv, &kRocprofJson, &kDatabase, &kXplane,
                                       &kChromeTrace};
@@ -44,7 +60,7 @@ std::shared_ptr<ByteSource> TraceFile::open() const {
 
 std::span<const Format* const> all_formats() { return kFormats; }
 
-// A database or a JSON file can have a table's header in its text, so CSV is tried last.
+// CSV comes first in a folder, but is tried last here: other files may hold a table's header.
 const Format* find_format(std::string_view start) {
   for (const Format* format : kFormats) {
     if (format != &kRocprofCsv && format->matches(start)) return format;

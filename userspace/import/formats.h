@@ -29,6 +29,8 @@ struct Format {
   void (*read)(std::span<const TraceFile> files, Importer& importer);
   // Whether all such files in a folder make one input. Otherwise, `read` gets one file at a time.
   bool reads_folder = false;
+  // If it is set, a file in a folder must pass this closer look too.
+  bool (*confirms)(const TraceFile& file) = nullptr;
 };
 
 // A SQLite database is known by its tables.

@@ -27,7 +27,8 @@ bool admit(KeptEvents& kept, uint64_t start, uint64_t end, const char* stream, P
   } else if (end == 0 && is_gpu_work) {
     kept.lose(stream, "never timed", position);
   } else {
-    kept.files.back().bounds.add(start, is_gpu_work);
+    kept.files.back().bounds.add(start, end, is_gpu_work);
+    kept.has_gpu_work = kept.has_gpu_work || is_gpu_work;
     ++kept.event_count;
     return true;
   }
@@ -37,6 +38,8 @@ bool admit(KeptEvents& kept, uint64_t start, uint64_t end, const char* stream, P
 void add_slice(KeptEvents& kept, KeptSlice slice, std::string_view name, uint64_t offset) {
   slice.position = position_of(kept, offset);
   if (!admit(kept, slice.start, slice.end, stream_of(slice.kind), slice.position, false)) return;
+  if (slice.kind == SliceKind::kCall)
+    kept.first_call_start = std::min(slice.start, kept.first_call_start.value_or(slice.start));
   slice.name = kept.names.id(name);
   kept.pids[{slice.emitter.pid, 0}] = true;
   kept.slices.add(slice);
@@ -165,15 +168,28 @@ void Importer::note_cut(const std::string& how) {
   warn(message + ". Its other events were read.");
 }
 
+void Importer::refuse_if_cut() const {
+  if (!kept_->first_cut.empty())
+    throw Error("{}, and has no event that can be read", kept_->first_cut);
+}
+
 void Importer::warn(const std::string& warning) { kept_->recording.warnings.push_back(warning); }
 
 Contents Importer::finish() {
   KeptEvents& kept = *kept_;
-  if (kept.event_count == 0 && !kept.first_cut.empty())
-    throw Error("{}, and has no event that can be read", kept.first_cut);
+  if (kept.event_count == 0) refuse_if_cut();
+  if (!kept.has_gpu_work && kept.first_cut.empty()) {
+    warn(fmt::format("{} holds no GPU work{}{}", kept.files[0].path,
+                     origin.how_to_trace_gpu.empty() ? "" : ". ", origin.how_to_trace_gpu));
+  }
   Contents contents = {.first_start = UINT64_MAX};
+  const TimeBounds* latest = &kept.files[0].bounds;
   for (KeptFile& file : kept.files) {
     file.bounds.settle();
+    if (file.bounds.first_start() > latest->first_start()) latest = &file.bounds;
+  }
+  for (KeptFile& file : kept.files) {
+    file.bounds.learn_from(*latest);
     if (file.bounds.is_empty()) continue;
     contents.first_start = std::min(contents.first_start, file.bounds.first_start());
     contents.last_start = std::max(contents.last_start, file.bounds.last_start());

@@ -22,7 +22,8 @@ struct KeptEvents;
 
 // Where and when a trace was made, as far as it says.
 struct Origin {
-  std::string format = {};  // `perf weave info` shows it.
+  std::string format = {};            // `perf weave info` shows it.
+  std::string how_to_trace_gpu = {};  // The user is told this if there is no GPU work.
   std::string host = {};
   std::optional<uint32_t> rank = {}, world_size = {};
   std::optional<uint64_t> wall_offset = {};  // The wall clock minus the trace's clock.
@@ -85,6 +86,8 @@ class Importer {
   void count_lost(std::string_view stream, std::string_view cause);
   // Says that some of the file is missing. `how` follows its name, as "is cut off" does.
   void note_cut(const std::string& how);
+  // Throws Error if note_cut() has been called. Call it before refusing a file for what it lacks.
+  void refuse_if_cut() const;
   void warn(const std::string& warning);
 
   // Call this after the format has finished. Throws Error if damage has left no event at all.

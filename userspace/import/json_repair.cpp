@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <string>
 
 #include "base/strings.h"
 
@@ -21,11 +22,21 @@ char char_before(std::string_view text, size_t offset) {
   return found != kNowhere ? text[found] : '\0';
 }
 
-// An object after a colon is a member's value, and one after a quote or bracket is inside a name.
-bool can_start_item(std::string_view text, size_t offset) {
+// Whether the object at `offset` is the array's next item, and not part of the damaged one. One
+// that follows a colon is a member's value, and one that follows a quote or a bracket is inside a
+// name.
+bool starts_item(std::string_view text, size_t offset, JsonKeys event_keys) {
+  const std::optional<JsonKey> key = key_at(text, offset + 1), own_key = key_at(text, 1);
+  if (!key) return false;
+  if (key->name == "ph") return true;
   const char before = char_before(text, offset);
-  return before == ',' || before == '}' || before == '\0' || text[offset - 1] == '\n' ||
-         key_at(text, offset + 1)->name == "ph";
+  if (before != ',' && before != '}' && before != '\0' && text[offset - 1] != '\n') return false;
+  const bool starts_alike = own_key && own_key->name == key->name;
+  if (event_keys.empty()) return starts_alike || !own_key;
+  if (!starts_alike && !contains(event_keys, key->name)) return false;
+  JsonTree object;
+  std::string_view rest = text.substr(offset);
+  return object.parse(rest) != JsonTree::Result::kParsed || object.root()["ph"].exists();
 }
 
 struct Member {
@@ -46,6 +57,16 @@ JsonNode node_of(const Member& member) {
           .has_escapes = text.find('\\') != kNowhere};
 }
 
+// `comma` comes before an event's key. A name may hold an object that has such a key too, and then
+// that key comes again later.
+bool can_end_name(std::string_view text, size_t name_start, size_t comma, std::string_view key) {
+  if (text[comma] != ',' || char_before(text, comma) != '"') return false;
+  const std::string_view name = text.substr(name_start, comma - name_start);
+  if (std::ranges::count(name, '{') <= std::ranges::count(name, '}')) return true;
+  const std::string quoted_key = '"' + std::string(key) + '"';
+  return text.find(quoted_key) == text.rfind(quoted_key);
+}
+
 // A value runs until the next key. A name may hold anything, so only an event's own key ends that.
 std::vector<Member> find_members(std::string_view text, JsonKeys event_keys) {
   std::vector<Member> members;
@@ -57,7 +78,7 @@ std::vector<Member> find_members(std::string_view text, JsonKeys event_keys) {
     const bool is_event_key = contains(unseen, key->name);
     if (!members.empty()) {
       const bool is_in_name = members.back().key == "name" && !members.back().is_in_args;
-      if (is_in_name && (!is_event_key || text[at] == '{' || char_before(text, at) != '"'))
+      if (is_in_name && (!is_event_key || !can_end_name(text, value_start, at, key->name)))
         continue;
       members.back().value = text.substr(value_start, at - value_start);
     }
@@ -91,34 +112,37 @@ bool can_follow_array(std::string_view rest) {
   return after_comma == kNowhere || rest[after_comma] == '"' || rest[after_comma] == '}';
 }
 
-std::optional<size_t> find_end_of_item(std::string_view text, JsonKeys keys, bool is_rest_of_file) {
-  const std::optional<JsonKey> own_key = text.starts_with('{') ? key_at(text, 1) : std::nullopt;
+// An event's name may hold what looks just like the end of the array. So that is believed only if
+// no other event follows.
+ItemEnd find_end_of_item(std::string_view text, size_t limit, JsonKeys event_keys,
+                         std::string_view main_key) {
+  std::optional<size_t> balanced_end, any_end;
   int open_brackets = 0;
-  std::optional<size_t> possible_end;  // It is the end if a bracket in a name was never closed.
-  for (size_t at = 1; at < text.size(); ++at) {
+  for (size_t at = 1; at < std::min(limit, text.size()); ++at) {
     if (text[at] == '[') {
       ++open_brackets;
     } else if (text[at] == ']') {
       if (char_before(text, at) == '}' && can_follow_array(text.substr(at + 1))) {
-        if (open_brackets == 0) return at;
-        if (!possible_end) possible_end = at;
+        if (open_brackets == 0 && event_keys.empty()) return {at, at};
+        if (open_brackets == 0 && !balanced_end) balanced_end = at;
+        if (!any_end) any_end = at;
       }
       open_brackets = std::max(open_brackets - 1, 0);
-    } else if (text[at] == '{') {
-      const std::optional<JsonKey> key = key_at(text, at + 1);
-      const bool is_first_key =
-          key && (contains(keys, key->name) || (own_key && own_key->name == key->name));
-      if (is_first_key && can_start_item(text, at)) return at;
+    } else if (text[at] == '{' && starts_item(text, at, event_keys)) {
+      return {at, at};
+    } else if (text[at] == '"' && text.substr(at + 1).starts_with(main_key) && key_at(text, at)) {
+      return {at, at};
     }
   }
-  return is_rest_of_file ? possible_end : std::nullopt;
+  return {std::nullopt, balanced_end ? balanced_end : any_end};
 }
 
 std::vector<JsonNode> repair_event(std::string_view text, JsonKeys event_keys) {
   text = text.substr(0, text.find_last_not_of(", \t\r\n") + 1);
   // Zeros are what a crash leaves of a block. They may hide the end of one event and the start of
   // another.
-  if (!text.starts_with('{') || !text.ends_with('}') ||
+  constexpr size_t kLongestRepairedBytes = 1 << 16;
+  if (text.size() > kLongestRepairedBytes || !text.starts_with('{') || !text.ends_with('}') ||
       text.find(std::string_view("\0\0\0\0", 4)) != kNowhere)
     return {};
 

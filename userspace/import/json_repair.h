@@ -24,10 +24,17 @@ std::optional<JsonKey> key_at(std::string_view text, size_t offset = 0);
 // Whether what follows a ']' is what can follow an array. `rest` is the text after it.
 bool can_follow_array(std::string_view rest);
 
-// `text` starts with a damaged item of an array of objects. Returns the offset of the next item, or
-// of the ']' that ends the array. An item starts with the same key as this one, or one of `keys`.
-// `is_rest_of_file` says that no more text follows.
-std::optional<size_t> find_end_of_item(std::string_view text, JsonKeys keys, bool is_rest_of_file);
+// Offsets at which a damaged item of an array may end.
+struct ItemEnd {
+  std::optional<size_t> certain;
+  std::optional<size_t> likely;  // It is the end if nothing certain turns up further on.
+};
+
+// `text` starts with the item, and is followed by a zero byte. Looks in its first `limit` bytes for
+// the next item, for the ']' that ends the array, or for the key `main_key`. `event_keys` is empty
+// unless the items are events of Chrome's trace format.
+ItemEnd find_end_of_item(std::string_view text, size_t limit, JsonKeys event_keys,
+                         std::string_view main_key);
 
 // Reads one event of Chrome's trace format by its keys alone. Those that are not in `event_keys` go
 // into "args". Returns no nodes if the text is not a whole event.

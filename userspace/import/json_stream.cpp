@@ -18,15 +18,16 @@ constexpr size_t kMaxValueBytes = 16 << 20;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr char kDosEndOfFile = '\x1a';
 
-// Anything else after an object shows that its closing brace was part of a name.
-bool can_follow_item(char c) {
-  return c == ',' || c == ']' || c == '{' || static_cast<unsigned char>(c) <= ' ';
+// Anything else after a value shows that its closing quote or brace was part of a name.
+bool can_follow_value(char c) {
+  return c == ',' || c == ']' || c == '}' || c == '{' || static_cast<unsigned char>(c) <= ' ';
 }
 
 }  // namespace
 
-JsonStream::JsonStream(std::shared_ptr<ByteSource> bytes, Importer& importer)
-    : bytes_(as_text(std::move(bytes))), importer_(importer) {
+JsonStream::JsonStream(std::shared_ptr<ByteSource> bytes, Importer& importer,
+                       std::string_view main_key)
+    : bytes_(as_text(std::move(bytes))), importer_(importer), main_key_(main_key) {
   importer_.begin_file(bytes_->name(), "byte");
   require(kLookAheadBytes);
   while (window_.starts_with(kByteOrderMark)) window_.remove_prefix(kByteOrderMark.size());
@@ -66,6 +67,13 @@ bool JsonStream::take(char wanted) {
   return true;
 }
 
+bool JsonStream::is_at_main_key() {
+  if (peek() != '"') return false;
+  require(kLookAheadBytes);
+  const std::optional<JsonKey> key = key_at(window_);
+  return key && key->name == main_key_;
+}
+
 // Parses the next value without consuming it, and sets `rest` to what follows it in the window.
 Result JsonStream::parse(std::string_view& rest) {
   while (true) {
@@ -88,12 +96,11 @@ JsonView JsonStream::read_value() {
 // A value that does not parse is left to the caller, which then looks for the next key.
 void JsonStream::skip_value() {
   const int first = peek();
+  if (first == '{') return for_each_member([](const std::string& /*key*/) {});
   std::string_view rest;
   const Result result = parse(rest);
-  if (result == Result::kParsed) {
+  if (result == Result::kParsed && (rest.empty() || can_follow_value(rest.front()))) {
     window_ = rest;
-  } else if (first == '{') {
-    for_each_member([](const std::string& /*key*/) {});
   } else if (first == '[' && result == Result::kTooLarge) {
     for_each_large_item([this] { skip_value(); });
   }
@@ -117,6 +124,7 @@ void JsonStream::read_members(const MemberVisitor& visit) {
       is_cut_off_ = true;
       return;
     }
+    if (depth_ > 1 && is_at_main_key()) return;
     require(kLookAheadBytes);
     const std::optional<JsonKey> key = key_at(window_);
     if (!key) {
@@ -162,8 +170,11 @@ void JsonStream::for_each_large_item(const std::function<void()>& visit) {
 }
 
 void JsonStream::for_each_item(const ItemVisitor& visit, JsonKeys event_keys) {
-  if (!take('[')) return;
-  for (int next = 0; (next = peek()) != kEnd;) {
+  if (take('[')) for_each_further_item(visit, event_keys);
+}
+
+void JsonStream::for_each_further_item(const ItemVisitor& visit, JsonKeys event_keys) {
+  for (int next = 0; (next = peek()) != kEnd && !is_at_main_key();) {
     if (next == ',') {
       window_.remove_prefix(1);
       continue;
@@ -175,7 +186,7 @@ void JsonStream::for_each_item(const ItemVisitor& visit, JsonKeys event_keys) {
     importer_.set_position(offset());
     std::string_view rest;
     if (next == '{' && parse(rest) == Result::kParsed &&
-        (rest.empty() || can_follow_item(rest.front()))) {
+        (rest.empty() || (can_follow_value(rest.front()) && rest.front() != '}'))) {
       window_ = rest;
       visit(tree_.root());
     } else {
@@ -190,7 +201,8 @@ void JsonStream::read_damaged_item(const ItemVisitor& visit, JsonKeys event_keys
   for (size_t size = kLookAheadBytes;; size = std::min(4 * size, kMaxValueBytes)) {
     // An end is believed only if enough of what follows it is in sight.
     const bool has_more = require(size + kLookAheadBytes);
-    end = find_end_of_item(window_.substr(0, size + kLookAheadBytes), event_keys, !has_more);
+    const ItemEnd found = find_end_of_item(window_, size + kLookAheadBytes, event_keys, main_key_);
+    end = found.certain || (has_more && size < kMaxValueBytes) ? found.certain : found.likely;
     if (!has_more || (end && *end <= size)) break;
     if (size < kMaxValueBytes) continue;
     window_.remove_prefix(size - 1);
@@ -199,15 +211,16 @@ void JsonStream::read_damaged_item(const ItemVisitor& visit, JsonKeys event_keys
   const std::string_view item = window_.substr(0, end.value_or(window_.size()));
   const uint64_t item_offset = offset();
   window_.remove_prefix(item.size());
-  if (is_too_long) return importer_.count_lost("events", "longer than 16 MiB");
+  const char* stream = event_keys.empty() ? "records" : "events";
+  if (is_too_long) return importer_.count_lost(stream, "longer than 16 MiB");
   if (!end) {
     is_cut_off_ = true;
-    return importer_.count_lost("events", "cut off");
+    return importer_.count_lost(stream, "cut off");
   }
 
   tree_.assign(event_keys.empty() ? std::vector<JsonNode>() : repair_event(item, event_keys));
   if (!tree_.root().exists() || tree_.root()["ph"].text().size() != 1)
-    return importer_.count_lost("events", "not valid JSON");
+    return importer_.count_lost(stream, "not valid JSON");
   if (repairs_++ == 0) first_repair_offset_ = item_offset;
   visit(tree_.root());
 }
@@ -215,8 +228,8 @@ void JsonStream::read_damaged_item(const ItemVisitor& visit, JsonKeys event_keys
 void JsonStream::finish() {
   if (repairs_ > 0) {
     importer_.warn(
-        fmt::format("{} has {} events that are not valid JSON, the first at byte {}. They were "
-                    "read by their keys.",
+        fmt::format("{} has events that are not valid JSON: {} in all, the first at byte {}. They "
+                    "were read by their keys.",
                     bytes_->name(), repairs_, first_repair_offset_));
   }
   if (const std::string damage = bytes_->damage(); !damage.empty()) {

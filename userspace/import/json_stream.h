@@ -23,7 +23,9 @@ class JsonStream {
   // The view lasts until it returns.
   using ItemVisitor = std::function<void(JsonView item)>;
 
-  JsonStream(std::shared_ptr<ByteSource> bytes, Importer& importer);
+  // `main_key` is that of the outermost object's most important member. However unbalanced the
+  // brackets before it are, it is taken to be a member of that object.
+  JsonStream(std::shared_ptr<ByteSource> bytes, Importer& importer, std::string_view main_key);
 
   bool is_at_array() { return peek() == '['; }
 
@@ -35,6 +37,8 @@ class JsonStream {
   // Reads an array of small objects. With `event_keys`, they are events of Chrome's trace format,
   // and those that do not parse are repaired if they can be.
   void for_each_item(const ItemVisitor& visit, JsonKeys event_keys = {});
+  // Does the same from the middle of an item, which is lost.
+  void for_each_further_item(const ItemVisitor& visit, JsonKeys event_keys);
   // Reads an array of large objects. `visit` must read each with for_each_member().
   void for_each_large_item(const std::function<void()>& visit);
   // The view lasts until the stream is next used.
@@ -50,6 +54,7 @@ class JsonStream {
   bool require(size_t size);
   int peek();
   bool take(char wanted);
+  bool is_at_main_key();
 
   JsonTree::Result parse(std::string_view& rest);
   void read_members(const MemberVisitor& visit);
@@ -59,6 +64,7 @@ class JsonStream {
 
   std::shared_ptr<ByteSource> bytes_;
   Importer& importer_;
+  std::string_view main_key_;
   std::vector<char> buffer_;
   std::string_view window_;  // The part of the buffer that is not yet consumed. A zero follows it.
   uint64_t bytes_read_ = 0;

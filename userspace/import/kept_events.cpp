@@ -31,6 +31,9 @@ void replay_gpu_events(KeptEvents& kept, Sink& sink) {
   kept.gpu_events.drain([&](const Kept<GpuEvent>& one) {
     GpuEvent event = one.event;
     if (!is_possible(kept, event.start, event.end, stream_of(event), one.position)) return;
+    // Even on a clock that starts with the trace, a time of 0 is before any launch.
+    if (event.start == 0 && event.correlation != 0 && kept.first_call_start.value_or(0) > 0)
+      return kept.lose(stream_of(event), "never timed", one.position);
     event.emitter = owner_of(kept, event.emitter, event.agent);
     if (event.kind == OperationKind::kKernel &&
         !std::exchange(is_named[{event.emitter.key(), event.kernel_id}], true)) {

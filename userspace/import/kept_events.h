@@ -73,6 +73,8 @@ struct KeptEvents {
   Interner names, series;
   symbols::Stacks stacks;
   uint64_t event_count = 0;
+  bool has_gpu_work = false;
+  std::optional<uint64_t> first_call_start;
   FlatMap<bool> pids;
   std::string first_cut;
   uint64_t run_start = 0, run_end = UINT64_MAX;

@@ -57,6 +57,13 @@ HostMemory host_memory_of(std::string_view copy) {
   return copy.find("Pinned") != std::string_view::npos ? HostMemory::kPinned : HostMemory::kUnknown;
 }
 
+// Events and waits are on a stream too, and are no work.
+bool looks_like_work(JsonView event, std::string_view category) {
+  const JsonView args = event["args"];
+  return args["stream"].exists() && args["correlation"].exists() && !category.ends_with("_sync") &&
+         !category.ends_with("_event") && !category.ends_with("_annotation");
+}
+
 std::optional<uint32_t> small_number_in(JsonView value) {
   const std::optional<uint64_t> number = value.number();
   return number && *number <= INT32_MAX ? std::optional<uint32_t>(*number) : std::nullopt;
@@ -82,7 +89,11 @@ uint32_t KinetoReader::device_of(JsonView event) {
 
 void KinetoReader::add_event(JsonView event, std::string_view category_name) {
   const Category category = category_of(category_name);
-  if (category == Category::kOther) return;
+  if (category == Category::kOther) {
+    if (looks_like_work(event, category_name))
+      importer_.count_lost("kernels", "a category that we do not know");
+    return;
+  }
   if (category == Category::kSync) return add_sync(event);
   const std::optional<EventTime> time =
       time_of(event, kStreams[static_cast<size_t>(category)], importer_);
@@ -111,6 +122,13 @@ void KinetoReader::add_event(JsonView event, std::string_view category_name) {
                         .end = slice.end,
                         .name = slice.name});
   }
+}
+
+void KinetoReader::add_instant(JsonView event) {
+  if (event["cat"].text() != "user_annotation") return;
+  const std::optional<uint64_t> time = event["ts"].thousandths();
+  if (!time) return importer_.count_lost("ranges", "no usable ts");
+  importer_.add_range(slice_of(event, {*time, *time}));
 }
 
 // A built-in is named as in "<built-in method to of Tensor object at 0x7f3a5c1d2e40>". With their
@@ -188,12 +206,12 @@ void KinetoReader::read_member(const std::string& key, JsonStream& json) {
   }
 }
 
-void KinetoReader::finish(const std::string& path) {
+void KinetoReader::finish() {
+  importer_.origin.how_to_trace_gpu = "Profile with ProfilerActivity.CUDA.";
   importer_.origin.format = "PyTorch profiler";
   // Without a base, times count from the epoch.
   importer_.origin.wall_offset = importer_.origin.wall_offset.value_or(0);
-  const std::map<uint32_t, uint32_t> owners = owners_.find_owners();
-  for (const auto& [device, pid] : owners) {
+  for (const auto& [device, pid] : owners_.find_owners()) {
     // On ROCm, events number devices by their KFD node and the list numbers them in its own way. So
     // a device that is not listed is taken to be of the same model as the first.
     const uint32_t listed =
@@ -201,8 +219,6 @@ void KinetoReader::finish(const std::string& path) {
     importer_.set_owner(device, pid);
     importer_.add_device({.pid = pid}, device, "", device_names_[listed]);
   }
-  if (owners.empty())
-    importer_.warn(path + " holds no GPU work. Profile with ProfilerActivity.CUDA.");
 }
 
 }  // namespace weave::importers

@@ -17,9 +17,10 @@ class KinetoReader {
 
   // Takes an event that has a start and a duration.
   void add_event(JsonView event, std::string_view category);
+  void add_instant(JsonView event);
   // Reads a member of the file's object other than its events, if it is one that we know.
   void read_member(const std::string& key, JsonStream& json);
-  void finish(const std::string& path);
+  void finish();
 
  private:
   timeline::Range slice_of(JsonView event, EventTime time);

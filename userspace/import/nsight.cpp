@@ -65,7 +65,9 @@ std::string_view without_version(std::string_view call) {
 
 // A range or call that was open when the session began has a negative start.
 uint64_t start_in(const Query& row, int column) {
-  return row.integer(column) < 0 && row.integer(column + 1) > 0 ? 0 : row.time(column);
+  constexpr int64_t kEarliestNs = -86'400'000'000'000;
+  const int64_t start = row.integer(column);
+  return start < 0 && start > kEarliestNs && row.integer(column + 1) > 0 ? 0 : row.time(column);
 }
 
 // NCCL attaches a payload to the range around each collective.
@@ -109,8 +111,6 @@ class NsightReader {
     read_syncs();
     read_ranges();
     read_nsight_threads(database_, importer_);
-    if (devices_.empty())
-      importer_.warn(database_.name() + " holds no GPU work. Profile with 'nsys profile -t cuda'.");
   }
 
  private:
@@ -119,7 +119,8 @@ class NsightReader {
 
   Query select_work(const char* table, const std::string& more, const char* join = "") {
     return database_.select(
-        table, R"(SELECT start, "end", deviceId, streamId, {}, {}, {}, {}, {} FROM {} {})",
+        table, R"(SELECT start, "end", deviceId, {}, {}, {}, {}, {}, {} FROM {} {})",
+        database_.column_or_null(table, "streamId"),
         database_.column_or_null(table, "correlationId"),
         database_.column_or_null(table, "globalPid"), database_.column_or_null(table, "graphId"),
         database_.column_or_null(table, "graphNodeId"), more, table, join);
@@ -142,6 +143,7 @@ class NsightReader {
 
   void read_origin() {
     importer_.origin.format = "Nsight Systems";
+    importer_.origin.how_to_trace_gpu = "Profile with 'nsys profile -t cuda'.";
     Query host =
         database_.select("TARGET_INFO_SYSTEM_ENV",
                          "SELECT value FROM TARGET_INFO_SYSTEM_ENV WHERE name = 'Hostname'");
@@ -171,9 +173,9 @@ class NsightReader {
 
   void read_copies() {
     enum { kBytes = kMore, kKind, kSource, kDestination };
-    const std::string columns =
-        fmt::format("bytes, copyKind, {}, {}", database_.column_or_null(kCopies, "srcKind"),
-                    database_.column_or_null(kCopies, "dstKind"));
+    const std::string columns = fmt::format(
+        "bytes, {}, {}, {}", database_.column_or_null(kCopies, "copyKind"),
+        database_.column_or_null(kCopies, "srcKind"), database_.column_or_null(kCopies, "dstKind"));
     for (Query row = select_work(kCopies, columns); row.next();) {
       GpuEvent copy = work_in(row);
       copy.bytes = row.number(kBytes);
@@ -272,9 +274,10 @@ class NsightReader {
     constexpr int64_t kMark = 34;
     const MessageSizes sizes(database_);
     Query row = database_.select("NVTX_EVENTS",
-                                 R"(SELECT start, "end", globalTid, eventType, text, value, {}
+                                 R"(SELECT start, "end", globalTid, eventType, {}, value, {}
                                     FROM NVTX_EVENTS LEFT JOIN StringIds ON StringIds.id = {}
                                     WHERE eventType IN (34, 59, 60))",
+                                 database_.column_or_null("NVTX_EVENTS", "text"),
                                  database_.column_or_null("NVTX_EVENTS", "binaryData"),
                                  database_.column_or_null("NVTX_EVENTS", "textId"));
     while (row.next()) {

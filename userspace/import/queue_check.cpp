@@ -39,8 +39,8 @@ void QueueCheck::add(const GpuEvent& event) {
 std::string QueueCheck::explain(const std::string& path, const Interner& names) const {
   constexpr size_t kNameWidth = 48;
   return fmt::format(
-      "{} has {} kernels that outlast later ones of their own stream, so their durations are "
-      "probably wrong, and the GPU seems busier than it was. The longest is {}, with {:.3f} s.",
+      "{} has kernels that outlast later ones of their own stream, {} in all. Their durations are "
+      "probably wrong, so the GPU seems busier than it was. The longest is {}, with {:.3f} s.",
       path, doubtful_count_,
       symbols::shorten(names.text(static_cast<uint32_t>(longest_doubtful_.kernel_id)), kNameWidth),
       static_cast<double>(duration_of(longest_doubtful_)) / 1e9);

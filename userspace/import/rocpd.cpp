@@ -115,8 +115,15 @@ class RunReader {
 
   // The table of processes also has the job's environment, which is never read.
   void read_tasks() {
-    if (Query node = select("info_node", "hostname"); node.next() && importer_.origin.host.empty())
-      importer_.origin.host = node.text(0);
+    std::string& host = importer_.origin.host;
+    for (Query node = select("info_node", "hostname"); node.next(); host = node.text(0)) {
+      if (!host.empty() && host != node.text(0)) {
+        throw Error(
+            "{} merges runs of several hosts, which have no clock in common. Name the databases "
+            "that were merged.",
+            database_.name());
+      }
+    }
     for (Query row = select("info_process", "id, pid"); row.next();)
       pids_[row.number(0)] = row.id(1);
     for (Query row = select("info_thread", "id, tid, name"); row.next();) {
@@ -249,7 +256,11 @@ class RunReader {
     while (row.next()) {
       const uint64_t agent =
           row.number(agents_[row.number(kSource)].is_gpu ? kSource : kDestination);
-      if (!agents_[agent].is_gpu) continue;  // A copy between two hosts' buffers is no GPU's work.
+      if (is_host_to_host(row.text(kName))) continue;
+      if (!agents_[agent].is_gpu) {
+        importer_.count_lost("copies", "no GPU at either end");
+        continue;
+      }
       GpuEvent event = work_in(row, agent);
       event.bytes = row.number(kBytes);
       event.kind = copy_kind_of(row.text(kName));

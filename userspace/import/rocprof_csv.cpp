@@ -100,8 +100,8 @@ struct Run {
 
 class FolderReader {
  public:
-  FolderReader(Importer& importer, bool has_counters)
-      : importer_(importer), has_counters_(has_counters) {}
+  FolderReader(Importer& importer, bool has_counters, bool has_one_table)
+      : importer_(importer), has_counters_(has_counters), has_one_table_(has_one_table) {}
 
   void read(CsvTable& table) {
     importer_.begin_file(table.path(), "line");
@@ -119,7 +119,7 @@ class FolderReader {
       }
     }
     if (!first_fault.empty()) {
-      if (!has_good_row && !table.is_in_last_line()) throw Error("{}", first_fault);
+      if (!has_good_row && has_one_table_) throw Error("{}", first_fault);
       importer_.warn(first_fault + ". Such rows were left out.");
     }
     if (!table.damage().empty()) importer_.note_cut("ends early, because " + table.damage());
@@ -139,7 +139,7 @@ class FolderReader {
     importer_.count_lost(kStreams[static_cast<size_t>(kind_of(table))],
                          "a row that cannot be read");
     if (table.is_in_last_line())
-      importer_.note_cut(fmt::format("is cut off in line {}", table.line()));
+      importer_.note_cut(fmt::format("is cut off or damaged in its last line, {}", table.line()));
   }
 
   void add_row(const CsvTable& table, RoundingCheck& rounding) {
@@ -205,18 +205,21 @@ class FolderReader {
                             .agent = run.use_agent(table, "agentid"),
                             .queue = id_in(table, "queueid", 0)};
     run.gpu_pids.insert(event.emitter.pid);
+    if (!has_counters_ || is_new_dispatch(table, event.start, tid))
+      importer_.add_kernel(event, table.text("kernelname"));
     if (table.has("countername"))
       importer_.add_counter_value(table.text("countername"), event, table.real("countervalue"));
-    if (has_counters_) {
-      // A dispatch has a row for each counter, and may have one in the table of kernels too.
-      const uint64_t dispatch_and_thread = table.number_or("dispatchid", 0) << 32 ^ tid;
-      if (std::exchange(seen_dispatches_[{event.start, dispatch_and_thread}], true)) return;
-    }
-    importer_.add_kernel(event, table.text("kernelname"));
+  }
+
+  // A dispatch has a row for each counter, and may have one in the table of kernels too.
+  bool is_new_dispatch(const CsvTable& table, uint64_t start, uint32_t tid) {
+    const uint64_t dispatch_and_thread = table.number_or("dispatchid", 0) << 32 | tid;
+    return !std::exchange(seen_dispatches_[{start, dispatch_and_thread}], true);
   }
 
   void add_copy(const CsvTable& table, Timing timing, Run& run) {
     const timeline::OperationKind kind = copy_kind_of(table.text("direction"));
+    if (is_host_to_host(table.text("direction"))) return;
     const bool to_device = kind == timeline::OperationKind::kToDevice;
     const uint32_t agent = run.use_agent(table, to_device ? "destinationagentid" : "sourceagentid");
     const uint32_t pid = run.only_pid();
@@ -253,16 +256,25 @@ class FolderReader {
   }
 
   Importer& importer_;
-  bool has_counters_;
+  bool has_counters_, has_one_table_;
   bool has_warned_of_ranges_ = false;
   std::map<std::pair<std::string, std::string>, Run> runs_;  // By the start of a path, and a Guid.
   FlatMap<bool> seen_dispatches_;
 };
 
+// A log or a script may mention a timestamp, but hardly all of a header's columns in one line.
 bool is_rocprof_csv(std::string_view start) {
-  const std::string letters = CsvTable::key_of(to_plain_text(start));
-  const auto has = [&](const char* column) { return letters.find(column) != std::string::npos; };
-  return has("starttimestamp") || (has("nodeid") && has("productname"));
+  for (const std::string& line : split(to_plain_text(start), "\n")) {
+    const std::string letters = CsvTable::key_of(line);
+    const auto has = [&](auto... columns) {
+      return ((letters.find(columns) != std::string::npos) || ...);
+    };
+    if (has("nodeid") && has("productname")) return true;
+    if (has("starttimestamp") && has("endtimestamp") &&
+        has("correlationid", "kernelname", "agentid", "threadid"))
+      return true;
+  }
+  return false;
 }
 
 void read_rocprof_csv(std::span<const TraceFile> files, Importer& importer) {
@@ -272,7 +284,14 @@ void read_rocprof_csv(std::span<const TraceFile> files, Importer& importer) {
   bool has_counters = false;
   for (const TraceFile& file : files) {
     const std::string& path = file.name;
-    const TableKind kind = kind_of(tables.emplace_back(file.open(), header_keys));
+    try {
+      tables.emplace_back(file.open(), header_keys);
+    } catch (const Error& error) {
+      if (files.size() == 1) throw;
+      importer.warn(fmt::format("left out: {}", error.what()));
+      continue;
+    }
+    const TableKind kind = kind_of(tables.back());
     has_counters = has_counters || kind == TableKind::kCounters;
     if (kind != TableKind::kOther) continue;
     if (files.size() == 1)
@@ -283,7 +302,9 @@ void read_rocprof_csv(std::span<const TraceFile> files, Importer& importer) {
     tables.pop_back();
   }
 
-  FolderReader reader(importer, has_counters);
+  if (tables.empty())
+    throw Error("{} and the tables beside it hold no kernels, copies or calls", files[0].name);
+  FolderReader reader(importer, has_counters, tables.size() == 1);
   for (const TableKind kind : kReadingOrder) {
     for (CsvTable& table : tables) {
       if (kind_of(table) == kind) reader.read(table);

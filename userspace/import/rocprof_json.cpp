@@ -191,6 +191,7 @@ class ProcessReader {
         return add_kernel(record);
       case Record::Kind::kCopy: {
         GpuEvent copy = work_of(record);
+        if (is_host_to_host(operation_name_of(record))) return;
         copy.kind = copy_kind_of(operation_name_of(record));
         return importer_.add_copy(copy);
       }
@@ -234,13 +235,13 @@ class ProcessReader {
 
 bool is_rocprof_json(std::string_view start) {
   const std::string text = to_plain_text(start);
-  return trim(text).starts_with('{') &&
-         text.find(fmt::format("\"{}\"", kProcessesKey)) != std::string::npos;
+  const size_t key = text.find(fmt::format("\"{}\"", kProcessesKey));
+  return trim(text).starts_with('{') && key != std::string::npos && key_at(text, key);
 }
 
 void read_rocprof_json(std::span<const TraceFile> files, Importer& importer) {
   importer.origin.format = "rocprofv3 JSON";
-  JsonStream json(files[0].open(), importer);
+  JsonStream json(files[0].open(), importer, kProcessesKey);
   json.for_each_root_member([&](const std::string& key) {
     if (key == kProcessesKey)
       json.for_each_large_item([&] { ProcessReader(json, importer).read(); });

@@ -76,6 +76,10 @@ void read_work(Database& database, uint32_t only_pid, Importer& importer) {
     const bool is_repeat = std::exchange(previous_id, row.integer(kId)) == row.integer(kId);
     // A barrier waits, and keeps no GPU busy.
     if (is_repeat || type == "Barrier" || type == "Marker") continue;
+    if (row.is_null(kType)) {
+      importer.count_lost("kernels or copies", "no type");
+      continue;
+    }
     timeline::GpuEvent event = {.emitter = amd_emitter(row.is_null(kPid) ? only_pid : row.id(kPid)),
                                 .correlation = row.number(kCall),
                                 .start = row.time(kStart),

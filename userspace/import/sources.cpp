@@ -65,7 +65,9 @@ std::vector<std::string> list_files(const std::string& folder) {
   constexpr int kMaxDepth = 3;  // JAX writes to plugins/profile/DATE/.
   std::vector<std::string> files;
   std::error_code ignored;
-  fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied,
+  fs::recursive_directory_iterator entry(folder,
+                                         fs::directory_options::skip_permission_denied |
+                                             fs::directory_options::follow_directory_symlink,
                                          ignored);
   for (; entry != fs::recursive_directory_iterator(); entry.increment(ignored)) {
     const bool is_hidden = entry->path().filename().string().starts_with('.');
@@ -92,6 +94,8 @@ struct FolderContents {
         if (is_recording(start)) continue;
         if (start.empty()) throw Error("{} is empty", file);
         if (const Format* format = find_format(start)) {
+          if (format->confirms != nullptr && !format->confirms({file}))
+            throw Error("{} is no trace", file);
           traces[format].push_back(file);
         } else if (!other_format) {
           other_format = explain_other_format(file, start);
@@ -133,12 +137,18 @@ void add_folder(const std::string& folder, std::vector<Source>& sources, Warning
   }
 }
 
+// `perf record --threads` writes a folder, with its header in the file "data".
+bool is_folder_of_perf(const std::string& folder) {
+  Fd header = open_regular_file(folder + "/data");
+  return header && is_recording(open_bytes(std::move(header), folder)->peek(kStartBytes));
+}
+
 void add_path(const std::string& path, std::vector<Source>& sources, Warnings& warnings) {
   std::error_code ignored;
   const fs::file_status status = fs::status(path, ignored);
   if (path == "-" || fs::is_fifo(status) || fs::is_socket(status)) {
     sources.push_back(open_pipe(path));
-  } else if (fs::is_directory(status) && !fs::is_regular_file(path + "/data", ignored)) {
+  } else if (fs::is_directory(status) && !is_folder_of_perf(path)) {
     add_folder(path, sources, warnings);
   } else if (Fd fd = open_regular_file(path)) {
     const std::shared_ptr<ByteSource> bytes = open_bytes(std::move(fd), path);

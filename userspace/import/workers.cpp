@@ -9,7 +9,8 @@ Workers::Verdict Workers::identify(const std::string& file, const Origin& origin
                                    Warnings& warnings) {
   const uint64_t first = contents.first_start + origin.wall_offset.value_or(0);
   const uint64_t last = contents.last_start + origin.wall_offset.value_or(0);
-  if (!contents.pids.empty()) {
+  const bool has_pid = !contents.pids.empty() && *contents.pids.begin() != 0;
+  if (has_pid) {
     const auto [entry, is_new] = known_.try_emplace(
         {origin.host, origin.rank, *contents.pids.begin()}, Known{file, next_input, {}});
     Known& known = entry->second;

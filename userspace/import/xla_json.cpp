@@ -38,6 +38,13 @@ bool XlaJsonReader::is_xla() const {
   });
 }
 
+void XlaJsonReader::discard() {
+  events_.drain([&](const Kept& kept) {
+    importer_.set_position(kept.position);
+    importer_.count_lost("events", "no category");
+  });
+}
+
 void XlaJsonReader::finish(const std::string& path) {
   importer_.origin.format = "XLA profiler";
   uint32_t pid = 0;
@@ -54,6 +61,8 @@ void XlaJsonReader::finish(const std::string& path) {
     const std::optional<uint32_t> device = xla_device_of(plane);
     if (is_host(plane)) {
       add_xla_host_event(kept.event, pid, kept.line, importer_);
+    } else if (plane.empty() || (device && lines_[{kept.plane, kept.line}].empty())) {
+      importer_.count_lost("events", "no name for their process or thread");
     } else if (device && is_xla_work(plane, lines_[{kept.plane, kept.line}])) {
       importer_.add_device({.pid = pid}, *device, "", "");
       add_xla_work(kept.event, pid, *device, kept.line, importer_);

@@ -22,6 +22,8 @@ class XlaJsonReader {
 
   // Whether the names so far are those of XLA's profiler.
   bool is_xla() const;
+  // Counts the events as lost, in a trace that has turned out to be PyTorch's.
+  void discard();
   void finish(const std::string& path);
 
  private:

@@ -147,6 +147,8 @@ class XplaneReader {
     }
     for (const Plane& plane : planes) read_plane(plane);
     if (!is_whole) {
+      importer_.set_position(static_cast<uint64_t>(read_until - file_.data()));
+      importer_.count_lost("planes", "cut off or damaged");
       importer_.note_cut(
           fmt::format("is cut off or damaged in the plane at byte {}", read_until - file_.data()));
     }

@@ -212,7 +212,8 @@ DataFiles open_data_files(const std::string& path, OpenPipe* pipe, Metadata& met
   input.has_path = path != "-" && (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode));
   if (S_ISDIR(status.st_mode)) {
     if (access((path + "/data").c_str(), F_OK) != 0 && errno == ENOENT) {
-      throw Error("{} is a folder, and not one made by 'perf record --threads'", input.name);
+      throw Error("{} is a folder with no trace, and not one made by 'perf record --threads'",
+                  input.name);
     }
     open_mapped(input, open_or_throw(path + "/data"), meta, warnings);
     input.form = "folder";

@@ -141,7 +141,8 @@ Table copies_table() {
 }
 
 Table collectives_table() {
-  Table table("collectives", "A run of a kernel of NCCL, RCCL or MSCCL. It is in kernels too",
+  Table table("collectives",
+              "A run of a kernel of NCCL or another library of collectives. It is in kernels too",
               [](Source& source) { return source.get(source.collectives).rows.size(); });
   add_gpu_columns(table, [](Source& source, size_t row) -> const GpuSlice& {
     return *source.get(source.collectives).rows[row].kernel;
