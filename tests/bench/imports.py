@@ -13,7 +13,7 @@ HEAD = """{
   "deviceProperties": [{"id": 0, "name": "Made-up GPU"}],
   "distributedInfo": {"backend": "nccl", "rank": %d, "world_size": 1024},
   "traceEvents": ["""
-# One launch, laid out as Kineto writes it: a Python frame, an operator, a call, a kernel, and a flow.
+# One launch as Kineto writes it: a Python frame, an operator, a call, a kernel and a flow.
 LAUNCH = """
   {
     "ph": "X", "cat": "python_function", "name": "model/layers.py({line}): forward", "pid": 4242, "tid": 4242,
@@ -65,11 +65,12 @@ def write_trace(path, size, rank=0):
             count += 1
             now += 25 + 10 * chance.random()
             kind = chance.randrange(40)
-            size -= gzip.stdin.write(LAUNCH.format(
-                n=count, parent=count // 7, line=100 + kind, kind=kind,
-                fraction=chance.randrange(100, 1000), python=now, operator=now + 2 + chance.random(),
-                call=now + 6 + chance.random(), start=now + 14 + chance.random(),
-                kernel=KERNEL % kind if count % 50 else "ncclDevKernel_AllReduce").encode())
+            size -= gzip.stdin.write(
+                LAUNCH.format(n=count, parent=count // 7, line=100 + kind, kind=kind,
+                              fraction=chance.randrange(100, 1000), python=now,
+                              operator=now + 2 + chance.random(), call=now + 6 + chance.random(),
+                              start=now + 14 + chance.random(), kernel=KERNEL % kind if count %
+                              50 else "ncclDevKernel_AllReduce").encode())
         gzip.stdin.write(b'\n  {"ph": "i", "name": "end", "ts": %d}\n]}\n' % now)
     return count
 

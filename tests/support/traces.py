@@ -175,10 +175,18 @@ def write_rpd(path):
 
 def write_rocprof_json(path, counters=(), **json_options):
     dispatches = [{
-        "size": 184, "correlation_id": {"internal": number}, "thread_id": TID,
-        "start_timestamp": start, "end_timestamp": end,
-        "dispatch_info": {"agent_id": {"handle": 9}, "queue_id": {"handle": 1}, "kernel_id": number}}
-                  for _, number, _, start, end in LAUNCHES]
+        "size": 184,
+        "correlation_id": {
+            "internal": number},
+        "thread_id": TID,
+        "start_timestamp": start,
+        "end_timestamp": end,
+        "dispatch_info": {
+            "agent_id": {
+                "handle": 9},
+            "queue_id": {
+                "handle": 1},
+            "kernel_id": number}} for _, number, _, start, end in LAUNCHES]
     calls = [{
         "size": 56, "kind": 0, "operation": 0, "correlation_id": {"internal": number},
         "thread_id": TID, "start_timestamp": call, "end_timestamp": call + CALL_NS}
@@ -186,14 +194,34 @@ def write_rocprof_json(path, counters=(), **json_options):
     values = [{"counter_id": {"handle": number}, "value": value}
               for number, (_, instances) in enumerate(counters) for value in instances]
     process = {
-        "metadata": {"pid": PID, "node": {"hostname": "node1"}, "environment": [SECRET]},
-        "agents": [{"type": 2, "id": {"handle": 9}, "gpu_index": 0, "product_name": "Test GPU"}],
-        "counters": [{"id": {"handle": n}, "name": name} for n, (name, _) in enumerate(counters)],
-        "strings": {"buffer_records": [{"operations": ["hipLaunchKernel"]}]},
-        "kernel_symbols": [{"kernel_id": n, "kernel_name": name} for name, n, *_ in LAUNCHES],
+        "metadata": {
+            "pid": PID,
+            "node": {
+                "hostname": "node1"},
+            "environment": [SECRET]},
+        "agents": [{
+            "type": 2,
+            "id": {
+                "handle": 9},
+            "gpu_index": 0,
+            "product_name": "Test GPU"}],
+        "counters": [{
+            "id": {
+                "handle": n},
+            "name": name} for n, (name, _) in enumerate(counters)],
+        "strings": {
+            "buffer_records": [{
+                "operations": ["hipLaunchKernel"]}]},
+        "kernel_symbols": [{
+            "kernel_id": n,
+            "kernel_name": name} for name, n, *_ in LAUNCHES],
         "callback_records": {
-            "counter_collection": [{"dispatch_data": one, "records": values} for one in dispatches]},
-        "buffer_records": {"kernel_dispatch": dispatches, "hip_api": calls}}
+            "counter_collection": [{
+                "dispatch_data": one,
+                "records": values} for one in dispatches]},
+        "buffer_records": {
+            "kernel_dispatch": dispatches,
+            "hip_api": calls}}
     Path(path).write_text(json.dumps({"rocprofiler-sdk-tool": [process]}, **json_options))
     return path
 

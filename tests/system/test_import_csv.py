@@ -116,10 +116,12 @@ def test_a_plain_file_needs_no_scratch_space():
 
 
 def test_an_untimed_row_is_set_aside():
-    write_csv("trace.csv", [*kernel_rows(), ["KERNEL_DISPATCH", "Agent 4", 1, 77, "k", 4, 0, START]])
+    write_csv("trace.csv",
+              [*kernel_rows(), ["KERNEL_DISPATCH", "Agent 4", 1, 77, "k", 4, 0, START]])
     result = report("trace.csv")
     assert result["devices"][0]["span_ns"] == 2300
-    assert "an impossible time, at line 5" in by_name(result["losses"], "stream")["kernels"]["cause"]
+    assert "an impossible time, at line 5" in by_name(result["losses"],
+                                                      "stream")["kernels"]["cause"]
 
 
 def test_a_percentage_is_averaged_over_dispatches_and_a_count_is_summed():
@@ -128,7 +130,8 @@ def test_a_percentage_is_averaged_over_dispatches_and_a_count_is_summed():
               [[*row, row[5], name, value] for row in kernels
                for name, value in (("OccupancyPercent", 80), ("SQ_WAVES", row[5]))])
     counters = by_name(report("counters.csv")["counters"])
-    assert (counters["OccupancyPercent"]["mean"], counters["OccupancyPercent"]["total"]) == (80, None)
+    assert (counters["OccupancyPercent"]["mean"], counters["OccupancyPercent"]["total"]) == (80,
+                                                                                             None)
     assert counters["SQ_WAVES"]["total"] == 6
     assert query(
         "counters.csv", "SELECT correlation_id, value FROM kernels JOIN counters USING (start_ns) "
@@ -161,9 +164,10 @@ def test_converted_kernels_of_two_threads_are_of_one_process():
                          ids=["by type", "logical", "absolute"])
 def test_agents_are_named_however_they_were_numbered(agent):
     write_csv("out/5_kernel_trace.csv", [SHORT_HEADER.split(","), [agent, "k", 1, 2]])
-    write_csv("out/5_agent_info.csv",
-              [["Node_Id", "Logical_Node_Id", "Agent_Type", "Location_Id", "Domain", "Product_Name"],
-               [0, 0, "CPU", 0, 0, "EPYC"], [6, 1, "GPU", 0x0500, 0, "First"],
-               [7, 2, "GPU", 0xc108, 1, "Second"]])
+    write_csv(
+        "out/5_agent_info.csv",
+        [["Node_Id", "Logical_Node_Id", "Agent_Type", "Location_Id", "Domain", "Product_Name"],
+         [0, 0, "CPU", 0, 0, "EPYC"], [6, 1, "GPU", 0x0500, 0, "First"],
+         [7, 2, "GPU", 0xc108, 1, "Second"]])
     assert query("out", "SELECT name, identity FROM devices") == [("Second", "0001:c1:01.0")]
     assert count_losses(report("out")) == 1

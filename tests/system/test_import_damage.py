@@ -46,29 +46,42 @@ def test_a_repaired_kernel_keeps_its_launch_and_escapes_are_undone():
               for event in SCENE]
     result = report(write(events))
     assert (set(by_name(result["kernels"])), result["uncorrelated"]) == ({'relu<"a">', 'é😀"\\'}, 0)
-    assert f"the first at byte {Path('trace').read_bytes().rindex(events[-1])}" in result["warnings"][0]
+    assert f"the first at byte {Path('trace').read_bytes().rindex(events[-1])}" in result[
+        "warnings"][0]
 
 
 @pytest.mark.parametrize("args", [
-    b'{"Description": , "size": 2}', b'{"a": nan, "b": -inf, "c": [1, , 2,],}', b'{"a": "\xb5\xfe"}',
-    b'{"a": (1, 2), "b": two words}', b'{"a": "say "hi""}', b'{"a": ' + b"[" * 99 + b"]" * 99 + b"}"])
+    b'{"Description": , "size": 2}', b'{"a": nan, "b": -inf, "c": [1, , 2,],}',
+    b'{"a": "\xb5\xfe"}', b'{"a": (1, 2), "b": two words}', b'{"a": "say "hi""}',
+    b'{"a": ' + b"[" * 99 + b"]" * 99 + b"}"])
 def test_odd_arguments_cost_nothing(args):
     events = [event.replace(b'"args": {"', b'"args": {"odd": ' + args + b', "') for event in SCENE]
     check_scene(report(write(events)))
 
 
 @pytest.mark.parametrize("damage", [
-    extra_operator()[:40], extra_operator()[:-30], extra_operator()[20:], b"\0" * 5000,
-    b"Segmentation fault", extra_operator().replace(b"5000000440", b"50#0"), b"null",
-    extra_operator(dur=-1), extra_operator(dur=2**63 / 1000), extra_operator(dur=1.7e15),
-    extra_operator(ts=None), extra_operator(ts=-5), extra_operator(ts=0), extra_operator(ts=1.7e15),
-    b'{"ph": "X", "args": {"dims": [[1, 2], [',
-    extra_operator(cat="kernel", ts=0, dur=0), extra_operator(cat="kernel", ts=0, dur=ORIGIN),
-    extra_operator(cat="gpu_memcpy", ts=3, dur=1), extra_operator(cat="kernel", ts=8e15),
-    extra_operator(cat="kernel", dur=2**32 - 1), extra_operator(cat="kernel", ts=ORIGIN - 2 * 10**9),
-    extra_operator(cat=None), extra_operator(ph="B"),
-    extra_operator(cat="kernle", args={"stream": 7, "correlation": 1})],
-                         ids=range(24))
+    extra_operator()[:40],
+    extra_operator()[:-30],
+    extra_operator()[20:], b"\0" * 5000, b"Segmentation fault",
+    extra_operator().replace(b"5000000440", b"50#0"), b"null",
+    extra_operator(dur=-1),
+    extra_operator(dur=2**63 / 1000),
+    extra_operator(dur=1.7e15),
+    extra_operator(ts=None),
+    extra_operator(ts=-5),
+    extra_operator(ts=0),
+    extra_operator(ts=1.7e15), b'{"ph": "X", "args": {"dims": [[1, 2], [',
+    extra_operator(cat="kernel", ts=0, dur=0),
+    extra_operator(cat="kernel", ts=0, dur=ORIGIN),
+    extra_operator(cat="gpu_memcpy", ts=3, dur=1),
+    extra_operator(cat="kernel", ts=8e15),
+    extra_operator(cat="kernel", dur=2**32 - 1),
+    extra_operator(cat="kernel", ts=ORIGIN - 2 * 10**9),
+    extra_operator(cat=None),
+    extra_operator(ph="B"),
+    extra_operator(cat="kernle", args={
+        "stream": 7,
+        "correlation": 1})], ids=range(24))
 def test_a_bad_event_costs_only_itself_and_is_counted_with_its_offset(damage):
     result = report(write([*SCENE[:2], damage, *SCENE[2:]]))
     check_scene(result, lost=1)
@@ -78,8 +91,9 @@ def test_a_bad_event_costs_only_itself_and_is_counted_with_its_offset(damage):
 
 def test_damage_anywhere_in_a_large_trace_costs_only_the_events_that_it_is_in():
     chance, count = random.Random(1), 20_000
-    events = [json.dumps(kineto.span("kernel", "k", ORIGIN + 10 * n, 5, 0, 7, dims=[[1], [2]])).encode()
-              for n in range(count)]
+    events = [
+        json.dumps(kineto.span("kernel", "k", ORIGIN + 10 * n, 5, 0, 7, dims=[[1], [2]])).encode()
+        for n in range(count)]
     damaged = chance.sample(range(count), 500)
     for index in damaged:
         at = chance.randrange(len(events[index]))
@@ -93,7 +107,8 @@ def test_damage_anywhere_in_a_large_trace_costs_only_the_events_that_it_is_in():
     (b"[", b",\n"), (b"[", b"]"), (b"\xef\xbb\xbf" + HEAD, TAIL + b"\x1a"), (HEAD, b",]}"),
     (b'{"traceName": "C:\\a"b", "meta": {"x": oops no}, "traceEvents": [', b"]}\nDone.\n"),
     (b'{"INFO": [' + b'"line",' * 300_000 + b'""], "traceEvents": [', b"]}"),
-    (b'{"meta": {"a": {"b": 1, "traceEvents": [', b"]}"), (b'{"dir": "C:\\", "traceEvents": [', b"]}"),
+    (b'{"meta": {"a": {"b": 1, "traceEvents": [', b"]}"),
+    (b'{"dir": "C:\\", "traceEvents": [', b"]}"),
     (b'{"deviceProperties": [{"id": 0, "name": "a"b", "traceEvents": [', b"]}")], ids=range(9))
 def test_whatever_is_around_the_events(head, tail):
     (device,) = report(write(SCENE, head=head, tail=tail))["devices"]
@@ -113,18 +128,22 @@ def test_a_cut_off_trace_gives_what_precedes_the_cut(cut):
 
 
 def many_kernels(count=20_000):
-    return [(f"k{n % 7}", n + 3, 500_000 + 1000 * n, 500_000 + 1000 * n + 500) for n in range(count)]
+    return [
+        (f"k{n % 7}", n + 3, 500_000 + 1000 * n, 500_000 + 1000 * n + 500) for n in range(count)]
 
 
 def long_pytorch_trace():
-    kernels = [kineto.span("kernel", name, start / 1000, 0.5, 0, 7) for name, _, start, _ in many_kernels()]
+    kernels = [
+        kineto.span("kernel", name, start / 1000, 0.5, 0, 7)
+        for name, _, start, _ in many_kernels()]
     return kineto.write("whole", kernels)
 
 
 def long_nsight_trace():
     nsight = traces.Nsight()
     for name, number, start, end in many_kernels():
-        nsight.work("KERNEL", number, start, end, demangledName=nsight.strings[name], graphNodeId=None)
+        nsight.work("KERNEL", number, start, end, demangledName=nsight.strings[name],
+                    graphNodeId=None)
     return nsight.write("whole")
 
 
@@ -146,8 +165,9 @@ def test_a_cut_off_xplane_or_rocprof_json_keeps_its_kernels():
         assert "cut off" in result["warnings"][0]
 
 
-@pytest.mark.parametrize("start, end", [(0, 0), (0, 90_000), (30_000, 36 * 10**12), (-5, 7), (None, 9), (30_000, 20_000),
-                                        (30_000, 2**62), (2**61, 2**61 + 5)])
+@pytest.mark.parametrize("start, end", [(0, 0), (0, 90_000), (30_000, 36 * 10**12), (-5, 7),
+                                        (None, 9), (30_000, 20_000), (30_000, 2**62),
+                                        (2**61, 2**61 + 5)])
 def test_an_impossible_time_in_a_database_is_set_aside(start, end):
     nsight, rocpd = traces.Nsight(), traces.Rocpd()
     nsight.work("KERNEL", 1, start, end, demangledName=1)
@@ -168,7 +188,9 @@ def test_a_kernel_that_hangs_for_hours_is_believed_if_the_host_waited_for_it():
 
 
 def test_events_after_a_false_end_of_their_array_are_read():
-    result = report(write([*SCENE[:2], b'{"ph": "i"}], "a": {"b": 1}', extra_operator(), *SCENE[2:]]))
+    result = report(
+        write([*SCENE[:2], b'{"ph": "i"}], "a": {"b": 1}',
+               extra_operator(), *SCENE[2:]]))
     assert result["devices"][0]["busy_ns"] == 150_000
     assert count_losses(result) > 0
 
@@ -201,7 +223,8 @@ def test_times_with_more_digits_than_a_double_holds():
 
 
 @pytest.mark.parametrize("launcher, other", [(-1200, -3400), (2**22 + 5, 2**23 + 5), ("11", "12"),
-                                             ("main", "worker"), (140245001234567, 140245009623175)])
+                                             ("main", "worker"),
+                                             (140245001234567, 140245009623175)])
 def test_threads_stay_apart_whatever_their_ids(launcher, other):
     events = [event | ({} if event["cat"] == "kernel" else {"tid": launcher})
               for event in kineto.scene()]
@@ -213,7 +236,8 @@ def test_a_kernel_that_outlasts_later_ones_of_its_stream_is_doubted():
     events = kineto.scene()
     assert not report(kineto.write("trace", events))["warnings"]
     events[1]["dur"] = 1_500_000
-    assert "The longest is gemm, with 1.500 s" in report(kineto.write("trace", events))["warnings"][0]
+    assert "The longest is gemm, with 1.500 s" in report(kineto.write("trace",
+                                                                      events))["warnings"][0]
 
 
 @pytest.mark.parametrize("content, message", [

@@ -154,11 +154,14 @@ def test_pauses_inside_a_graph_are_graph_gaps_in_each_format():
     nsight, rocpd = traces.Nsight(), traces.Rocpd()
     nsight.call("cudaGraphLaunch_v10000", 3, 480_000)
     rocpd.region("HIP_RUNTIME_API", "hipGraphLaunch", 480_000, 485_000, 3)
-    events = [*kineto.scene(0), kineto.span("cuda_runtime", "cudaGraphLaunch", 480, 5, correlation=3)]
+    events = [
+        *kineto.scene(0),
+        kineto.span("cuda_runtime", "cudaGraphLaunch", 480, 5, correlation=3)]
     for node, start in enumerate(starts):
         nsight.work("KERNEL", 3, start, start + 20_000, demangledName=1, graphNodeId=9 << 32 | node)
         rocpd.dispatch(1, 3, start, start + 20_000, graph=9)
-        events.append(kineto.span("kernel", "k", start / 1000, 20, 0, 7, correlation=3, **{"graph id": 9}))
+        events.append(
+            kineto.span("kernel", "k", start / 1000, 20, 0, 7, correlation=3, **{"graph id": 9}))
     for path in (nsight.write("a"), rocpd.write("b"), kineto.write("c", events)):
         assert causes_of(report(path)["devices"][0])["graph_gap"] == 4000
         assert query(path, "SELECT count(*) FROM kernels WHERE graph_id = 9") == [(3,)]

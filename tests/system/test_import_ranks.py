@@ -85,14 +85,17 @@ def test_other_files_in_the_folder_are_named_and_cost_nothing():
 
 
 @pytest.mark.parametrize("label, second_pid, second_device", [("[TP0{}] {}", 11, 1),
-                                                              ("[TP0{}] {}", 10, 0), ("{1}", 11, 1)])
+                                                              ("[TP0{}] {}", 10, 0),
+                                                              ("{1}", 11, 1)])
 def test_ranks_that_were_merged_into_one_file(label, second_pid, second_device):
     events = []
     for rank, (pid, device) in enumerate([(10, 0), (second_pid, second_device)]):
         for event in rank_events(rank == 1, pid):
             if event["cat"] == "kernel":
                 event["pid"] = event["args"]["device"] = device
-            events.append(event | {"pid": label.format(rank, event["pid"]), "ts": event["ts"] + 6 * rank})
+            events.append(event | {
+                "pid": label.format(rank, event["pid"]),
+                "ts": event["ts"] + 6 * rank})
     result = report(kineto.write("merged.json", events))
     assert [places_of(device, "unknown")["load_batch"] for device in result["devices"]] == [
         10_000, 800_000]
@@ -126,4 +129,5 @@ def test_an_input_may_begin_before_the_first_ones_clock(host):
     done = run("perf-weave", "query", "--json", "-i", "later.sqlite", "earlier.sqlite", "--",
                "SELECT pid, start_ns FROM kernels WHERE name = 'gemm' ORDER BY 2")
     first, second = json.loads(done.stdout)["rows"]
-    assert (first["pid"], second["pid"], second["start_ns"] - first["start_ns"]) == (200, 100, 10**6)
+    assert (first["pid"], second["pid"], second["start_ns"] - first["start_ns"]) == (200, 100,
+                                                                                     10**6)

@@ -102,7 +102,8 @@ def test_collective_sizes_waits_and_steps_are_kept():
         "SELECT count(*), sum(bytes) FROM collectives WHERE name LIKE '%AllReduce%'") == [
             (15, 306_684_384)]
     assert query(TRACES / "event-waits.kineto.json.gz",
-                 "SELECT queue, awaited_queue FROM waits WHERE queue != awaited_queue") == [(24, 20)]
+                 "SELECT queue, awaited_queue FROM waits WHERE queue != awaited_queue") == [
+                     (24, 20)]
     steps = query(TRACES / "resnet50-slow-loader.kineto.json.gz",
                   "SELECT round(duration_ns / 1e6) FROM ranges WHERE name LIKE 'ProfilerStep%'")
     assert len(steps) == 6 and all(149 <= ms <= 159 for (ms,) in steps)

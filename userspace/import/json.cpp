@@ -178,7 +178,8 @@ std::optional<uint64_t> JsonView::thousandths() const {
 
   uint64_t ten_thousandths = 0;
   if (at < text.size() && text[at] == '.') {
-    for (uint64_t weight = 1000; ++at < text.size() && is_digit(text[at]); weight /= 10)
+    ++at;
+    for (uint64_t weight = 1000; at < text.size() && is_digit(text[at]); ++at, weight /= 10)
       ten_thousandths += weight * static_cast<uint64_t>(text[at] - '0');
   }
   if (at == text.size()) return whole * 1000 + (ten_thousandths + 5) / 10;

@@ -128,9 +128,8 @@ ItemEnd find_end_of_item(std::string_view text, size_t limit, JsonKeys event_key
         if (!any_end) any_end = at;
       }
       open_brackets = std::max(open_brackets - 1, 0);
-    } else if (text[at] == '{' && starts_item(text, at, event_keys)) {
-      return {at, at};
-    } else if (text[at] == '"' && text.substr(at + 1).starts_with(main_key) && key_at(text, at)) {
+    } else if ((text[at] == '{' && starts_item(text, at, event_keys)) ||
+               (text[at] == '"' && text.substr(at + 1).starts_with(main_key) && key_at(text, at))) {
       return {at, at};
     }
   }

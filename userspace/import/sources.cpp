@@ -126,8 +126,7 @@ void add_folder(const std::string& folder, std::vector<Source>& sources, Warning
   }
   if (!left_out.empty())
     warnings.push_back(fmt::format("left out, as being of another format: {}", first_of(left_out)));
-  if (!contents.failures.empty())
-    warnings.push_back(fmt::format("left out: {}", first_of(contents.failures)));
+  for (const std::string& failure : contents.failures) warnings.push_back("left out: " + failure);
 
   if (chosen->reads_folder) sources.push_back({.name = folder, .format = chosen});
   for (const std::string& file : contents.traces[chosen]) {

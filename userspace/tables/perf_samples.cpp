@@ -82,7 +82,7 @@ class SampleColumns {
   void add_column(std::string name, Get get) {
     appenders_.emplace_back(
         [&values = table_.add<Values>(std::move(name)), get](const Sample& sample) {
-          values.push_back(static_cast<typename Values::value_type>(get(sample)));
+          values.push_back(static_cast<std::ranges::range_value_t<Values>>(get(sample)));
         });
   }
 
