@@ -51,13 +51,15 @@ def write_ranks(count, late, head=lambda rank: {"distributedInfo": {"rank": rank
     lambda rank: {"distributedInfo": {"rank": rank}, "host_name": "node"},
     lambda rank: {"distributedInfo": {"rank": rank}, "host_name": f"node{rank}"}],
                          ids=["bare", "ranks", "containers of one host", "hosts"])
-def test_a_folder_of_more_ranks_than_a_host_has_pids_for(head):
+def test_a_folder_of_600_ranks_that_all_have_one_pid(head):
     write_ranks(600, 11, head)
     result = report("job")
     assert len(result["devices"]) == 600
     assert [rank["collective_ns"] for rank in result["ranks"]] == [
         200_000 if rank == 11 else 990_000 for rank in range(600)]
     assert "rank 11" in result["findings"][0]
+    loads = sorted(places_of(device, "unknown")["load_batch"] for device in result["devices"])
+    assert loads == [10_000] * 599 + [800_000]
     assert query("job", "SELECT DISTINCT pid, launch_tid FROM kernels") == [(10, 10)]
 
 

@@ -33,14 +33,10 @@ Dependencies::Dependencies(const timeline::Trace& trace) : trace_(trace) {
   }
   if (trace.devices.size() < 2) return;
 
-  std::vector<bool> is_slot_seen(trace.slot_devices.size());
-  for (const GpuSlice& slice : trace.gpu_slices) {
-    if (is_slot_seen[slice.device_slot]) continue;
-    is_slot_seen[slice.device_slot] = true;
-    std::vector<uint32_t>& devices = devices_by_process_[slice.pid];
-    if (!emitters_that_record_waits_.contains({slice.pid, slice.family}) &&
-        std::ranges::count(devices, trace.device_of(slice)) == 0)
-      devices.push_back(trace.device_of(slice));
+  for (size_t slot = 0; slot < trace.slot_devices.size(); ++slot) {
+    std::vector<uint32_t>& devices = devices_by_process_[trace.slot_pids[slot]];
+    if (std::ranges::count(devices, trace.slot_devices[slot]) == 0)
+      devices.push_back(trace.slot_devices[slot]);
   }
   std::erase_if(devices_by_process_, [](const auto& entry) { return entry.second.size() < 2; });
   if (devices_by_process_.empty()) return;

@@ -60,7 +60,7 @@ class Dependencies {
   bool has_queue_waits_ = false;
   std::set<timeline::Emitter> emitters_that_record_waits_;
   std::vector<bool> sets_up_wait_;  // By the name of a call.
-  // It has only the processes that use several devices and record no waits.
+  // It has only the processes that use several devices.
   std::map<timeline::TaskId, std::vector<uint32_t>> devices_by_process_;
   std::map<QueueKey, Queue> queues_;
 };

@@ -18,6 +18,7 @@
 #include "analysis/graph_runs.h"
 #include "analysis/idle_slice.h"
 #include "analysis/selection.h"
+#include "analysis/slice_groups.h"
 #include "timeline/trace.h"
 
 namespace weave::analysis {
@@ -44,25 +45,12 @@ class Gaps {
   // Calls visit(gap) for each gap that has some selected time, in the order of their ends.
   template <class Visit>
   void for_each(Visit visit) {
-    // For each device, the slice that ends last of those that have started.
-    std::vector<const timeline::GpuSlice*> latest(trace_.devices.size());
-    GraphRuns graphs(trace_);
-    dependencies_.restart();
-    for (const timeline::GpuSlice& slice : trace_.gpu_slices) {
-      // A selected GPU may wait for one that is not selected.
-      if (!selection_.has_owner(slice)) {
-        dependencies_.add(slice);
-        continue;
-      }
-      const bool is_later_node = graphs.is_later_node(slice);
-      const timeline::GpuSlice*& previous = latest[trace_.device_of(slice)];
-      if (previous != nullptr && previous->end < slice.start) {
-        const IdleGap gap = explain({previous->end, slice.start}, slice, is_later_node, latest);
-        if (!gap.slices.empty()) visit(gap);
-      }
-      if (previous == nullptr || previous->end < slice.end) previous = &slice;
-      dependencies_.add(slice);
-    }
+    visit_gaps([&](auto add) { std::ranges::for_each(trace_.gpu_slices, add); }, visit);
+  }
+  // This is quicker for many ranks, and keeps only the gaps of each device in order.
+  template <class Visit>
+  void for_each_by_group(Visit visit) {
+    visit_gaps([&](auto add) { SliceGroups(trace_).for_each(add); }, visit);
   }
 
   // Does the same for the time before each GPU's first work and after its last. A recording without
@@ -81,6 +69,29 @@ class Gaps {
     Interval time;
     MissingData missing;
   };
+
+  template <class ForEachSlice, class Visit>
+  void visit_gaps(ForEachSlice for_each_slice, Visit visit) {
+    // For each device, the slice that ends last of those that have started.
+    std::vector<const timeline::GpuSlice*> latest(trace_.devices.size());
+    GraphRuns graphs(trace_);
+    dependencies_.restart();
+    for_each_slice([&](const timeline::GpuSlice& slice) {
+      // A selected GPU may wait for one that is not selected.
+      if (!selection_.has_owner(slice)) {
+        dependencies_.add(slice);
+        return;
+      }
+      const bool is_later_node = graphs.is_later_node(slice);
+      const timeline::GpuSlice*& previous = latest[trace_.device_of(slice)];
+      if (previous != nullptr && previous->end < slice.start) {
+        const IdleGap gap = explain({previous->end, slice.start}, slice, is_later_node, latest);
+        if (!gap.slices.empty()) visit(gap);
+      }
+      if (previous == nullptr || previous->end < slice.end) previous = &slice;
+      dependencies_.add(slice);
+    });
+  }
 
   void find_outages();
 

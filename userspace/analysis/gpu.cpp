@@ -9,6 +9,7 @@
 #include "analysis/graph_runs.h"
 #include "analysis/name_filter.h"
 #include "analysis/selection.h"
+#include "analysis/slice_groups.h"
 #include "analysis/sort_rows.h"
 #include "base/flat_map.h"
 #include "base/progress.h"
@@ -160,7 +161,7 @@ bool is_collective(std::string_view kernel) {
 GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selection) {
   Progress::begin("summing kernels");
   GpuSummer summer(trace, selection);
-  for (const GpuSlice& slice : trace.gpu_slices) summer.add(slice);
+  SliceGroups(trace).for_each([&](const GpuSlice& slice) { summer.add(slice); });
   return summer.finish();
 }
 

@@ -177,7 +177,7 @@ IdleTotals sum_idle_time(const timeline::Trace& trace, Gaps& gaps) {
   const auto add_gap = [&](const IdleGap& gap) {
     for (const IdleSlice& slice : gap.slices) summer.add_slice(gap, slice);
   };
-  gaps.for_each(add_gap);
+  gaps.for_each_by_group(add_gap);
   gaps.for_each_edge(add_gap);
   return summer.finish();
 }

@@ -25,9 +25,11 @@ bool is_digit(char c) { return c >= '0' && c <= '9'; }
 class Parser {
  public:
   Parser(std::string_view text, std::vector<JsonNode>& nodes)
-      : end_(text.data() + text.size()), nodes_(nodes) {}
+      : start_(text.data()), end_(text.data() + text.size()), nodes_(nodes) {}
 
   // Each of these returns where it has stopped, or null if it has failed.
+  const char* root() { return value(start_, {}, 0); }
+
   const char* value(const char* at, std::string_view key, int depth) {
     JsonNode& node = nodes_.emplace_back();
     node.key = key;
@@ -118,6 +120,7 @@ class Parser {
     return *at == ':' ? value(skip_space(at + 1), key, depth) : fail_at(at);
   }
 
+  const char* start_;
   const char* end_;
   std::vector<JsonNode>& nodes_;
   Result failure_ = Result::kInvalid;
@@ -138,7 +141,7 @@ Result JsonTree::parse(std::string_view& text) {
   nodes_.clear();
   unescaped_.clear();
   Parser parser(text, nodes_);
-  const char* const end = parser.value(text.data(), {}, 0);
+  const char* const end = parser.root();
   if (end == nullptr) return parser.failure();
   text.remove_prefix(static_cast<size_t>(end - text.data()));
   return Result::kParsed;

@@ -324,9 +324,9 @@ std::string to_json(const analysis::Report& report) {
   const Json json = document(
       report.warnings, {{"simulated", report.simulated},
                         {"findings", findings(report)},
-                        {"devices", Json::array_of(report.gpu.devices, device_json)},
+                        {"devices", Json::long_array_of(report.gpu.devices, device_json)},
                         {"without_gpu", without_gpu_json(report.without_gpu)},
-                        {"kernels", Json::array_of(report.gpu.kernels, kernel_json)},
+                        {"kernels", Json::long_array_of(report.gpu.kernels, kernel_json)},
                         {"copies", Json::array_of(report.gpu.copies, copies_json)},
                         {"uncorrelated", report.gpu.uncorrelated},
                         {"started_before_launch", report.gpu.before_launch},

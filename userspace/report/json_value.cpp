@@ -4,6 +4,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "base/strings.h"
+
 namespace weave::report {
 namespace {
 
@@ -41,6 +43,24 @@ void truncate_arrays_in(Node& node, std::span<const size_t> limits) {
 
 std::string dump(const Node& node, int indent) {
   return node.dump(indent, ' ', /*ensure_ascii=*/true, Node::error_handler_t::replace);
+}
+
+// Indents all lines but the first. A string in JSON has no line breaks.
+std::string indent(const std::string& text, const std::string& spaces) {
+  return join(split(text, "\n"), "\n" + spaces);
+}
+
+void append_member_value(const Node& value, std::string& out) {
+  if (!value.is_array() || value.empty() || !value.front().is_binary()) {
+    out += indent(dump(value, 2), "  ");
+    return;
+  }
+  for (const Node& element : value) {
+    out += &element == &value.front() ? "[\n    " : ",\n    ";
+    out.append(reinterpret_cast<const char*>(element.get_binary().data()),
+               element.get_binary().size());
+  }
+  out += "\n  ]";
 }
 
 }  // namespace
@@ -87,11 +107,20 @@ Json Json::parse(std::string_view text) {
 
 void Json::push_back(Json element) { value_->node.push_back(std::move(element.value_->node)); }
 
+// No other value of ours is binary, so that marks the elements that are text already.
+void Json::push_back_as_text(const Json& element) {
+  const std::string text = indent(dump(element.value_->node, 2), "    ");
+  value_->node.push_back(Node::binary({text.begin(), text.end()}));
+}
+
 void Json::set(std::string_view key, Json value) {
   value_->node[std::string(key)] = std::move(value.value_->node);
 }
 
 void Json::set(std::initializer_list<Member> members) {
+  // Growing the list would copy every member, because its keys cannot be moved.
+  if (value_->node.empty() && value_->node.is_object())
+    value_->node.get_ref<Node::object_t&>().reserve(2 * members.size());
   for (const Member& member : members) set(member.key, std::move(member.value));
 }
 
@@ -105,7 +134,18 @@ void Json::truncate_arrays(std::span<const size_t> limits) {
   truncate_arrays_in(value_->node, limits);
 }
 
-std::string Json::indented() const { return dump(value_->node, 2); }
+std::string Json::indented() const {
+  const Node& root = value_->node;
+  if (!root.is_object() || root.empty()) return dump(root, 2);
+  std::string out;
+  for (const auto& [key, value] : root.get_ref<const Node::object_t&>()) {
+    out += (out.empty() ? "{\n  " : ",\n  ") + dump(key, -1) + ": ";
+    append_member_value(value, out);
+  }
+  out += "\n}";
+  return out;
+}
+
 std::string Json::compact() const { return dump(value_->node, -1); }
 
 }  // namespace weave::report

@@ -68,6 +68,15 @@ class Json {
     return result;
   }
 
+  // The same, but each element is turned into text at once, which takes a fraction of the memory.
+  // The result can only be a member of the outermost object, and be written by indented().
+  template <class Items, class Convert>
+  static Json long_array_of(const Items& items, Convert convert) {
+    Json result = empty_array();
+    for (const auto& item : items) result.push_back_as_text(convert(item));
+    return result;
+  }
+
   // The text must be valid JSON.
   static Json parse(std::string_view text);
 
@@ -95,6 +104,7 @@ class Json {
   struct Value;
 
   static Json empty_array();
+  void push_back_as_text(const Json& element);
 
   std::unique_ptr<Value> value_;
 };

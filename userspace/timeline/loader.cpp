@@ -304,10 +304,12 @@ void Loader::fill_device_slots(Recording& recording) {
     gpus.push_back({Emitter::from_key(key.first), static_cast<uint32_t>(key.second)});
   merge_.gpu_numbers.assign(recording, gpus);
 
+  trace_.slot_pids.resize(trace_.slot_devices.size());
   trace_.slot_agents.resize(trace_.slot_devices.size());
   for (size_t i = 0; i < gpus.size(); ++i) {
     const TracedGpu& gpu = gpus[i];
     pids_.insert(task(gpu.emitter.pid));
+    trace_.slot_pids[agents[i].slot] = task(gpu.emitter.pid);
     trace_.slot_agents[agents[i].slot] = gpu.agent;
     trace_.slot_devices[agents[i].slot] = find_or_add_device(
         recording.host, recording.names.device(gpu.emitter, gpu.agent), gpu.number);

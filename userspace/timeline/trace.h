@@ -203,6 +203,7 @@ class Trace {
   std::vector<uint32_t> slot_names;    // Ids in `names`.
   std::vector<uint32_t> slot_devices;  // Indexes into `devices`.
   std::vector<uint32_t> slot_agents;   // For each device slot, the process's number for it.
+  std::vector<TaskId> slot_pids;       // For each device slot, that process.
   std::vector<StackId> slot_stacks;    // Slot 0 is for slices without a stack.
 
   Interner names;
