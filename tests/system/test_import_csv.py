@@ -100,7 +100,8 @@ def test_a_small_table_of_copies_adds_no_gpu_and_no_impossible_time():
     assert [device["span_ns"] for device in report("out")["devices"]] == [2300]
 
 
-@pytest.mark.parametrize("value, total", [("16,384.00", 16_385), ("nan", 1), ("n/a", 1)])
+@pytest.mark.parametrize("value, total",
+                         [("16,384.00", 16_385), ("16 384.0", 16_385), ("nan", 1), ("n/a", 1)])
 def test_a_bad_counter_value_does_not_cost_its_kernel(value, total):
     header, first, second, _ = kernel_rows()
     write_csv("counters.csv", [[*header, "Counter_Name", "Counter_Value"],

@@ -75,7 +75,8 @@ def test_the_function_that_the_gpu_waited_for_is_named(name):
     (b'{"a": 1}', "no traceEvents"),
     (b"", "is empty"),
     (gzip.compress(b"\n"), "is empty"),
-    (b"Dear reader", "nor a trace that we read")], ids=range(13))
+    (b'```json\n{"traceEvents": []}', "text before its JSON"),
+    (b"Dear reader", "nor a trace that we read")], ids=range(14))
 def test_what_we_do_not_read_is_named(content, message):
     Path("trace").write_bytes(content)
     assert message in refusal("trace")
@@ -249,6 +250,10 @@ def test_rocpd_runs_of_several_hosts_must_be_named_one_by_one():
     assert "several hosts" in refusal(merged)
     devices = weave_json("report", first.write("a"), second.write("b"))["devices"]
     assert [(d["host"], d["span_ns"]) for d in devices] == [("node1", 450_000), ("node2", 450_000)]
+
+
+def test_a_counter_value_that_is_no_number_is_counted_as_lost():
+    check_scene(report(traces.write_rocprof_json("a", [("SQ_WAVES", [float("nan")])])), lost=2)
 
 
 def test_a_counters_instances_become_one_value_for_each_dispatch():

@@ -228,6 +228,7 @@ uint64_t CsvTable::number_or(std::string_view key, uint64_t if_empty) const {
 
 double CsvTable::real(std::string_view key) const {
   std::string cell(text(key));
+  std::erase_if(cell, [](char c) { return c != ',' && c != '.' && is_group_separator(c); });
   // If there is both a point and a comma, the first is between thousands. Locales that write a
   // decimal comma separate their cells with something else.
   const size_t point = cell.find('.'), comma = cell.find(',');

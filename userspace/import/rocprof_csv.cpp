@@ -265,6 +265,8 @@ class FolderReader {
 // A log or a script may mention a timestamp, but hardly all of a header's columns in one line.
 bool is_rocprof_csv(std::string_view start) {
   for (const std::string& line : split(to_plain_text(start), "\n")) {
+    const bool is_json = line.find("\":") != std::string::npos;
+    if (is_json) continue;
     const std::string letters = CsvTable::key_of(line);
     const auto has = [&](auto... columns) {
       return ((letters.find(columns) != std::string::npos) || ...);

@@ -147,10 +147,14 @@ class ProcessReader {
   // The values come first, and then the dispatch that they belong to.
   void keep_counter_values(JsonView collection) {
     for (const JsonView item : collection["records"].items()) {
-      if (const std::optional<double> value = item["value"].real())
-        records_.add({.kind = Record::Kind::kCounterValue,
-                      .id = handle_in(item["counter_id"]),
-                      .value = *value});
+      const std::optional<double> value = item["value"].real();
+      if (!value) {
+        importer_.count_lost("counter values", "not a number");
+        continue;
+      }
+      records_.add({.kind = Record::Kind::kCounterValue,
+                    .id = handle_in(item["counter_id"]),
+                    .value = *value});
     }
     keep(Record::Kind::kCountedKernel, collection["dispatch_data"]);
   }
