@@ -104,8 +104,7 @@ constexpr const char* remedy_for(MissingData missing) {
              "record' with its default --call-graph";
     case MissingData::kLibcCall:
       return "the thread was off its CPU, and not in a call of libc that tells why; 'sudo perf "
-             "weave "
-             "record' shows the kernel's side";
+             "weave record' shows the kernel's side";
     case MissingData::kWakerStack:
       return "the thread was in a poll, and its waker was not recorded; record with -a, or as root "
              "with --process.bpf";

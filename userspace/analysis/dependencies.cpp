@@ -26,7 +26,8 @@ bool holds_up_a_queue(const Sync& sync) {
 
 }  // namespace
 
-Dependencies::Dependencies(const timeline::Trace& trace) : trace_(trace) {
+Dependencies::Dependencies(const timeline::Trace& trace)
+    : trace_(trace), wait_calls_(trace.names, sets_up_wait) {
   for (const Sync& sync : trace.syncs) {
     emitters_that_record_waits_.insert(emitters_that_record_waits_.end(), sync.emitter);
     has_queue_waits_ = has_queue_waits_ || holds_up_a_queue(sync);
@@ -39,9 +40,6 @@ Dependencies::Dependencies(const timeline::Trace& trace) : trace_(trace) {
       devices.push_back(trace.slot_devices[slot]);
   }
   std::erase_if(devices_by_process_, [](const auto& entry) { return entry.second.size() < 2; });
-  if (devices_by_process_.empty()) return;
-  for (uint32_t name = 0; name < trace.names.size(); ++name)
-    sets_up_wait_.push_back(sets_up_wait(trace.names.text(name)));
 }
 
 Dependencies::QueueKey Dependencies::key_of(const GpuSlice& slice) const {
@@ -118,7 +116,7 @@ bool Dependencies::follows_wait_call(const GpuSlice& next, const ThreadSlice& la
   for (size_t back = 1; back <= std::min(index, kMaxCalls); ++back) {
     const ThreadSlice& call = trace_.calls[index - back];
     if (call.tid != launch.tid || (previous != nullptr && call.start <= previous->start)) break;
-    if (sets_up_wait_[call.name]) return true;
+    if (wait_calls_.accepts(call.name)) return true;
   }
   return false;
 }

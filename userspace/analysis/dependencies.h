@@ -14,6 +14,7 @@
 #include <tuple>
 #include <vector>
 
+#include "analysis/name_filter.h"
 #include "timeline/trace.h"
 
 namespace weave::analysis {
@@ -59,7 +60,7 @@ class Dependencies {
   const timeline::Trace& trace_;
   bool has_queue_waits_ = false;
   std::set<timeline::Emitter> emitters_that_record_waits_;
-  std::vector<bool> sets_up_wait_;  // By the name of a call.
+  mutable NameFilter<bool (*)(const std::string&)> wait_calls_;
   // It has only the processes that use several devices.
   std::map<timeline::TaskId, std::vector<uint32_t>> devices_by_process_;
   std::map<QueueKey, Queue> queues_;

@@ -161,10 +161,8 @@ class SeriesUsage {
   }
 
   bool is_on_same_host(timeline::TaskId pid) const {
-    for (const timeline::Input& input : trace_.inputs) {
-      if (input.host == series_.host && input.pids.contains(pid)) return true;
-    }
-    return false;
+    const timeline::Input* input = trace_.input_of(pid);
+    return input != nullptr && input->host == series_.host;
   }
 
   // Series of the same kind, such as the energy of each socket, add up in one entry of `usages`.

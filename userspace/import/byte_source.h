@@ -47,6 +47,13 @@ std::shared_ptr<ByteSource> open_bytes(Fd fd, const std::string& name,
 // Returns a source of the same text in UTF-8.
 std::shared_ptr<ByteSource> as_text(std::shared_ptr<ByteSource> source);
 
+// A file that has been converted twice may have two.
+inline std::string_view without_byte_order_marks(std::string_view text) {
+  constexpr std::string_view kMark = "\xef\xbb\xbf";
+  while (text.starts_with(kMark)) text.remove_prefix(kMark.size());
+  return text;
+}
+
 inline std::string_view chars_of(const Mapping& mapping) {
   return {reinterpret_cast<const char*>(mapping.bytes().data()), mapping.bytes().size()};
 }

@@ -78,8 +78,7 @@ std::string_view bare_number(std::string_view cell) {
 
 // Removes byte order marks, and the Ctrl-Z with which DOS ends a file.
 std::string_view without_marks(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  while (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = without_byte_order_marks(text);
   if (text.ends_with('\x1a')) text.remove_suffix(1);
   return text;
 }

@@ -100,7 +100,7 @@ Database::Database(const std::shared_ptr<ByteSource>& bytes, Importer& importer)
     throw Error("{} is a SQLite database that is damaged or cut off: {}", name_,
                 *failures_.begin());
 
-  if (!bytes->damage().empty()) importer.note_cut("ends early, because " + bytes->damage());
+  importer.note_damage(bytes->damage());
   std::error_code error;
   if (std::filesystem::file_size(name_ + "-wal", error) > 0 && !error) {
     importer.warn(

@@ -168,6 +168,10 @@ void Importer::note_cut(const std::string& how) {
   warn(message + ". Its other events were read.");
 }
 
+void Importer::note_damage(const std::string& damage) {
+  if (!damage.empty()) note_cut("ends early, because " + damage);
+}
+
 void Importer::refuse_if_cut() const {
   if (!kept_->first_cut.empty())
     throw Error("{}, and has no event that can be read", kept_->first_cut);

@@ -86,6 +86,8 @@ class Importer {
   void count_lost(std::string_view stream, std::string_view cause);
   // Says that some of the file is missing. `how` follows its name, as "is cut off" does.
   void note_cut(const std::string& how);
+  // Does that for ByteSource::damage(), unless it is empty.
+  void note_damage(const std::string& damage);
   // Throws Error if note_cut() has been called. Call it before refusing a file for what it lacks.
   void refuse_if_cut() const;
   void warn(const std::string& warning);

@@ -15,7 +15,6 @@ constexpr size_t kBufferBytes = 1 << 18;
 constexpr size_t kLookAheadBytes = 4096;
 constexpr size_t kMaxValueBytes = 16 << 20;
 
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr char kDosEndOfFile = '\x1a';
 
 // Anything else after a value shows that its closing quote or brace was part of a name.
@@ -30,7 +29,7 @@ JsonStream::JsonStream(std::shared_ptr<ByteSource> bytes, Importer& importer,
     : bytes_(as_text(std::move(bytes))), importer_(importer), main_key_(main_key) {
   importer_.begin_file(bytes_->name(), "byte");
   require(kLookAheadBytes);
-  while (window_.starts_with(kByteOrderMark)) window_.remove_prefix(kByteOrderMark.size());
+  window_ = without_byte_order_marks(window_);
 }
 
 // Makes the window at least this long, or returns false if the file ends first.
@@ -151,12 +150,10 @@ void JsonStream::for_each_member(const MemberVisitor& visit) {
 // A stray brace may seem to end the object early, and two files may have been joined.
 void JsonStream::for_each_root_member(const MemberVisitor& visit) {
   depth_ = 1;
-  take('{');
-  read_members(visit);
-  while (peek() != kEnd) {
+  do {
     take('{');
     read_members(visit);
-  }
+  } while (peek() != kEnd);
 }
 
 void JsonStream::for_each_large_item(const std::function<void()>& visit) {
@@ -202,7 +199,9 @@ void JsonStream::read_damaged_item(const ItemVisitor& visit, JsonKeys event_keys
     // An end is believed only if enough of what follows it is in sight.
     const bool has_more = require(size + kLookAheadBytes);
     const ItemEnd found = find_end_of_item(window_, size + kLookAheadBytes, event_keys, main_key_);
-    end = found.certain || (has_more && size < kMaxValueBytes) ? found.certain : found.likely;
+    const bool can_look_further = has_more && size < kMaxValueBytes;
+    end = found.certain;
+    if (!end && !can_look_further) end = found.likely;
     if (!has_more || (end && *end <= size)) break;
     if (size < kMaxValueBytes) continue;
     window_.remove_prefix(size - 1);

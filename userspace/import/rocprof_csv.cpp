@@ -122,7 +122,7 @@ class FolderReader {
       if (!has_good_row && has_one_table_) throw Error("{}", first_fault);
       importer_.warn(first_fault + ". Such rows were left out.");
     }
-    if (!table.damage().empty()) importer_.note_cut("ends early, because " + table.damage());
+    importer_.note_damage(table.damage());
     rounding.report(table, importer_);
   }
 

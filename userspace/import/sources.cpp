@@ -43,17 +43,15 @@ Source open_pipe(const std::string& path) {
   const std::string name = path == "-" ? "standard input" : path;
   Fd fd(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                     : open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!fd || isatty(fd.get()) != 0) return {.name = path};
-  std::string start(perfdata::OpenPipe::kStartBytes, '\0');
-  start.resize(read_fully(fd, std::as_writable_bytes(std::span(start)), name));
-  // A recording that is redirected from a file can be mapped.
-  if (is_recording(start) && lseek(fd.get(), 0, SEEK_SET) == 0) return {.name = path};
-  if (is_recording(start)) {
-    return {.name = path,
-            .recording_pipe = std::make_shared<perfdata::OpenPipe>(
-                perfdata::OpenPipe{std::move(fd), std::move(start)})};
+  if (!fd) return {.name = path};
+  perfdata::OpenPipe pipe = perfdata::read_start(std::move(fd), name);
+  if (is_recording(pipe.start)) {
+    // A recording that is redirected from a file can be mapped.
+    if (lseek(pipe.fd.get(), 0, SEEK_SET) == 0) return {.name = path};
+    return {.name = path, .recording_pipe = std::make_shared<perfdata::OpenPipe>(std::move(pipe))};
   }
-  const std::shared_ptr<ByteSource> bytes = open_bytes(std::move(fd), name, std::move(start));
+  const std::shared_ptr<ByteSource> bytes =
+      open_bytes(std::move(pipe.fd), name, std::move(pipe.start));
   const Format* format = identify(*bytes);
   if (format == nullptr)
     throw Error("{} is not a perf.data file but a compressed one. Unpack it first.", name);

@@ -237,7 +237,7 @@ void read_xplane(std::span<const TraceFile> files, Importer& importer) {
   const std::shared_ptr<ByteSource> bytes = files[0].open();
   const Mapping mapping = bytes->map();
   XplaneReader(chars_of(mapping), importer).read();
-  if (!bytes->damage().empty()) importer.note_cut("ends early, because " + bytes->damage());
+  importer.note_damage(bytes->damage());
 }
 
 }  // namespace

@@ -162,16 +162,7 @@ Fd copy_to_scratch_file(const Fd& from, Bytes start, const std::string& name) {
   return scratch;
 }
 
-OpenPipe read_start(Fd fd, const std::string& name) {
-  if (isatty(fd.get()) != 0)
-    throw Error("{} is a terminal. Pipe a recording in, or name a file.", name);
-  std::string start(OpenPipe::kStartBytes, '\0');
-  start.resize(read_fully(fd, std::as_writable_bytes(std::span(start)), name));
-  return {std::move(fd), std::move(start)};
-}
-
 void open_unseekable(DataFiles& input, OpenPipe pipe, Metadata& meta, Warnings& warnings) {
-  static_assert(OpenPipe::kStartBytes == kPipeHeaderSize);
   const std::string& name = input.name;
   const Bytes start = std::as_bytes(std::span(pipe.start));
   check_magic(name, start);
@@ -196,6 +187,14 @@ Fd open_or_throw(const std::string& path) {
 }
 
 }  // namespace
+
+OpenPipe read_start(Fd fd, const std::string& name) {
+  if (isatty(fd.get()) != 0)
+    throw Error("{} is a terminal. Pipe a recording in, or name a file.", name);
+  std::string start(kPipeHeaderSize, '\0');
+  start.resize(read_fully(fd, std::as_writable_bytes(std::span(start)), name));
+  return {std::move(fd), std::move(start)};
+}
 
 DataFiles open_data_files(const std::string& path, OpenPipe* pipe, Metadata& meta,
                           Warnings& warnings) {

@@ -30,11 +30,12 @@ struct DataFiles {
 
 // A pipe whose first bytes have been read, to find out what it carries.
 struct OpenPipe {
-  static constexpr size_t kStartBytes = 16;
-
   Fd fd;
   std::string start;
 };
+
+// Reads as much as the header of perf's stream takes. Throws Error if `fd` is a terminal.
+OpenPipe read_start(Fd fd, const std::string& name);
 
 // Reads the header, and whatever metadata does not come as records. "-" is standard input. If
 // there is a `pipe`, that is read, and `path` only names it.
