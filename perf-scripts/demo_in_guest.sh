@@ -9,7 +9,7 @@ provider=$!
 trap 'kill "$provider"' EXIT
 
 echo "Compiling the OpenCL kernels once, so that the recording shows them run."
-weave-example-opencl 128 1
-"$(dirname "$0")/demo_perf_record.sh" weave-example-opencl 128 40
+weave-example-training 128 1
+"$(dirname "$0")/demo_perf_record.sh" weave-example-training 128
 echo
 perf weave report --top 8 -i "$OUTPUT_DIR/perf.data"

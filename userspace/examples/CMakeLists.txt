@@ -3,6 +3,8 @@ may_include()
 if(OpenCL_FOUND)
   add_executable(weave-example-opencl opencl_gemm.cpp)
   target_link_libraries(weave-example-opencl PRIVATE opencl_headers OpenCL::OpenCL)
+  add_executable(weave-example-training opencl_training.cpp)
+  target_link_libraries(weave-example-training PRIVATE opencl_headers OpenCL::OpenCL)
 endif()
 
 # Further arguments go to the vendor's compiler.

@@ -11,7 +11,7 @@
 using Matrix = std::vector<float>;
 
 // The device is idle while the host does this, as it would be for a data loader. This function and
-// check_step() are kept out of line, so that the demo's report can name them.
+// check_step() are kept out of line, so that a report can name them.
 __attribute__((noinline)) inline void prepare_input(Matrix& matrix, size_t step) {
   for (size_t i = 0; i < matrix.size(); ++i) matrix[i] = std::sin(static_cast<float>(i + step));
 }

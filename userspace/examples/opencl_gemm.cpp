@@ -1,12 +1,11 @@
-// The demo's workload: matrix products and vector sums on the first OpenCL device, checked on the
-// host. It uses nothing of perf-weave.
+// Matrix products and vector sums on the first OpenCL device, checked on the host. It uses nothing
+// of perf-weave.
 //
 // Usage: weave-example-opencl [SIZE [STEPS [--times]]]
 #include <CL/cl.h>
 
-#include <initializer_list>
-
 #include "gemm.h"
+#include "opencl_helpers.h"
 
 namespace {
 
@@ -21,29 +20,6 @@ kernel void vector_add(global const float* a, global const float* b, global floa
   size_t i = get_global_id(0);
   c[i] = a[i] + b[i];
 })";
-
-void check(cl_int status, const char* action) {
-  if (status == CL_SUCCESS) return;
-  fprintf(stderr, "%s failed with OpenCL error %d\n", action, status);
-  exit(1);
-}
-
-// Calls a clCreate* function, which returns its status through its last argument, and checks that.
-template <class Create, class... Args>
-auto create(const char* action, Create function, Args... args) {
-  cl_int status = CL_SUCCESS;
-  auto object = function(args..., &status);
-  check(status, action);
-  return object;
-}
-
-cl_kernel make_kernel(cl_program program, const char* name, std::initializer_list<cl_mem> buffers) {
-  cl_kernel kernel = create(name, clCreateKernel, program, name);
-  cl_uint index = 0;
-  for (const cl_mem& buffer : buffers)
-    check(clSetKernelArg(kernel, index++, sizeof(cl_mem), &buffer), name);
-  return kernel;
-}
 
 // Returns how long the event's command ran, and releases the event.
 double take_duration_ns(cl_event event) {
@@ -62,18 +38,12 @@ int main(int argc, char** argv) {
   const Job job(argc, argv);
   const size_t n = job.n, steps = job.steps;
 
-  cl_platform_id platform = nullptr;
-  cl_device_id device = nullptr;
-  check(clGetPlatformIDs(1, &platform, nullptr), "Finding an OpenCL platform");
-  check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, nullptr), "Finding a device");
+  cl_device_id device = first_device();
   cl_context context =
       create("clCreateContext", clCreateContext, nullptr, 1, &device, nullptr, nullptr);
   cl_command_queue queue = create("clCreateCommandQueue", clCreateCommandQueue, context, device,
                                   job.prints_times ? CL_QUEUE_PROFILING_ENABLE : 0);
-  const char* source = kSource;
-  cl_program program =
-      create("clCreateProgram", clCreateProgramWithSource, context, 1, &source, nullptr);
-  check(clBuildProgram(program, 1, &device, "", nullptr, nullptr), "clBuildProgram");
+  cl_program program = build_program(context, kSource, "");
 
   const size_t elements = n * n;
   const size_t bytes = elements * sizeof(float);
