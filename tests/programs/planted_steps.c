@@ -33,7 +33,7 @@ static struct {
 static cl_command_queue queue, side_queue;
 static cl_kernel embed, forward, side_branch, update;
 static cl_mem loss;
-static int steps;
+static int steps, rank;
 static long first_launch_ns;
 
 static void require(bool ok, const char* complaint) {
@@ -73,11 +73,14 @@ static void build_inputs(double ms) { WORK(ms); }
 static void rare_path(double ms) { WORK(ms); }
 static void dispatch_op(double ms) { WORK(ms); }
 
+// Each rank has a device of its own, if POCL_DEVICES lists enough of them.
 static void open_device(void) {
   cl_platform_id platform = NULL;
-  cl_device_id device = NULL;
+  cl_device_id devices[2];
+  cl_uint count = 0;
   check(clGetPlatformIDs(1, &platform, NULL));
-  check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
+  check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, COUNT(devices), devices, &count));
+  cl_device_id device = devices[count > 1 ? rank % COUNT(devices) : 0];
   cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
   queue = clCreateCommandQueue(context, device, 0, NULL);
   side_queue = clCreateCommandQueue(context, device, 0, NULL);
@@ -239,8 +242,6 @@ static void average_gradients(void) {
 
 // Rank 1 has more to do than the others, which wait for it at each step.
 static void slow_rank(void) {
-  int rank = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Barrier(MPI_COMM_WORLD);
   for (int step = 0; step < steps; ++step) {
     if (rank == 1) extra_work(14);
@@ -281,6 +282,7 @@ int main(int argc, char** argv) {
 
 #ifdef WITH_MPI
   MPI_Init(NULL, NULL);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 #endif
   open_device();
   kScenes[scene].run();
