@@ -1,2 +1,2 @@
 folder_library(MAY_INCLUDE base catalog perfdata symbols timeline import
-  COLD_SOURCES analyses.cpp diff.cpp host.cpp idle_table.cpp own_code.cpp)
+  COLD_SOURCES advice.cpp analyses.cpp diff.cpp host.cpp idle_table.cpp own_code.cpp)

@@ -3,14 +3,17 @@
 #include <fmt/core.h>
 
 #include <future>
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "analysis/call_roles.h"
 #include "analysis/counters.h"
 #include "analysis/cpu.h"
 #include "analysis/gpu.h"
+#include "analysis/host_timeline.h"
 #include "analysis/idle.h"
 #include "analysis/idle_table.h"
 #include "analysis/ranks.h"
@@ -71,6 +74,12 @@ WithoutGpu explain_without_gpu(const timeline::Trace& trace, const IdleTotals& i
   return {.pid = trace.local_id(trace.first_polled_process),
           .name = name != trace.thread_names.end() ? name->second : "",
           .causes = make_idle_table(trace, idle, 0, IdlePart::kLead, own_code)};
+}
+
+void add_gpu_time(const std::vector<Owner>& owners, std::vector<Spans>& ranges) {
+  std::map<std::string_view, uint64_t> by_name;
+  for (const Owner& owner : owners) by_name[owner.name] = owner.gpu_ns;
+  for (Spans& range : ranges) range.gpu_ns = by_name[range.name];
 }
 
 // The rates, ratios and watts that `stat` would show for the report's counters.
@@ -143,14 +152,42 @@ void warn_of_unnamed_python(const timeline::Trace& trace, Warnings& warnings) {
 Analyses::Analyses(const timeline::Trace& trace, const ReportOptions& options)
     : trace(trace),
       selection(trace, options.filters),
+      collective_kernels(trace, options.collectives),
       code(trace.stacks, options.libraries),
-      gaps(trace, selection, code) {}
+      gaps(trace, selection, code),
+      step_glob_(options.step),
+      what_if_(options.what_if),
+      host_timeline_(std::make_unique<HostTimeline>(trace, gaps, code)) {}
 
 Analyses::~Analyses() = default;
 
 const IdleTotals& Analyses::idle() {
   if (idle_ == nullptr) idle_ = std::make_unique<IdleTotals>(sum_idle_time(trace, gaps));
   return *idle_;
+}
+
+const CallRoles* Analyses::make_roles() {
+  roles_ = std::make_unique<CallRoles>(trace);
+  return roles_.get();
+}
+
+const MatchedCollectives& Analyses::collectives() {
+  if (collectives_ == nullptr)
+    collectives_ = std::make_unique<MatchedCollectives>(match_collectives(trace, collective_kernels));
+  return *collectives_;
+}
+
+Steps Analyses::steps() {
+  const StepTimes times = find_steps(trace, selection, roles(), step_glob_);
+  Steps steps = measure_steps(trace, times);
+  explain_steps(*this, times, steps);
+  return steps;
+}
+
+uint32_t Analyses::function_id(StackId stack, uint32_t range) {
+  if (range != kNoName) return ~range;
+  const auto [function, file, line] = code.place_of(stack).function_key();
+  return function_keys_.id(fmt::format("{}\n{}\n{}", function, file, line));
 }
 
 uint32_t Analyses::where_id(const IdleSlice& slice) {
@@ -166,18 +203,37 @@ std::string Analyses::where_name(const IdleSlice& slice) {
 Report Analyses::report() {
   Report report = describe_inputs(trace);
 
-  // Finding idle causes and summing slices are the two long passes. Neither changes anything that
-  // the other reads, so they run at the same time. If no thread can be started, they take turns.
-  auto idle_pass = std::async(std::launch::async | std::launch::deferred, [this] { idle(); });
-  report.gpu = summarise_gpus(trace, selection);
-  report.apis = sum_by_name(trace, trace.calls, selection);
-  idle_pass.get();
+  // The passes that look at threads share their caches, and so take turns. The others only read
+  // the trace, and run beside them on a second thread if one can be started.
+  constexpr auto kBeside = std::launch::async | std::launch::deferred;
+  auto sums = std::async(kBeside, [&] {
+    report.gpu = summarise_gpus(trace, selection, collective_kernels);
+    roles();
+  });
+  idle();
+  sums.get();
+  StepTimes step_times;
+  auto more_sums = std::async(kBeside, [&] {
+    report.apis = sum_by_name(trace, trace.calls, selection);
+    step_times = find_steps(trace, selection, roles(), step_glob_);
+    report.steps = measure_steps(trace, step_times);
+  });
+  report.ranks = compare_ranks(*this);
+  report.answers = find_answers(*this, report.gpu, report.ranks, what_if_);
+  report.owners = sum_by_owner(*this);
+  more_sums.get();
+  explain_steps(*this, step_times, report.steps);
 
+  report.world_size = world_size_of(*this);
+  report.collectives = list_collectives(trace, selection, collectives());
+  report.idle = make_idle_table(trace, idle(), code, [](const IdleTotal& total) {
+    return total.part == IdlePart::kBetween;
+  });
   finish_devices(trace, idle(), code, report.gpu.devices);
   if (trace.devices.empty()) report.without_gpu = explain_without_gpu(trace, idle(), code);
   warn_of_bad_launches(report);
-  report.ranks = compare_ranks(trace, selection, gaps.threads(), code);
   report.ranges = sum_by_name(trace, trace.ranges, selection, trace.range_bytes);
+  add_gpu_time(report.owners.ranges, report.ranges);
   report.marks = sum_by_name(trace, trace.marks, selection);
   report.counters = summarise_counters(trace, selection, report.warnings);
   report.metrics = metrics_of(report);

@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
+#include "analysis/collective_kernels.h"
 #include "analysis/gaps.h"
 #include "analysis/options.h"
 #include "analysis/own_code.h"
@@ -15,7 +17,10 @@
 
 namespace weave::analysis {
 
+class CallRoles;
+class HostTimeline;
 struct IdleTotals;
+struct MatchedCollectives;
 
 class Analyses {
  public:
@@ -23,22 +28,38 @@ class Analyses {
   Analyses(const timeline::Trace& trace, const ReportOptions& options);
   ~Analyses();
 
-  // The first call goes through all the gaps. Later calls return the same result.
+  // Each of these is worked out by its first call. Later calls return the same result.
   const IdleTotals& idle();
+  const CallRoles& roles() { return *(roles_ ? roles_.get() : make_roles()); }
+  const MatchedCollectives& collectives();
+  HostTimeline& host_timeline() { return *host_timeline_; }
+
+  Steps steps();
   Report report();
 
   // Returns a number that stands for the slice's "where", or 0 if it has none.
   uint32_t where_id(const IdleSlice& slice);
   // Returns that as a bare name: of a function, or else of a range.
   std::string where_name(const IdleSlice& slice);
+  // Returns a number that is the same for all the lines of that function, or for that range.
+  uint32_t function_id(StackId stack, uint32_t range);
 
   const timeline::Trace& trace;
   const Selection selection;
+  const CollectiveKernels collective_kernels;
   OwnCode code;
   Gaps gaps;
 
  private:
+  const CallRoles* make_roles();
+
+  const std::string step_glob_;
+  const std::vector<Scaling> what_if_;
   std::unique_ptr<IdleTotals> idle_;
+  std::unique_ptr<CallRoles> roles_;
+  std::unique_ptr<MatchedCollectives> collectives_;
+  std::unique_ptr<HostTimeline> host_timeline_;
+  Interner function_keys_;
 };
 
 }  // namespace weave::analysis

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "base/partition_near.h"
+
 namespace weave::analysis {
 namespace {
 
@@ -20,11 +22,36 @@ bool sets_up_wait(const std::string& call) {
   return false;
 }
 
+}  // namespace
+
 bool holds_up_a_queue(const Sync& sync) {
   return sync.kind == SyncKind::kQueueForEvent || sync.kind == SyncKind::kQueueForOutside;
 }
 
-}  // namespace
+std::span<const Sync> syncs_since(const timeline::Trace& trace, const GpuSlice& next,
+                                  uint64_t previous) {
+  // The limit keeps a queue that is seldom used from taking quadratic time.
+  constexpr size_t kMaxCandidates = 4096;
+  const Emitter emitter = {next.pid, next.family};
+  const Sync first = {.emitter = emitter,
+                      .waiting = {.correlation = std::min(previous + 1, next.correlation)}};
+  const Sync last = {.emitter = emitter, .waiting = {.correlation = next.correlation}};
+  // The search starts where this thread's last one ended. That affects only its speed.
+  thread_local size_t end = 0;
+  end = partition_near(trace.syncs, end, [&](const Sync& sync) { return !(last < sync); });
+  const size_t begin =
+      std::max(partition_near(trace.syncs, end, [&](const Sync& sync) { return sync < first; }),
+               end - std::min(end, kMaxCandidates));
+  return trace.syncs.subspan(begin, end - begin);
+}
+
+bool makes_wait(const Sync& sync, const GpuSlice& next, uint32_t agent) {
+  const QueuePoint& point = sync.waiting;
+  const bool is_for_next = point.queue == QueuePoint::kNoQueue
+                               ? point.correlation == next.correlation
+                               : point.queue == next.queue && point.agent == agent;
+  return is_for_next && holds_up_a_queue(sync);
+}
 
 Dependencies::Dependencies(const timeline::Trace& trace)
     : trace_(trace), wait_calls_(trace.names, sets_up_wait) {
@@ -63,25 +90,12 @@ uint64_t Dependencies::end_of_wait(const GpuSlice& next, const ThreadSlice& laun
 // The waits that apply are those that the queue was given since its previous slice. When a wait
 // for a host function or another process ends is not known, so it lasts until the slice starts.
 uint64_t Dependencies::end_of_recorded_waits(const GpuSlice& next) const {
-  // The limit keeps a queue that is seldom used from taking quadratic time.
-  constexpr ptrdiff_t kMaxCandidates = 4096;
   const auto [emitter, agent, queue] = key_of(next);
   const auto own_queue = queues_.find(key_of(next));
   const uint64_t previous = own_queue != queues_.end() ? own_queue->second.newest().correlation : 0;
-  const Sync first = {.emitter = emitter,
-                      .waiting = {.correlation = std::min(previous + 1, next.correlation)}};
-  const Sync last = {.emitter = emitter, .waiting = {.correlation = next.correlation}};
-  const auto end = std::upper_bound(trace_.syncs.begin(), trace_.syncs.end(), last);
-  const auto begin =
-      std::lower_bound(end - std::min(kMaxCandidates, end - trace_.syncs.begin()), end, first);
-
   uint64_t ready = 0;
-  for (const Sync& sync : std::span(begin, end)) {
-    const QueuePoint& point = sync.waiting;
-    const bool is_for_next = point.queue == QueuePoint::kNoQueue
-                                 ? point.correlation == next.correlation
-                                 : point.queue == queue && point.agent == agent;
-    if (!holds_up_a_queue(sync) || !is_for_next) continue;
+  for (const Sync& sync : syncs_since(trace_, next, previous)) {
+    if (!makes_wait(sync, next, agent)) continue;
     if (sync.kind == SyncKind::kQueueForOutside) return next.start;
     ready = std::max(ready, end_of_work_at(emitter, sync.awaited));
   }

@@ -1,5 +1,8 @@
 #include "analysis/diff.h"
 
+#include <fmt/core.h>
+
+#include <cmath>
 #include <cstdlib>
 #include <map>
 #include <utility>
@@ -8,6 +11,12 @@
 
 namespace weave::analysis {
 namespace {
+
+void sort_by_change(std::vector<Change>& changes) {
+  sort_rows(changes, [](const Change& a, const Change& b) {
+    return std::abs(a.delta()) > std::abs(b.delta());
+  });
+}
 
 // Matches up the entries of the two reports by their name and function.
 class ChangeList {
@@ -19,13 +28,11 @@ class ChangeList {
     return change;
   }
 
-  std::vector<Change> largest_first() {
+  std::vector<Change> take() {
     std::vector<Change> list;
     list.reserve(changes_.size());
     for (auto& [key, change] : changes_) list.push_back(std::move(change));
-    sort_rows(list, [](const Change& a, const Change& b) {
-      return std::abs(a.delta()) > std::abs(b.delta());
-    });
+    sort_by_change(list);
     return list;
   }
 
@@ -33,10 +40,7 @@ class ChangeList {
   std::map<std::pair<std::string, std::string>, Change> changes_;
 };
 
-}  // namespace
-
-Diff::Diff(const Report& before, const Report& after)
-    : old_file(before.file), new_file(after.file) {
+Changes compare(const Report& before, const Report& after) {
   Change span = {.name = "span"}, busy = {.name = "busy"}, idle = {.name = "idle"};
   ChangeList by_kernel, by_cause, by_place;
 
@@ -57,17 +61,82 @@ Diff::Diff(const Report& before, const Report& after)
           by_place.entry(key_of(cause.cause), where.function).*ns += where.ns;
       }
     }
-    for (const std::string& warning : report.warnings)
-      warnings.push_back(report.file + ": " + warning);
-    if (report.simulated) warnings.push_back(report.file + " has simulated counters");
   };
   add_report(before, &Change::old_ns, &Change::old_count);
   add_report(after, &Change::new_ns, &Change::new_count);
 
-  totals = {span, busy, idle};
-  kernels = by_kernel.largest_first();
-  causes = by_cause.largest_first();
-  places = by_place.largest_first();
+  return {.totals = {span, busy, idle},
+          .kernels = by_kernel.take(),
+          .causes = by_cause.take(),
+          .places = by_place.take()};
+}
+
+Changes divide(Changes changes, uint64_t old_steps, uint64_t new_steps) {
+  for (std::vector<Change>* list :
+       {&changes.totals, &changes.kernels, &changes.causes, &changes.places}) {
+    for (Change& change : *list) {
+      change.old_ns /= old_steps;
+      change.new_ns /= new_steps;
+    }
+    if (list != &changes.totals) sort_by_change(*list);
+  }
+  return changes;
+}
+
+StepFigures figures_of(const Steps& steps) {
+  const uint64_t count = steps.list.size() - steps.warm_up_count;
+  uint64_t total_ns = 0;
+  for (const Step& step : std::span(steps.list).subspan(steps.warm_up_count)) total_ns += step.ns;
+  return {steps.name, count, steps.p25_ns, steps.median_ns, steps.p75_ns, total_ns / count};
+}
+
+// Half the width of a box plot's notch, after McGill, Tukey and Larsen. Two medians differ with
+// about 95 % confidence if their notches do not overlap.
+double notch_ns(const StepFigures& steps) {
+  return 1.57 * static_cast<double>(steps.p75_ns - steps.p25_ns) /
+         std::sqrt(static_cast<double>(steps.count));
+}
+
+}  // namespace
+
+bool StepChange::is_beyond_spread() const {
+  return (after.median_ns > before.p75_ns && before.median_ns < after.p25_ns) ||
+         (after.median_ns < before.p25_ns && before.median_ns > after.p75_ns);
+}
+
+bool StepChange::is_significant() const {
+  const double change = static_cast<double>(after.median_ns) - static_cast<double>(before.median_ns);
+  return is_beyond_spread() || std::fabs(change) > notch_ns(before) + notch_ns(after);
+}
+
+Diff::Diff(const Report& before, const Report& after)
+    : old_file(before.file),
+      new_file(after.file),
+      run{.old_ns = before.answers.run_ns, .new_ns = after.answers.run_ns},
+      whole(compare(before, after)) {
+  for (const Report* report : {&before, &after}) {
+    for (const std::string& warning : report->warnings)
+      warnings.push_back(report->file + ": " + warning);
+    if (report->simulated) warnings.push_back(report->file + " has simulated counters");
+  }
+  if (before.steps.list.empty() || after.steps.list.empty()) return;
+  steps = {figures_of(before.steps), figures_of(after.steps),
+           divide(whole, before.steps.list.size(), after.steps.list.size())};
+  if (before.steps.name != after.steps.name) {
+    warnings.push_back(fmt::format(
+        "the old steps begin with {}, and the new ones with {}; --step names one for both",
+        before.steps.name, after.steps.name));
+  }
+}
+
+Change Diff::headline() const {
+  return steps ? Change{.old_ns = steps->before.median_ns, .new_ns = steps->after.median_ns} : run;
+}
+
+bool Diff::is_slower_than(double limit) const {
+  const Change change = headline();
+  return static_cast<double>(change.delta()) > limit * static_cast<double>(change.old_ns) &&
+         (!steps || steps->is_significant());
 }
 
 }  // namespace weave::analysis

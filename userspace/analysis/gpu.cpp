@@ -1,13 +1,13 @@
 #include "analysis/gpu.h"
 
-#include <cctype>
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "analysis/collective_kernels.h"
 #include "analysis/coverage.h"
 #include "analysis/graph_runs.h"
-#include "analysis/name_filter.h"
 #include "analysis/selection.h"
 #include "analysis/slice_groups.h"
 #include "analysis/sort_rows.h"
@@ -25,14 +25,15 @@ struct BusyTime {
   std::optional<uint64_t> first_start;
   Coverage all;
   Coverage useful;  // It leaves out collective kernels.
+  Coverage kernels, collectives, compute;  // The first is the union of the other two.
 };
 
 class GpuSummer {
  public:
-  GpuSummer(const timeline::Trace& trace, const Selection& selection)
+  GpuSummer(const timeline::Trace& trace, const Selection& selection, const CollectiveKernels& collectives)
       : trace_(trace),
         selection_(selection),
-        collectives_(trace.names, is_collective),
+        collectives_(collectives),
         graphs_(trace),
         busy_(trace.devices.size()) {
     summary_.devices.reserve(trace.devices.size());
@@ -48,8 +49,12 @@ class GpuSummer {
     BusyTime& busy = busy_[device];
     if (!busy.first_start) busy.first_start = slice.start;
     busy.all.add(slice, selection_);
-    if (!is_kernel || !collectives_.accepts(trace_.name_of(slice)))
-      busy.useful.add(slice, selection_);
+    const bool is_collective = collectives_.has(slice);
+    if (!is_collective) busy.useful.add(slice, selection_);
+    if (is_kernel && !collectives_.empty()) {
+      busy.kernels.add(slice, selection_);
+      (is_collective ? busy.collectives : busy.compute).add(slice, selection_);
+    }
 
     const bool is_later_node = graphs_.is_later_node(slice);
     if (!selection_.has(slice)) return;
@@ -68,7 +73,7 @@ class GpuSummer {
 
   const timeline::Trace& trace_;
   const Selection& selection_;
-  NameFilter<bool (*)(std::string_view)> collectives_;
+  const CollectiveKernels& collectives_;
   GraphRuns graphs_;
   GpuSummary summary_;
   std::vector<BusyTime> busy_;
@@ -119,6 +124,23 @@ void GpuSummer::add_copy(const GpuSlice& slice, uint32_t device_index) {
   copies.duration.add(slice.end - slice.start);
 }
 
+std::vector<KernelTotal> merge_devices(const std::vector<Kernel>& kernels) {
+  std::vector<KernelTotal> totals;
+  std::map<std::string_view, size_t> indexes;
+  for (const Kernel& kernel : kernels) {
+    const auto [index, is_new] = indexes.try_emplace(kernel.name, totals.size());
+    if (is_new) totals.emplace_back().name = kernel.name;
+    KernelTotal& total = totals[index->second];
+    ++total.device_count;
+    total.duration.merge(kernel.duration);
+    total.launch_latency.merge(kernel.launch_latency);
+  }
+  sort_rows(totals, [](const KernelTotal& a, const KernelTotal& b) {
+    return a.duration.total() > b.duration.total();
+  });
+  return totals;
+}
+
 GpuSummary GpuSummer::finish() {
   for (size_t i = 0; i < busy_.size(); ++i) {
     const BusyTime& busy = busy_[i];
@@ -127,11 +149,14 @@ GpuSummary GpuSummer::finish() {
     device.span = selection_.overlap(busy.first_start.value_or(0), busy.all.end());
     device.busy = busy.all.ns();
     device.collective = busy.all.ns() - busy.useful.ns();
+    device.communication = busy.collectives.ns();
+    device.overlapped = busy.collectives.ns() + busy.compute.ns() - busy.kernels.ns();
   }
   sort_rows(summary_.kernels, [](const Kernel& a, const Kernel& b) {
     if (a.duration.total() != b.duration.total()) return a.duration.total() > b.duration.total();
     return a.device != b.device ? a.device < b.device : a.name < b.name;
   });
+  summary_.kernel_totals = merge_devices(summary_.kernels);
 
   // Copies that took equally long are listed in the order of the trace's devices, and then by kind.
   std::vector<Copies>& copies = summary_.copies;
@@ -145,22 +170,9 @@ GpuSummary GpuSummer::finish() {
 
 }  // namespace
 
-// vLLM has an all-reduce of its own, and DeepEP two namespaces. Each name must begin a word of the
-// kernel's name, outside its arguments.
-bool is_collective(std::string_view kernel) {
-  kernel = kernel.substr(0, kernel.find_first_of("<("));
-  for (const std::string_view library :
-       {"nccl", "rccl", "msccl", "hccl", "cross_device_reduce", "deep_ep::", "dpsk::ep::"}) {
-    const size_t at = kernel.find(library);
-    if (at == std::string_view::npos) continue;
-    if (at == 0 || std::isalnum(static_cast<unsigned char>(kernel[at - 1])) == 0) return true;
-  }
-  return false;
-}
-
-GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selection) {
+GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selection, const CollectiveKernels& collectives) {
   Progress::begin("summing kernels");
-  GpuSummer summer(trace, selection);
+  GpuSummer summer(trace, selection, collectives);
   SliceGroups(trace).for_each([&](const GpuSlice& slice) { summer.add(slice); });
   return summer.finish();
 }

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "analysis/idle_table.h"
@@ -14,6 +13,7 @@
 
 namespace weave::analysis {
 
+class CollectiveKernels;
 class Selection;
 
 struct DeviceSummary : timeline::TraceDevice {
@@ -24,6 +24,8 @@ struct DeviceSummary : timeline::TraceDevice {
   uint64_t span = 0;        // The time from the start of its first slice to the end of its last.
   uint64_t busy = 0;        // The time in which it ran at least one kernel, copy or fill.
   uint64_t collective = 0;  // The part of the busy time in which only collective kernels ran.
+  uint64_t communication = 0;  // The time in which it ran any collective kernel.
+  uint64_t overlapped = 0;     // The part of that in which it ran another kernel too.
 };
 
 // All the dispatches of one kernel on one GPU.
@@ -35,6 +37,13 @@ struct Kernel {
   // It is measured from the start of the launching call. Of a graph, only the first node has one.
   Distribution launch_latency;
   std::vector<Usage> usage;
+};
+
+// All the dispatches of one kernel, on all GPUs.
+struct KernelTotal {
+  std::string name;
+  uint32_t device_count = 0;
+  Distribution duration, launch_latency;
 };
 
 // All the copies or fills of one kind on one GPU.
@@ -50,6 +59,7 @@ struct Copies {
 struct GpuSummary {
   std::vector<DeviceSummary> devices;  // In a finished report, these are sorted by host and number.
   std::vector<Kernel> kernels;
+  std::vector<KernelTotal> kernel_totals;
   std::vector<Copies> copies;
   uint64_t uncorrelated = 0;   // The kernels whose launching call was not recorded.
   uint64_t before_launch = 0;  // The kernels that seem to start before their launching call.
@@ -57,9 +67,6 @@ struct GpuSummary {
 
 // The summary's devices are those of the trace, in the same order. That includes devices with no
 // selected slices. Their idle causes are left empty.
-GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selection);
-
-// Whether the kernel belongs to NCCL or a relative. Those spin while they wait for other ranks.
-bool is_collective(std::string_view kernel);
+GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selection, const CollectiveKernels& collectives);
 
 }  // namespace weave::analysis

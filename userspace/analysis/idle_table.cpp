@@ -38,10 +38,18 @@ class IdleTable {
 
   IdleTable(const timeline::Trace& trace, OwnCode& own_code) : trace_(trace), own_code_(own_code) {}
 
+  void add(const IdleTotals& totals, uint32_t index) {
+    Row& row = add(totals.idle[index]);
+    for (const BlockerTotal& blocker :
+         timeline::equal_range_by(std::span(totals.blockers), index,
+                                  [](const BlockerTotal& one) { return one.key.wait; }))
+      add_blocker(row, blocker);
+  }
+
   // Returns the row that the time was added to.
   Row& add(const IdleTotal& total) {
     const std::string call = total.call != kNoName ? trace_.names.text(total.call) : "";
-    Place place = place_of(total.stack);
+    Place place = own_code_.place_of(total.stack);
     if (total.range != kNoName) place = {.function = trace_.names.text(total.range)};
     // Time in a call whose caller is not known is listed under the call itself.
     if (place == Place() && !call.empty()) place.function = call;
@@ -70,7 +78,7 @@ class IdleTable {
     const auto known_name = trace_.thread_names.find(key.tid);
     const std::string& name =
         key.rival != 0 || known_name == trace_.thread_names.end() ? rival.name : known_name->second;
-    const Place place = place_of(key.stack);
+    const Place place = own_code_.place_of(key.stack);
     BlockedOn& line = row.blocked_on[{key.tid, name, key.cause, place}];
     line = {place,     trace_.local_id(key.pid), trace_.local_id(key.tid), name,
             key.cause, line.ns + blocker.ns};
@@ -104,11 +112,6 @@ class IdleTable {
     std::map<Place, Row> rows;
   };
 
-  Place place_of(symbols::StackId stack) {
-    const uint32_t frame = own_code_.where(stack);
-    return frame == kNoFrame ? Place() : Place::of(trace_.stacks.frames()[frame]);
-  }
-
   const timeline::Trace& trace_;
   OwnCode& own_code_;
   Section sections_[std::size(kCauses)];
@@ -121,12 +124,16 @@ std::vector<IdleCause> make_idle_table(const timeline::Trace& trace, const IdleT
   IdleTable table(trace, own_code);
   const auto [first, last] = std::equal_range(totals.by_device.begin(), totals.by_device.end(),
                                               IdleTotals::Entry{device, part});
-  for (const IdleTotals::Entry& entry : std::span(first, last)) {
-    IdleTable::Row& row = table.add(totals.idle[entry.index]);
-    for (const BlockerTotal& blocker :
-         timeline::equal_range_by(std::span(totals.blockers), entry.index,
-                                  [](const BlockerTotal& one) { return one.key.wait; }))
-      table.add_blocker(row, blocker);
+  for (const IdleTotals::Entry& entry : std::span(first, last)) table.add(totals, entry.index);
+  return table.finish();
+}
+
+std::vector<IdleCause> make_idle_table(const timeline::Trace& trace, const IdleTotals& totals,
+                                       OwnCode& own_code,
+                                       const std::function<bool(const IdleTotal&)>& belongs) {
+  IdleTable table(trace, own_code);
+  for (uint32_t index = 0; index < totals.idle.size(); ++index) {
+    if (belongs(totals.idle[index])) table.add(totals, index);
   }
   return table.finish();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@
 namespace weave::analysis {
 
 class OwnCode;
+struct IdleTotal;
 struct IdleTotals;
 
 struct NamedTime {
@@ -51,6 +53,10 @@ struct IdleCause {
 // `device` is an index into Trace::devices.
 std::vector<IdleCause> make_idle_table(const timeline::Trace& trace, const IdleTotals& totals,
                                        uint32_t device, IdlePart part, OwnCode& own_code);
+// Makes one table of the totals that pass the test, whatever their device.
+std::vector<IdleCause> make_idle_table(const timeline::Trace& trace, const IdleTotals& totals,
+                                       OwnCode& own_code,
+                                       const std::function<bool(const IdleTotal&)>& belongs);
 
 uint64_t total_ns(const std::vector<IdleCause>& causes);
 

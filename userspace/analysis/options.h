@@ -23,10 +23,19 @@ struct Libraries {
   std::vector<std::string> skip = {}, keep = {};
 };
 
+// One --what-if GLOB=FACTOR.
+struct Scaling {
+  std::string glob;
+  double factor;
+};
+
 struct ReportOptions {
   timeline::TraceOptions inputs = {};
   Filters filters = {};
   Libraries libraries = {};
+  std::string step = {};                      // --step, which is a glob.
+  std::vector<std::string> collectives = {};  // --collective, which are globs too.
+  std::vector<Scaling> what_if = {};
 };
 
 }  // namespace weave::analysis

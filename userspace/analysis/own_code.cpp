@@ -155,6 +155,11 @@ OwnCode::Choice OwnCode::choose(StackId stack) {
   return {.is_made = true, .frame = python_framework};
 }
 
+Place OwnCode::place_of(StackId stack) {
+  const uint32_t frame = where(stack);
+  return frame == kNoFrame ? Place() : Place::of(stacks_.frames()[frame]);
+}
+
 std::string OwnCode::callee(StackId stack) {
   const uint32_t caller = where(stack);
   if (!is_python(stacks_.frames()[caller])) return "";

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/options.h"
+#include "analysis/place.h"
 #include "symbols/stacks.h"
 
 namespace weave::analysis {
@@ -23,6 +24,8 @@ class OwnCode {
   // user has none on it, this is the innermost of a framework or of Python's standard library.
   uint32_t where(symbols::StackId stack) { return choice_for(stack).frame; }
   bool has_own_frame(symbols::StackId stack) { return choice_for(stack).is_own; }
+
+  Place place_of(symbols::StackId stack);
 
   // What that frame had called, if it is one of Python. The result is empty if it was not in a
   // call.

@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstdint>
 #include <string>
+#include <tuple>
 
 #include "symbols/stacks.h"
 
@@ -31,6 +32,12 @@ struct Place {
             .binary = is_compiled ? frame.file : "",
             .offset = frame.line == 0 ? frame.offset : 0,
             .inlined_into = frame.inlined_into};
+  }
+
+  // It is the same for all the lines of one function. But each line of a module's top level is a
+  // task of its own, such as an import.
+  std::tuple<std::string, std::string, uint32_t> function_key() const {
+    return {function, file, function == "<module>" ? line : first_line};
   }
 
   auto operator<=>(const Place&) const = default;

@@ -8,11 +8,15 @@
 #include <string>
 #include <vector>
 
+#include "analysis/advice.h"
+#include "analysis/collectives.h"
 #include "analysis/counters.h"
 #include "analysis/cpu.h"
 #include "analysis/gpu.h"
 #include "analysis/options.h"
+#include "analysis/owners.h"
 #include "analysis/ranks.h"
+#include "analysis/steps.h"
 #include "analysis/thread_slices.h"
 #include "base/error.h"
 #include "catalog/metrics.h"
@@ -41,6 +45,12 @@ struct Report {
   bool one_host = true;
   bool simulated = false;
   GpuSummary gpu;
+  Answers answers;
+  Steps steps;
+  Owners owners;
+  std::vector<IdleCause> idle;  // That of all the GPUs together.
+  std::vector<CollectiveRow> collectives;  // These are in order of time.
+  WorldSize world_size;
   WithoutGpu without_gpu;
   std::vector<PythonLine> python_lines;
   std::vector<Rank> ranks;  // These are in order of rank.

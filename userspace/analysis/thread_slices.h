@@ -18,6 +18,7 @@ struct Spans {
   std::string name;
   Distribution duration;
   std::vector<Usage> usage;
+  uint64_t gpu_ns = 0;  // For ranges, the summed time of the work that was launched inside.
   uint64_t bytes = 0;  // The sizes of the collectives that the ranges stand for, if they say.
 };
 

@@ -40,6 +40,7 @@ class ThreadStates {
 
   // The thread's states in order of time. There are none if the trace does not show when it ran.
   std::span<const ThreadState> of(timeline::TaskId tid) const;
+  std::span<const ThreadState> all() const { return states_; }
 
  private:
   SpillSorter<ThreadState> storage_;

@@ -40,6 +40,8 @@ class Threads {
     return !thread.states.empty() || !thread.stack_changes.empty();
   }
 
+  std::span<const ThreadState> all_states() const { return states_.all(); }
+
  private:
   // One thread's part of each list. A hint is where the last search in that list ended.
   struct Thread {

@@ -15,22 +15,6 @@ using timeline::TaskId;
 
 constexpr size_t kMaxChainLength = 8;
 
-// Whether the thread is in a queue, or waits for a condition. One that wants a mutex is not.
-bool is_in_queue(const symbols::Stacks& stacks, symbols::StackId stack) {
-  bool waits_for_condition = false;
-  for (; stack != kNoStack; stack = stacks.caller(stack)) {
-    const Frame& frame = stacks.top(stack);
-    if (frame.kind == Frame::Kind::kPython) {
-      return waits_for_condition || frame.file.ends_with("/threading.py") ||
-             frame.file.ends_with("/queue.py");
-    }
-    waits_for_condition = waits_for_condition ||
-                          frame.function.find("pthread_cond_") != std::string::npos ||
-                          frame.function.starts_with("_queue_SimpleQueue_get");
-  }
-  return waits_for_condition;
-}
-
 // A main thread that was only guessed to be giving work is not doing so while it waits for a lock.
 // It may be joining the thread in question, which then runs the loop itself.
 void take_back_lock_waits(const IdleSlice& own, std::span<IdleSlice> given) {
@@ -56,6 +40,21 @@ void blame_next_giver_for_starving(std::vector<IdleSlice>& activities) {
 }
 
 }  // namespace
+
+bool is_in_queue(const symbols::Stacks& stacks, symbols::StackId stack) {
+  bool waits_for_condition = false;
+  for (; stack != kNoStack; stack = stacks.caller(stack)) {
+    const Frame& frame = stacks.top(stack);
+    if (frame.kind == Frame::Kind::kPython) {
+      return waits_for_condition || frame.file.ends_with("/threading.py") ||
+             frame.file.ends_with("/queue.py");
+    }
+    waits_for_condition = waits_for_condition ||
+                          frame.function.find("pthread_cond_") != std::string::npos ||
+                          frame.function.starts_with("_queue_SimpleQueue_get");
+  }
+  return waits_for_condition;
+}
 
 bool WaitChains::can_go_on_to(TaskId tid) const {
   return tid != 0 && chain_.size() < kMaxChainLength && std::ranges::count(chain_, tid) == 0;

@@ -13,6 +13,9 @@ namespace weave::analysis {
 class OwnCode;
 class Threads;
 
+// Whether the thread is in a queue, or waits for a condition. One that wants a mutex is not.
+bool is_in_queue(const symbols::Stacks& stacks, symbols::StackId stack);
+
 class WaitChains {
  public:
   WaitChains(const timeline::Trace& trace, Threads& threads, OwnCode& own_code)

@@ -5,7 +5,6 @@
 #include <string_view>
 
 #include "base/glob.h"
-#include "base/strings.h"
 #include "symbols/libraries.h"
 
 namespace weave::analysis {
@@ -65,13 +64,6 @@ constexpr const char* kPollFunctions =
 constexpr const char* kSendFunctions = "*sendmsg* *sys_sendto sock_write_iter *sys_connect";
 constexpr const char* kTimerFunctions =
     "hrtimer_wakeup timerfd_tmrproc timerfd_triggered process_timeout";
-
-bool is_listed(std::string_view globs, std::string_view function) {
-  while (!globs.empty()) {
-    if (matches_glob(std::string(take_word(globs)), function)) return true;
-  }
-  return false;
-}
 
 }  // namespace
 

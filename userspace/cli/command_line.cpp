@@ -21,6 +21,7 @@ Option Option::value_count(int count) { return Option(option_->expected(count));
 Option Option::last_use_wins() {
   return Option(option_->multi_option_policy(CLI::MultiOptionPolicy::TakeLast));
 }
+Option Option::parse_each_use() { return Option(option_->trigger_on_parse()); }
 
 Option Option::required() { return Option(option_->required()); }
 Option Option::needs(Option other) { return Option(option_->needs(other.option_)); }

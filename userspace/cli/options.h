@@ -32,6 +32,7 @@ class Option {
   Option one_word_per_use();
   Option value_count(int count);
   Option last_use_wins();
+  Option parse_each_use();
 
   // These make it wrong usage to break their rule.
   Option required();

@@ -249,7 +249,9 @@ class NsightReader {
       const uint32_t pid = pid_in(row.number(0));
       const timeline::QueuePoint point = {row.number(1), row.id(2), row.id(3)};
       const int64_t type = row.integer(5);
-      if (type == kForStream || type == kForContext) {
+      // Some versions list cudaDeviceSynchronize as a wait for an event, and give no event.
+      const bool lacks_event = type == kForEvent && row.number(4) == UINT32_MAX;
+      if (type == kForStream || type == kForContext || lacks_event) {
         importer_.add_sync(
             {{.pid = pid},
              point,

@@ -1,4 +1,4 @@
-// The sections of the text report that say why each device was idle, and which rank was slow.
+// The sections of the text report that say why each device was idle.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -25,6 +25,7 @@ constexpr uint64_t kEdgeLimit = 10;
 constexpr uint64_t kRemedyLimit = 100;
 
 constexpr size_t kMinFunctionWidth = 20;
+constexpr size_t kMaxDevices = 3;
 
 // Makes the rows for one device. Each cause is followed by the places at which the launching
 // thread spent that time, and each place by the threads that it was blocked on.
@@ -127,30 +128,35 @@ void add_device(TextPage& page, const analysis::DeviceSummary& device, bool one_
   add_edge(device.tail, "after its last work");
 }
 
-Row rank_row(const analysis::Rank& rank) {
-  return {std::to_string(rank.rank),
-          format_duration(rank.host_wait),
-          format_duration(rank.collective),
-          rank.is_straggler ? "waited for" : "",
-          rank.host,
-          rank.file};
+// A function's time may be spread over causes, lines and GPUs, in rows that each look harmless.
+void add_functions(TextPage& page, const std::vector<analysis::IdleCause>& causes) {
+  const uint64_t idle_ns = total_ns(causes);
+  std::vector<FunctionTotal> totals = totals_by_function(causes);
+  std::erase_if(totals, [&](const FunctionTotal& total) {
+    return !page.shows_all() && kPlaceLimit * total.time.ns < idle_ns;
+  });
+  if (totals.size() < 2) return;
+  page.ranking("Idle time by function, over all causes and GPUs",
+               {{"time"}, {"of idle"}, {"mostly", TextTable::kText}, {"where", TextTable::kProse}},
+               totals, [&](const FunctionTotal& total) -> Row {
+                 return {format_duration(total.time.ns), format_share(total.time.ns, idle_ns),
+                         key_of(total.largest_cause), function_text(total.time, page.width() / 3)};
+               });
 }
 
 }  // namespace
 
 void add_idle(TextPage& page, const analysis::Report& report) {
-  for (const analysis::DeviceSummary& device : report.gpu.devices)
-    add_device(page, device, report.one_host);
+  add_functions(page, report.idle);
+  const std::vector<const analysis::DeviceSummary*> devices = devices_by_interest(report);
+  const size_t shown = page.shows_all() ? devices.size() : std::min(devices.size(), kMaxDevices);
+  for (size_t i = 0; i < shown; ++i) add_device(page, *devices[i], report.one_host);
+  if (shown < devices.size()) {
+    page.text += fmt::format("\nThe causes of {} are left out (--top 0 shows all).\n",
+                             counted(devices.size() - shown, "more GPU"));
+  }
   add_causes(page, fmt::format("What process {} did, with no GPU work", report.without_gpu.pid),
              report.without_gpu.causes);
-  page.table("Ranks (time spent waiting for the others)",
-             {{"rank"},
-              {"on the host"},
-              {"in collectives"},
-              {"", TextTable::kText},
-              {"host", TextTable::kText},
-              {"file", TextTable::kName}},
-             report.ranks, rank_row);
 }
 
 }  // namespace weave::report

@@ -4,7 +4,7 @@
 
 #include "analysis/host.h"
 #include "report/findings.h"
-#include "report/json_value.h"
+#include "report/json_parts.h"
 
 namespace weave::report {
 namespace {
@@ -21,30 +21,12 @@ Json total_json(const std::optional<long double>& total) {
   return static_cast<double>(*total);
 }
 
-void add_durations(Json& object, const Distribution& durations) {
-  object.set({{"count", durations.count()},
-              {"total_ns", durations.total()},
-              {"mean_ns", durations.mean()},
-              {"p50_ns", durations.percentile(50)},
-              {"p99_ns", durations.percentile(99)},
-              {"max_ns", durations.max()}});
-}
-
 Json call_json(const analysis::NamedTime& call) {
   return Json::object({{"name", call.name}, {"ns", call.ns}});
 }
 
 Json remedy_json(const analysis::NamedTime& remedy) {
   return Json::object({{"text", remedy.name}, {"ns", remedy.ns}});
-}
-
-Json place_json(const analysis::Place& place) {
-  return Json::object({{"function", place.function},
-                       {"file", null_if_empty(place.file)},
-                       {"line", place.line != 0 ? Json(place.line) : Json()},
-                       {"binary", null_if_empty(place.binary)},
-                       {"offset", place.offset != 0 ? Json(place.offset) : Json()},
-                       {"inlined_into", null_if_empty(place.inlined_into)}});
 }
 
 Json blocked_on_json(const analysis::BlockedOn& blocker) {
@@ -90,6 +72,8 @@ Json device_json(const analysis::DeviceSummary& device) {
                        {"span_ns", device.span},
                        {"busy_ns", device.busy},
                        {"collective_ns", device.collective},
+{"communication_ns", device.communication},
+{"overlapped_ns", device.overlapped},
                        {"idle_ns", device.span - device.busy},
                        {"idle", Json::array_of(device.idle, cause_json)},
                        {"lead_ns", total_ns(device.lead)},
@@ -170,6 +154,7 @@ Json spans_json(const analysis::Spans& spans) {
 
 Json ranges_json(const analysis::Spans& ranges) {
   Json object = spans_json(ranges);
+  object.set("gpu_ns", ranges.gpu_ns);
   object.set("bytes", ranges.bytes > 0 ? Json(ranges.bytes) : Json());
   return object;
 }
@@ -265,6 +250,32 @@ Json changes_json(const std::vector<analysis::Change>& changes, std::string_view
   });
 }
 
+void add_changes(Json& object, const analysis::Changes& changes) {
+  object.set({{"totals", changes_json(changes.totals, "name")},
+              {"kernels", changes_json(changes.kernels, "name")},
+              {"causes", changes_json(changes.causes, "cause")},
+              {"where", changes_json(changes.places, "cause")}});
+}
+
+Json step_figures_json(const analysis::StepFigures& steps) {
+  return Json::object({{"name", steps.name},
+                       {"count", steps.count},
+                       {"p25_ns", steps.p25_ns},
+                       {"median_ns", steps.median_ns},
+                       {"p75_ns", steps.p75_ns},
+                       {"mean_ns", steps.mean_ns}});
+}
+
+Json step_change_json(const analysis::Diff& diff) {
+  if (!diff.steps) return {};
+  Json object = Json::object({{"old", step_figures_json(diff.steps->before)},
+                              {"new", step_figures_json(diff.steps->after)},
+                              {"delta_ns", diff.headline().delta()},
+                              {"is_beyond_spread", diff.steps->is_beyond_spread()}});
+  add_changes(object, diff.steps->per_step);
+  return object;
+}
+
 Json memory_row_json(const memory::MemoryRow& row) {
   Json object = Json::object({{"type", row.type}, {"count", row.count}});
   if (const Distribution& latency = row.latency; latency.count() > 0) {
@@ -320,8 +331,26 @@ Json document(const Warnings& warnings, std::initializer_list<Json::Member> memb
 
 }  // namespace
 
+void add_durations(Json& object, const Distribution& durations) {
+  object.set({{"count", durations.count()},
+              {"total_ns", durations.total()},
+              {"mean_ns", durations.mean()},
+              {"p50_ns", durations.percentile(50)},
+              {"p99_ns", durations.percentile(99)},
+              {"max_ns", durations.max()}});
+}
+
+Json place_json(const analysis::Place& place) {
+  return Json::object({{"function", place.function},
+                       {"file", null_if_empty(place.file)},
+                       {"line", place.line != 0 ? Json(place.line) : Json()},
+                       {"binary", null_if_empty(place.binary)},
+                       {"offset", place.offset != 0 ? Json(place.offset) : Json()},
+                       {"inlined_into", null_if_empty(place.inlined_into)}});
+}
+
 std::string to_json(const analysis::Report& report) {
-  const Json json = document(
+  Json json = document(
       report.warnings, {{"simulated", report.simulated},
                         {"findings", findings(report)},
                         {"devices", Json::long_array_of(report.gpu.devices, device_json)},
@@ -349,16 +378,14 @@ std::string to_json(const analysis::Report& report) {
                         {"python_lines", Json::array_of(report.python_lines, python_line_json)},
                         {"events", Json::array_of(report.events, event_json)},
                         {"losses", Json::array_of(report.losses, loss_json)}});
+  add_answers(json, report);
   return json.indented() + "\n";
 }
 
 std::string to_json(const analysis::Diff& diff) {
-  const Json json = document(diff.warnings, {{"old", diff.old_file},
-                                             {"new", diff.new_file},
-                                             {"totals", changes_json(diff.totals, "name")},
-                                             {"kernels", changes_json(diff.kernels, "name")},
-                                             {"causes", changes_json(diff.causes, "cause")},
-                                             {"where", changes_json(diff.places, "cause")}});
+  Json json = document(diff.warnings, {{"old", diff.old_file}, {"new", diff.new_file}});
+  add_changes(json, diff.whole);
+  json.set("steps", step_change_json(diff));
   return json.indented() + "\n";
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <string_view>
 
@@ -14,6 +15,15 @@ std::string format_count(uint64_t count) {
     text.insert(comma, 1, ',');
   }
   return text;
+}
+
+std::string counted(uint64_t count, const std::string& noun) {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+}
+
+std::string format_ratio(uint64_t value, uint64_t unit) {
+  const double ratio = static_cast<double>(value) / static_cast<double>(std::max<uint64_t>(unit, 1));
+  return fmt::format("{:.{}f}", ratio, ratio < 9.95 ? 1 : 0);
 }
 
 // Microseconds and milliseconds get three significant digits. The thresholds are the values that
@@ -38,6 +48,10 @@ std::string format_quantity(double value) {
   }
   // It is too large for any prefix, so the divisions are undone and it gets an exponent.
   return fmt::format("{:.4g}", value * 1e15);
+}
+
+std::string format_bytes(uint64_t bytes) {
+  return bytes > 0 ? format_quantity(static_cast<double>(bytes)) : "-";
 }
 
 std::string format_amount(double value, const std::string& unit) {

@@ -81,6 +81,34 @@ std::vector<FunctionTime> functions_of(const std::vector<analysis::Where>& place
   return functions;
 }
 
+std::vector<FunctionTotal> totals_by_function(const std::vector<analysis::IdleCause>& causes) {
+  std::vector<FunctionTotal> parts;
+  for (const analysis::IdleCause& cause : causes) {
+    for (FunctionTime& function : functions_of(cause.where))
+      parts.push_back({std::move(function), cause.cause});
+  }
+  const auto is_longer = [](const FunctionTotal& a, const FunctionTotal& b) {
+    return a.time.ns > b.time.ns;
+  };
+  analysis::sort_rows(parts, is_longer);
+
+  // A function's first part is its largest, and so gives it its line and its cause.
+  std::vector<FunctionTotal> totals;
+  std::map<decltype(Place().function_key()), size_t> indexes;
+  for (FunctionTotal& part : parts) {
+    const auto [index, is_new] = indexes.try_emplace(part.time.function_key(), totals.size());
+    if (is_new) {
+      totals.push_back(std::move(part));
+      continue;
+    }
+    FunctionTime& total = totals[index->second].time;
+    total.ns += part.time.ns;
+    if (part.time.line == total.line) total.line_ns += part.time.line_ns;
+  }
+  analysis::sort_rows(totals, is_longer);
+  return totals;
+}
+
 std::string function_text(const FunctionTime& function, size_t width) {
   std::string text = place_text(function, width);
   if (5 * function.line_ns >= 4 * function.ns)

@@ -30,6 +30,13 @@ struct FunctionTime : analysis::Place {
 // Takes places and returns functions, both with the largest first.
 std::vector<FunctionTime> functions_of(const std::vector<analysis::Where>& places);
 
+// The idle time of one function over all causes.
+struct FunctionTotal {
+  FunctionTime time;
+  analysis::Cause largest_cause;
+};
+std::vector<FunctionTotal> totals_by_function(const std::vector<analysis::IdleCause>& causes);
+
 // Like place_text(), but it says so if other lines have much of the function's time.
 std::string function_text(const FunctionTime& function, size_t width);
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/text.h"
 #include "report/findings.h"
@@ -14,15 +13,11 @@
 namespace weave::report {
 namespace {
 
+using analysis::DeviceSummary;
+
 constexpr const char* kSimulatedNote =
     "Counters are simulated: they come from 'serve --simulate', not from hardware.\n";
-constexpr size_t kMaxFileNameWidth = 28;
-
-template <class T>
-std::vector<T> concatenate(std::vector<T> first, const std::vector<T>& rest) {
-  for (const T& item : rest) first.push_back(item);
-  return first;
-}
+constexpr size_t kMaxFileNameWidth = 28, kMaxFilesNamed = 3;
 
 // Several tables start with the same columns, which describe a distribution of durations.
 Columns duration_columns(const Columns& rest) {
@@ -39,45 +34,56 @@ Row duration_row(const Distribution& durations, const Row& rest) {
 void add_heading(TextPage& page, const analysis::Report& report) {
   for (const std::string& sentence : findings(report)) page.paragraph(sentence, "");
   if (!page.text.empty()) page.text += "\n";
-  page.text += printable(report.file + (report.host.empty() ? "" : ", recorded on " + report.host));
+  const std::vector<analysis::Rank>& ranks = report.ranks;
+  const std::string files = ranks.size() > kMaxFilesNamed
+                                ? fmt::format("{} files, from {} to {}", format_count(ranks.size()),
+                                              ranks.front().file, ranks.back().file)
+                                : report.file;
+  page.text += printable(files + (report.host.empty() ? "" : ", recorded on " + report.host));
   page.text += "\n";
   if (report.simulated) page.text += kSimulatedNote;
 }
 
+// Of many GPUs, the table has those that the findings would choose first, and the spread of all.
 void add_devices(TextPage& page, const analysis::Report& report) {
-  page.table(
-      "Devices",
-      {{"GPU"}, {"kernels"}, {"span"}, {"busy"}, {""}, {"idle"}, {""}, {"name", TextTable::kName}},
-      report.gpu.devices, [&](const analysis::DeviceSummary& device) -> Row {
-        const uint64_t idle = device.span - device.busy;
-        const bool names_host = !report.one_host && !device.host.empty();
-        return {std::to_string(device.id),
-                format_count(device.dispatches),
-                format_duration(device.span),
-                format_duration(device.busy),
-                format_share(device.busy, device.span),
-                format_duration(idle),
-                format_share(idle, device.span),
-                names_host ? device.name + " of " + device.host : device.name};
-      });
-  for (const analysis::DeviceSummary& device : report.gpu.devices) {
-    if (device.collective == 0) continue;
-    page.paragraph(fmt::format("Of the busy time of {}, {} ({}) had only collective kernels.",
-                               printable(device_name(device, report.one_host)),
-                               format_duration(device.collective),
-                               format_share(device.collective, device.busy)));
-  }
+  const std::vector<DeviceSummary>& all = report.gpu.devices;
+  std::vector<const DeviceSummary*> devices = devices_by_interest(report);
+  const bool shows_some = page.shown_of(all.size()) < all.size();
+  if (!shows_some) std::ranges::sort(devices);
+  const bool communicates = std::ranges::any_of(all, &DeviceSummary::communication);
+  Columns columns = {{"GPU"}, {"kernels"}, {"span"}, {"busy"}, {""}, {"idle"}, {""}};
+  if (communicates) columns = concatenate(columns, {{"collectives"}, {"exposed"}});
+  page.ranking("Devices", concatenate(columns, {{"name", TextTable::kName}}), devices,
+               [&](const DeviceSummary* device) {
+                 const uint64_t idle = device->span - device->busy;
+                 Row row = {std::to_string(device->id),
+                            format_count(device->dispatches),
+                            format_duration(device->span),
+                            format_duration(device->busy),
+                            format_share(device->busy, device->span),
+                            format_duration(idle),
+                            format_share(idle, device->span)};
+                 if (communicates) {
+                   row.push_back(format_duration(device->communication));
+                   row.push_back(format_duration(device->communication - device->overlapped));
+                 }
+                 const bool names_host = !report.one_host && !device->host.empty();
+                 row.push_back(names_host ? device->name + " of " + device->host : device->name);
+                 return row;
+               });
+  if (!shows_some) return;
+  Distribution idle;
+  for (const DeviceSummary& device : all) idle.add(device.span - device.busy);
+  page.paragraph(fmt::format("The {} GPUs were idle from {} to {}, and the median is {}.",
+                             format_count(all.size()), format_duration(idle.percentile(0)),
+                             format_duration(idle.max()), format_duration(idle.percentile(50))));
 }
 
-Row kernel_row(const analysis::Kernel& kernel) {
+Row kernel_row(const analysis::KernelTotal& kernel) {
   const Distribution& latency = kernel.launch_latency;
   return duration_row(kernel.duration,
                       {latency.count() > 0 ? format_duration(latency.percentile(50)) : "-",
-                       std::to_string(kernel.device), kernel.name});
-}
-
-std::string format_bytes(uint64_t bytes) {
-  return bytes > 0 ? format_quantity(static_cast<double>(bytes)) : "-";
+                       format_count(kernel.device_count), kernel.name});
 }
 
 Row copies_row(const analysis::Copies& copies) {
@@ -90,31 +96,20 @@ Row copies_row(const analysis::Copies& copies) {
 
 void add_gpu_slices(TextPage& page, const analysis::GpuSummary& gpu) {
   page.ranking("Kernels (latency: median from launch call to start)",
-               duration_columns({{"latency"}, {"GPU"}, {"name", TextTable::kName}}), gpu.kernels,
+               duration_columns({{"latency"}, {"GPUs"}, {"name", TextTable::kName}}), gpu.kernel_totals,
                kernel_row);
-  page.table("Copies and fills", duration_columns({{"bytes"}, {"GPU"}, {"kind", TextTable::kText}}),
+  page.ranking("Copies and fills", duration_columns({{"bytes"}, {"GPU"}, {"kind", TextTable::kText}}),
              gpu.copies, copies_row);
 }
 
 Row spans_row(const analysis::Spans& spans) { return duration_row(spans.duration, {spans.name}); }
-
-Row sized_ranges_row(const analysis::Spans& ranges) {
-  return duration_row(ranges.duration, {format_bytes(ranges.bytes), ranges.name});
-}
 
 Row marks_row(const analysis::Spans& marks) {
   return {format_count(marks.duration.count()), marks.name};
 }
 
 void add_thread_slices(TextPage& page, const analysis::Report& report) {
-  const Columns columns = duration_columns({{"name", TextTable::kName}});
-  page.ranking("API calls", columns, report.apis, spans_row);
-  if (std::ranges::any_of(report.ranges, &analysis::Spans::bytes)) {
-    page.ranking("Ranges", duration_columns({{"bytes"}, {"name", TextTable::kName}}), report.ranges,
-                 sized_ranges_row);
-  } else {
-    page.ranking("Ranges", columns, report.ranges, spans_row);
-  }
+  page.ranking("API calls", duration_columns({{"name", TextTable::kName}}), report.apis, spans_row);
   page.ranking("Marks", {{"count"}, {"name", TextTable::kName}}, report.marks, marks_row);
 }
 
@@ -167,36 +162,6 @@ void add_missing_data(TextPage& page, const analysis::Report& report) {
   add_losses(page, report.losses);
 }
 
-// Every table of a diff starts with the same columns, which describe the change.
-Columns change_columns(const Columns& rest) {
-  return concatenate({{"old"}, {"new"}, {"change"}, {""}}, rest);
-}
-
-Row change_row(const analysis::Change& change, const Row& rest) {
-  const auto magnitude = static_cast<uint64_t>(std::abs(change.delta()));
-  const std::string sign = change.delta() < 0 ? "-" : "+";
-  std::string relative;
-  if (change.old_ns == 0) {
-    relative = magnitude == 0 ? "" : "new";
-  } else {
-    relative = change.new_ns == 0 ? "gone" : sign + format_share(magnitude, change.old_ns);
-  }
-  return concatenate({format_duration(change.old_ns), format_duration(change.new_ns),
-                      sign + format_duration(magnitude), relative},
-                     rest);
-}
-
-Row named_change_row(const analysis::Change& change) { return change_row(change, {change.name}); }
-
-Row function_change_row(const analysis::Change& change) {
-  return change_row(change, {change.name, change.function});
-}
-
-Row kernel_change_row(const analysis::Change& change) {
-  return change_row(change,
-                    {format_count(change.old_count), format_count(change.new_count), change.name});
-}
-
 Row event_row(const perfdata::EventCount& event) {
   return {format_count(event.samples), event.name};
 }
@@ -207,28 +172,17 @@ std::string to_text(const analysis::Report& report, const TextOptions& options) 
   TextPage page(options);
   add_heading(page, report);
   add_devices(page, report);
+  add_steps(page, report.steps);
+  add_critical_path(page, report.answers);
   add_idle(page, report);
+  add_ranks(page, report);
   add_gpu_slices(page, report.gpu);
+  add_owners(page, report);
   add_thread_slices(page, report);
   add_counters(page, report);
   add_python_lines(page, report.python_lines);
   for (const analysis::CpuProfile& profile : report.cpu) add_cpu_profile(page, profile);
   add_missing_data(page, report);
-  return page.text;
-}
-
-std::string to_text(const analysis::Diff& diff, const TextOptions& options) {
-  TextPage page(options);
-  page.text = printable(fmt::format("From {} to {}", diff.old_file, diff.new_file)) + "\n";
-  page.table("Devices", change_columns({{"", TextTable::kText}}), diff.totals, named_change_row);
-  page.table("Idle causes", change_columns({{"cause", TextTable::kText}}), diff.causes,
-             named_change_row);
-  page.ranking("Idle causes by function",
-               change_columns({{"cause", TextTable::kText}, {"where", TextTable::kName}}),
-               diff.places, function_change_row);
-  page.ranking("Kernels",
-               change_columns({{"old count"}, {"new count"}, {"name", TextTable::kName}}),
-               diff.kernels, kernel_change_row);
   return page.text;
 }
 

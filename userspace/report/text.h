@@ -19,4 +19,7 @@ std::string to_text(const analysis::Report& report, const TextOptions& options);
 std::string to_text(const analysis::Diff& diff, const TextOptions& options);
 std::string to_text(const analysis::Info& info, const TextOptions& options);
 
+// Says in one sentence whether the job got slower.
+std::string verdict_of(const analysis::Diff& diff);
+
 }  // namespace weave::report

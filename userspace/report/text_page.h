@@ -17,6 +17,12 @@ namespace weave::report {
 using Row = std::vector<std::string>;
 using Columns = std::vector<TextTable::Column>;
 
+template <class T>
+std::vector<T> concatenate(std::vector<T> first, const std::vector<T>& rest) {
+  for (const T& item : rest) first.push_back(item);
+  return first;
+}
+
 class TextPage {
  public:
   explicit TextPage(const TextOptions& options) : options_(options) {}
@@ -66,8 +72,13 @@ class TextPage {
   TextOptions options_;
 };
 
-// Adds why each device was idle, and which rank the others waited for. It is in idle_text.cpp.
+// These are in step_text.cpp.
+void add_steps(TextPage& page, const analysis::Steps& steps);
+void add_critical_path(TextPage& page, const analysis::Answers& answers);
+// These are in idle_text.cpp, rank_text.cpp and owner_text.cpp.
 void add_idle(TextPage& page, const analysis::Report& report);
+void add_ranks(TextPage& page, const analysis::Report& report);
+void add_owners(TextPage& page, const analysis::Report& report);
 
 // Adds every section that is made from counters. This and the next are in counter_text.cpp.
 void add_counters(TextPage& page, const analysis::Report& report);

@@ -1,8 +1,5 @@
 // The tables of what the GPUs ran: kernels, copies and collectives.
-#include <algorithm>
-
-#include "analysis/gpu.h"
-#include "analysis/name_filter.h"
+#include "analysis/collectives.h"
 #include "tables/common_columns.h"
 #include "tables/row_list.h"
 #include "tables/schema.h"
@@ -12,34 +9,9 @@ namespace {
 
 using timeline::GpuSlice;
 using timeline::OperationKind;
-using timeline::ThreadSlice;
 using SliceOf = const GpuSlice& (*)(Source&, size_t row);
 
 bool is_kernel(const GpuSlice& slice) { return slice.kind == OperationKind::kKernel; }
-
-// NCCL gives a collective's size with a range, and launches the kernel inside that range.
-uint64_t bytes_of_range_around(const timeline::Trace& trace, const ThreadSlice& launch) {
-  // Other threads of the process may have begun ranges since, but seldom more than one for a GPU.
-  constexpr int kMaxCandidates = 64;
-  auto size = std::upper_bound(trace.range_bytes.begin(), trace.range_bytes.end(),
-                               timeline::RangeBytes{launch.pid, launch.start});
-  for (int tried = 0; tried < kMaxCandidates && size != trace.range_bytes.begin(); ++tried) {
-    if ((--size)->pid != launch.pid) break;
-    const ThreadSlice wanted = {.start = size->range_start, .end = UINT64_MAX, .tid = launch.tid};
-    const auto range = std::lower_bound(trace.ranges.begin(), trace.ranges.end(), wanted);
-    if (range != trace.ranges.end() && range->tid == wanted.tid && range->start == wanted.start)
-      return range->end >= launch.start ? size->bytes : 0;
-  }
-  return 0;
-}
-
-Value kernel_bytes(const timeline::Trace& trace, const GpuSlice& kernel) {
-  if (kernel.bytes != 0 || trace.range_bytes.empty()) return unless_zero(kernel.bytes);
-  const ThreadSlice* launch = trace.launch_of(kernel);
-  if (launch == nullptr || !analysis::is_collective(trace.names.text(trace.name_of(kernel))))
-    return {};
-  return unless_zero(bytes_of_range_around(trace, *launch));
-}
 
 const GpuSlice& slice_at(Source& source, size_t row) { return source.trace.gpu_slices[row]; }
 
@@ -70,8 +42,7 @@ void add_gpu_columns(Table& table, SliceOf slice) {
   });
   table.integer(
       "bytes", "The size of a copy or of a collective", [slice](Source& source, size_t row) {
-        const GpuSlice& work = slice(source, row);
-        return is_kernel(work) ? kernel_bytes(source.trace, work) : unless_zero(work.bytes);
+        return unless_zero(source.analyses.collective_kernels.bytes_of(slice(source, row)));
       });
   table.integer("graph_id", "The graph that it is a node of", [slice](Source& source, size_t row) {
     return unless_zero(slice(source, row).graph_id);
@@ -109,17 +80,20 @@ struct CollectiveRows {
   struct Row {
     const GpuSlice* kernel;
     uint64_t sequence;
+    const analysis::Collective* collective;
   };
 
   // The numbers do not depend on the filters, so that they still match across ranks.
   explicit CollectiveRows(const Source& source) {
     const timeline::Trace& trace = source.trace;
-    analysis::NameFilter collectives(trace.names, analysis::is_collective);
+    const analysis::MatchedCollectives& matched = source.analyses.collectives();
+    auto index = matched.of_kernel.begin();
     FlatMap<uint64_t> counts;
     for (const GpuSlice& slice : trace.gpu_slices) {
-      if (!is_kernel(slice) || !collectives.accepts(trace.name_of(slice))) continue;
+      if (!source.analyses.collective_kernels.has(slice)) continue;
       const uint64_t sequence = counts[{slice.pid, trace.device_of(slice)}]++;
-      if (source.selection.has(slice)) rows.add({&slice, sequence});
+      const analysis::Collective* collective = &matched.list[*index++];
+      if (source.selection.has(slice)) rows.add({&slice, sequence, collective});
     }
     rows.finish();
   }
@@ -150,6 +124,22 @@ Table collectives_table() {
   table.integer(
       "sequence", "How many collectives the process had started on this GPU before it",
       [](Source& source, size_t row) { return source.get(source.collectives).rows[row].sequence; });
+  const auto collective = [](Source& source, size_t row) -> const analysis::Collective& {
+    return *source.get(source.collectives).rows[row].collective;
+  };
+  table.integer("collective", "A number that the runs of one collective on all ranks share",
+                [collective](Source& source, size_t row) {
+                  return &collective(source, row) - source.analyses.collectives().list.data();
+                });
+  table.integer("skew_ns", "The time from the first rank's start of it to the last rank's",
+                [collective](Source& source, size_t row) {
+                  const analysis::Collective& all = collective(source, row);
+                  return all.rank_count > 1 ? Value(all.skew_ns()) : Value();
+                });
+  table.integer("last_rank", "The rank that started it last", [collective](Source& source, size_t row) {
+    const analysis::Collective& all = collective(source, row);
+    return all.rank_count > 1 ? Value(source.analyses.collectives().participants[all.last].rank) : Value();
+  });
   return table;
 }
 

@@ -20,6 +20,8 @@ Table copies_table();
 Table collectives_table();
 // In waits_table.cpp.
 Table waits_table();
+// In steps_table.cpp.
+Table steps_table();
 // In gaps_table.cpp.
 Table gaps_table();
 // In thread_tables.cpp.

@@ -20,6 +20,7 @@ struct EnclosingSlices;
 struct FrameLabels;
 struct GapRows;
 struct RankRows;
+struct StepRows;
 
 // Reading a table fills caches, so only one thread at a time may use a Source.
 class Source {
@@ -52,6 +53,7 @@ class Source {
   std::shared_ptr<FrameLabels> labels;
   std::shared_ptr<GapRows> gaps;
   std::shared_ptr<RankRows> ranks;
+  std::shared_ptr<StepRows> steps;
 
  private:
   FlatMap<std::string_view> utf8_;  // By the address and the size of the original.

@@ -23,14 +23,16 @@ class SpillList {
   // Calls visit(item) for each item, and leaves the list empty.
   template <class Visit>
   void drain(Visit visit) {
-    if (scratch_) {
-      const Mapping spilled(scratch_, kName);
-      const std::span items(reinterpret_cast<const T*>(spilled.bytes().data()),
-                            spilled.bytes().size() / sizeof(T));
-      for (const T& item : items) visit(item);
-    }
-    for (const T& item : buffer_) visit(item);
+    for (const T& item : items()) visit(item);
     *this = SpillList();
+  }
+
+  // The items stay valid for as long as the list lives. Nothing may be added afterwards.
+  std::span<const T> items() {
+    if (!scratch_) return buffer_;
+    spill();
+    mapping_ = Mapping(scratch_, kName);
+    return {reinterpret_cast<const T*>(mapping_.bytes().data()), mapping_.bytes().size() / sizeof(T)};
   }
 
  private:
@@ -44,6 +46,7 @@ class SpillList {
 
   std::vector<T> buffer_;
   Fd scratch_;
+  Mapping mapping_;
 };
 
 }  // namespace weave::timeline

@@ -1,0 +1,58 @@
+// The chain of host work and GPU work that decided how long the run took.
+//
+// A replay notes what each event had to wait for. Following that back from the last work gives the
+// longest path through the dependency graph.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "analysis/activities.h"
+#include "analysis/moment.h"
+#include "timeline/spill_list.h"
+#include "timeline/trace.h"
+
+namespace weave::analysis {
+
+struct CriticalPath {
+  // These add up to the run.
+  uint64_t host_ns = 0, kernel_ns = 0, copy_ns = 0, collective_ns = 0;
+  uint64_t latency_ns = 0;  // From when work could have started until it did.
+  std::vector<Activity> activities;
+  bool is_sampled = false;  // The host's activities are estimated from a part of its time.
+};
+
+class PathLog {
+ public:
+  // Each returns the new link, which takes over from `decider` at that one's time.
+  uint32_t add_work(const Moment& decider, size_t slice_index) {
+    return add(decider, static_cast<uint32_t>(slice_index));
+  }
+  uint32_t add_thread(const Moment& decider, timeline::TaskId tid) {
+    return add(decider, tid | kThreadBit);
+  }
+
+  // Follows the path back from `end` until `start`. Nothing may be added afterwards.
+  CriticalPath trace_back(Analyses& analyses, const Moment& end, uint64_t start);
+
+ private:
+  // A TaskId leaves its top bit clear.
+  static constexpr uint32_t kThreadBit = 1U << 31;
+
+  struct Link {
+    uint64_t since;
+    uint32_t previous;
+    uint32_t owner;  // An index into Trace::gpu_slices, or a tid with kThreadBit.
+  };
+
+  uint32_t add(const Moment& decider, uint32_t owner) {
+    links_.add({decider.time, decider.path, owner});
+    return count_++;
+  }
+
+  timeline::SpillList<Link, 1 << 16> links_;
+  uint32_t count_ = 0;
+};
+
+}  // namespace weave::analysis

@@ -1,0 +1,125 @@
+#include "analysis/thread_ties.h"
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/analyses.h"
+#include "analysis/call_roles.h"
+#include "analysis/threads.h"
+
+namespace weave::analysis {
+namespace {
+
+using timeline::kNoStack;
+using timeline::TaskId;
+
+// A spinning wait is seen only through samples, so its ends are known to about this.
+constexpr uint64_t kSampleErrorNs = 2'000'000;
+
+struct RankWait {
+  Interval time;
+  TaskId tid;
+  StackId stack;
+};
+
+// A wait goes on through anything short or nameless, since a sample may have lost its frames, and
+// ends at an API call or at work of the program's own.
+void find_waits_for_ranks(Analyses& analyses, TaskId tid, std::vector<RankWait>& waits) {
+  const timeline::Trace& trace = analyses.trace;
+  const auto transitions =
+      timeline::equal_range_by(trace.transitions, tid, &timeline::SchedTransition::tid);
+  if (transitions.empty()) return;
+
+  // The thread's life is split a second at a time, so that the list of slices stays short.
+  constexpr uint64_t kStrideNs = 1'000'000'000, kMaxParts = 1 << 16;
+  const Interval life = {transitions.front().time, transitions.back().time};
+  const uint64_t stride = std::max(kStrideNs, (life.end - life.start) / kMaxParts);
+  std::vector<IdleSlice> slices;
+  bool is_waiting = false;
+  uint64_t other_ns = 0;
+  for (uint64_t start = life.start, end = 0; start < life.end; start = end) {
+    end = start + std::min(stride, life.end - start);
+    slices.clear();
+    analyses.gaps.threads().split(tid, {start, end}, slices);
+    for (const IdleSlice& slice : slices) {
+      if (analyses.code.is_communication(slice.stack) ||
+          (slice.cause == Cause::kNetworkWait && trace.inputs.size() > 1)) {
+        if (!is_waiting) waits.push_back({{slice.start, slice.end}, tid, slice.stack});
+        waits.back().time.end = slice.end;
+        is_waiting = true;
+        other_ns = 0;
+      } else if (slice.cause != Cause::kCpuStarved && slice.stack != kNoStack) {
+        other_ns += slice.end - slice.start;
+      }
+      if (slice.cause == Cause::kApiCall || other_ns > kSampleErrorNs) is_waiting = false;
+    }
+  }
+}
+
+}  // namespace
+
+bool is_tied_to_waker(Cause cause, MissingData missing, TaskId waker_tid, Threads& threads) {
+  const bool is_for_waker = cause == Cause::kLockWait || cause == Cause::kIpcWait ||
+                            cause == Cause::kNetworkWait || missing == MissingData::kNoThread;
+  return waker_tid != 0 && is_for_waker && threads.is_known(waker_tid);
+}
+
+ThreadTies::ThreadTies(Analyses& analyses) {
+  add_wakeups(analyses);
+  add_barriers(analyses);
+  list = storage_.sorted();
+}
+
+void ThreadTies::add_wakeups(Analyses& analyses) {
+  Threads& threads = analyses.gaps.threads();
+  const std::span<const ThreadState> states = threads.all_states();
+  for (size_t i = 0; i + 1 < states.size(); ++i) {
+    const ThreadState& state = states[i];
+    const MissingData missing =
+        state.kind == ThreadState::Kind::kAbsent ? MissingData::kNoThread : state.missing;
+    if (states[i + 1].tid == state.tid && state.waker_tid != state.tid &&
+        is_tied_to_waker(state.cause, missing, state.waker_tid, threads))
+      storage_.add({.time = states[i + 1].start, .tid = state.tid, .waker_tid = state.waker_tid,
+ .is_birth = missing == MissingData::kNoThread});
+  }
+}
+
+// The last rank to arrive does not wait, and leaves no trace of its call. So whenever a wait ends,
+// all the ranks are taken to have met. Waits that overlap are for the same barrier.
+void ThreadTies::add_barriers(Analyses& analyses) {
+  std::set<TaskId> pids(analyses.trace.slot_pids.begin(), analyses.trace.slot_pids.end());
+  if (pids.size() < 2) return;
+  std::vector<RankWait> waits;
+  for (const TaskId pid : pids) {
+    RankThread rank = {.pid = pid, .tid = analyses.roles().main_launcher_of(pid)};
+    const size_t first = waits.size();
+    find_waits_for_ranks(analyses, rank.tid, waits);
+    for (const RankWait& wait : std::span(waits).subspan(first)) {
+      rank.waits.push_back(wait.time);
+      rank.waited_ns += analyses.selection.overlap(wait.time.start, wait.time.end);
+    }
+    rank_threads.push_back(std::move(rank));
+  }
+  if (waits.empty()) return rank_threads.clear();
+
+  std::ranges::sort(waits, {}, [](const RankWait& wait) { return wait.time.end; });
+  std::vector<uint64_t> barriers;
+  for (const RankWait& wait : waits) {
+    const bool has_met = !barriers.empty() && barriers.back() > wait.time.start &&
+                         wait.time.end - barriers.back() <= kSampleErrorNs;
+    if (!has_met) {
+      barriers.push_back(wait.time.end);
+      storage_.add({.time = wait.time.end, .kind = Tie::Kind::kBarrier});
+    }
+    // A rank that stays through several barriers arrives anew after each but the last.
+    Tie arrival = {
+        .time = wait.time.start, .tid = wait.tid, .kind = Tie::Kind::kArrival, .stack = wait.stack};
+    for (auto barrier = std::ranges::upper_bound(barriers, wait.time.start);
+         barrier != barriers.end(); ++barrier) {
+      storage_.add(arrival);
+      arrival.time = *barrier;
+    }
+  }
+}
+
+}  // namespace weave::analysis

@@ -1,0 +1,63 @@
+// Finds where one thread's progress depended on another's: wake-ups, and the barriers of ranks that
+// communicate on the host, as with MPI.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "analysis/idle_slice.h"
+#include "base/spill_sorter.h"
+#include "timeline/trace.h"
+
+namespace weave::analysis {
+
+class Analyses;
+class Threads;
+
+struct Tie {
+  // Ties of the same time sort in this order.
+  enum class Kind : uint8_t {
+    kWakeup,
+    kBarrier,  // All the ranks go on.
+    kArrival,  // The thread begins to wait for the next barrier.
+  };
+
+  uint64_t time = 0;
+  timeline::TaskId tid = 0, waker_tid = 0;
+  Kind kind = Kind::kWakeup;
+  bool is_birth = false;  // The waker has started the thread.
+  timeline::StackId stack = timeline::kNoStack;  // Where the thread arrived.
+
+  bool operator<(const Tie& other) const {
+    return time != other.time ? time < other.time : kind < other.kind;
+  }
+};
+
+// Whether a wait ends when its waker gets far enough. One for the GIL or a disk does not, since the
+// thread that happens to end it is not what it was for.
+bool is_tied_to_waker(Cause cause, MissingData missing, timeline::TaskId waker_tid,
+                      Threads& threads);
+
+class ThreadTies {
+ public:
+  explicit ThreadTies(Analyses& analyses);
+
+  std::span<const Tie> list;  // It is in order of time.
+
+  // The thread of each rank that takes part in the barriers. It is empty if there are none.
+  struct RankThread {
+    timeline::TaskId pid = 0, tid = 0;
+    std::vector<timeline::Interval> waits = {};
+    uint64_t waited_ns = 0;
+  };
+  std::vector<RankThread> rank_threads;
+
+ private:
+  void add_wakeups(Analyses& analyses);
+  void add_barriers(Analyses& analyses);
+
+  SpillSorter<Tie> storage_;
+};
+
+}  // namespace weave::analysis

@@ -1,0 +1,38 @@
+// The factors by which --what-if scales durations.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/idle_slice.h"
+#include "analysis/options.h"
+#include "analysis/thread_times.h"
+#include "timeline/trace.h"
+
+namespace weave::analysis {
+
+// A function scales the host's time in it, with all that it calls. A kernel scales itself. A range,
+// an operator or a module scales both the host's time in it and the work that it launches. Where
+// several globs apply, their factors multiply.
+class WhatIfFactors {
+ public:
+  // Throws Error if a glob fits nothing.
+  WhatIfFactors(const timeline::Trace& trace, const std::vector<Scaling>& scalings);
+
+  double of_host(const IdleSlice& slice);
+  double of_work(const timeline::GpuSlice& slice, const timeline::ThreadSlice* launch);
+
+ private:
+  struct Target {
+    double factor;
+    std::vector<bool> names;   // By the id in Trace::names. It serves for kernels and API calls.
+    std::vector<bool> stacks;  // Whether any frame of each stack fits.
+    ThreadTimes times;
+  };
+
+  const timeline::Trace& trace_;
+  std::vector<Target> targets_;
+};
+
+}  // namespace weave::analysis

@@ -1,0 +1,15 @@
+// What json.cpp and answers_json.cpp share.
+#pragma once
+
+#include "analysis/report.h"
+#include "report/json_value.h"
+
+namespace weave::report {
+
+Json place_json(const analysis::Place& place);
+void add_durations(Json& object, const Distribution& durations);
+
+// Adds the keys on advice, predictions, steps, owners and collectives to a report's document.
+void add_answers(Json& document, const analysis::Report& report);
+
+}  // namespace weave::report
