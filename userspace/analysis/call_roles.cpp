@@ -41,7 +41,10 @@ bool is_of_opencl(std::string_view call) { return call.starts_with("clEnqueue");
 // The median of an even sample, which is far quicker to take than that of millions of values.
 class SampledMedian {
  public:
+  explicit SampledMedian(uint64_t largest = UINT64_MAX) : largest_(largest) {}
+
   void add(uint64_t value) {
+    if (value > largest_) return;
     constexpr uint64_t kStride = 61;  // A prime, so that it does not fall in with a loop's period.
     if (++count_ <= Distribution::kExactValues || count_ % kStride == 0) values_.add(value);
   }
@@ -49,7 +52,7 @@ class SampledMedian {
   uint64_t median() const { return count_ > 0 ? values_.percentile(50) : 0; }
 
  private:
-  uint64_t count_ = 0;
+  uint64_t largest_, count_ = 0;
   Distribution values_;
 };
 
@@ -77,7 +80,7 @@ void CallRoles::find_launches() {
   constexpr uint64_t kLongestUsualNs = 200'000;
   NameFilter opencl_calls(trace_.names, is_of_opencl);
   FlatMap<uint64_t> end_by_queue;
-  SampledMedian latencies, gaps;
+  SampledMedian latencies(kLongestUsualNs), gaps(kLongestUsualNs);
   for (const GpuSlice& slice : trace_.gpu_slices) {
     const uint64_t queue_end =
         std::exchange(end_by_queue[{slice.device_slot, slice.queue}], slice.end);
@@ -115,8 +118,8 @@ void CallRoles::find_launches() {
     if (slice.kind == OperationKind::kToHost && slice.host_memory == timeline::HostMemory::kPageable)
       role.waits = true;
   }
-  launch_latency_ns = std::min(latencies.median(), kLongestUsualNs);
-  queue_gap_ns = std::min(gaps.median(), kLongestUsualNs);
+  launch_latency_ns = latencies.median();
+  queue_gap_ns = gaps.median();
 }
 
 void CallRoles::find_waits() {

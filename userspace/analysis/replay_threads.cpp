@@ -30,6 +30,7 @@ struct ReplayedThreads::Thread {
   // Its next call that has a role, and the end of its calls.
   const ThreadSlice *next_call = nullptr, *calls_end = nullptr;
   const ThreadSlice* previous_launch = nullptr;  // It is null after a wait for the GPU.
+  const ThreadSlice* previous_wait = nullptr;    // It is null after a launch.
 
   // The launches whose work has not started yet, in the order of their calls.
   struct Launch {
@@ -123,28 +124,29 @@ void ReplayedThreads::replay_tie(const Tie& tie) {
   if (tie.kind == Tie::Kind::kBarrier) return pass_barrier(tie.time);
   Thread& thread = thread_of(tie.tid);
   reach(thread, tie.time);
-  if (tie.kind == Tie::Kind::kWakeup) return wake(thread, thread_of(tie.waker_tid), tie.time);
+  if (tie.kind == Tie::Kind::kWakeup) return wake(thread, tie);
   thread.is_at_barrier = true;
   thread.wait_factors = scenarios_.of_host(
       {.start = tie.time, .end = tie.time + 1, .stack = tie.stack, .tid = tie.tid}, {});
 }
 
 // A wait inside an API call does not stop the thread's clock, because the GPU decides its end.
-void ReplayedThreads::wake(Thread& thread, Thread& waker, uint64_t time) {
+void ReplayedThreads::wake(Thread& thread, const Tie& tie) {
   if (thread.now.shift[0] == 0 || thread.is_at_barrier) return;
-  reach(waker, time);
-  if (!waker.is_in_call(time)) hold_back(waker, thread, time);
-  resume(thread, {time, {}, waker.now.path},
+  Thread& waker = thread_of(tie.waker_tid);
+  reach(waker, tie.time);
+  if (!tie.is_by_runtime) hold_back(waker, thread);
+  resume(thread, {tie.time, {}, waker.now.path},
          max(thread.now.shift, waker.now.shift - waker.now.shift[0]));
 }
 
 // A loop that always found its input ready never waited for its loader, so no wake-up shows that it
 // could not run faster than that. But it woke the loader whenever it made room in their queue. So a
 // thread is kept from getting more than a few such wake-ups ahead of the one that it wakes.
-void ReplayedThreads::hold_back(Thread& waker, Thread& woken, uint64_t time) {
+void ReplayedThreads::hold_back(Thread& waker, Thread& woken) {
   const Thread::Arrival& oldest = woken.arrivals.front();
   if (oldest.waker == &waker && waker.now.shift[0] == 0) {
-    const Lanes earliest = oldest.moment.shift - ns_between(oldest.moment.time, time);
+    const Lanes earliest = oldest.moment.shift - ns_between(oldest.moment.time, waker.now.time);
     waker.now.shift = max(waker.now.shift, earliest - scenarios_.has_input_ready());
   }
   std::shift_left(woken.arrivals.begin(), woken.arrivals.end(), 1);
@@ -201,8 +203,10 @@ void ReplayedThreads::replay_call(Thread& thread) {
   pass_time(thread, role.blocks() ? call.start : call.end);
   if (role.blocks()) wait_for_gpu(thread, call, role);
   if (role.returns_before_work) thread.launches.push_back({&call, thread.now});
-  if (role.launches) thread.previous_launch = &call;
-  if (role.waits) thread.previous_launch = nullptr;
+  if (role.launches || role.waits) {
+    thread.previous_launch = role.waits ? nullptr : &call;
+    thread.previous_wait = role.waits ? &call : nullptr;
+  }
   if (role.launches_kernel) thread.process->last_launcher = &thread;
 }
 
@@ -230,7 +234,12 @@ void ReplayedThreads::wait_for_gpu(Thread& thread, const ThreadSlice& call, Call
   const double own_ns = was_held_up ? ns_between(work.decider().time, call.end) : ns;
   if (role.is_slow_to_submit || (own_ns > kLongestWakeupNs && 2 * own_ns > ns)) role.waits = false;
 
-  const Lanes factors = scenarios_.of_wait(call, role);
+  // A short wait has no stack. One that comes right after another is most likely from the same line.
+  StackId stack = analyses_.gaps.stack_of(&call);
+  if (stack == timeline::kNoStack && thread.previous_wait != nullptr &&
+      call.start < thread.previous_wait->end + kLongestWakeupNs)
+    stack = analyses_.gaps.stack_of(thread.previous_wait);
+  const Lanes factors = scenarios_.of_wait(call, role, stack);
   const Lanes removed = thread.now.shift - ns;
   if (call.start >= run_start_ && analyses_.selection.has_time(call.start))
     thread.removed_ns = thread.removed_ns + unless_removed(factors, 0, ns);

@@ -55,8 +55,8 @@ class ReplayedThreads {
  private:
   Thread& thread_of(timeline::TaskId tid);
   void replay_tie(const Tie& tie);
-  void wake(Thread& thread, Thread& waker, uint64_t time);
-  void hold_back(Thread& waker, Thread& woken, uint64_t time);
+  void wake(Thread& thread, const Tie& tie);
+  void hold_back(Thread& waker, Thread& woken);
   void pass_barrier(uint64_t time);
   void resume(Thread& thread, const Moment& decider, const Lanes& shift);
 

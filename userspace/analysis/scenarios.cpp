@@ -53,6 +53,9 @@ Lanes Scenarios::by_rule(const IdleSlice& slice, HostContext context, bool is_in
     if (!scenario.rule) return false;
     // A loader's time has a lane of its own, whatever it does.
     if (is_in_loader && (rule == Rule::kHostCode || rule == Rule::kBlockingIo)) return false;
+    // A launch wakes the runtime's threads, which may take the CPU from the one that launches.
+    if (context.in_launch_run && rule == Rule::kCpuContention && scenario.rule == Rule::kLaunchBound)
+      return true;
     if (context.in_launch_run && (!rule || rule == Rule::kHostCode))
       return scenario.rule == Rule::kLaunchBound;
     return scenario.rule == rule &&
@@ -87,11 +90,11 @@ Lanes Scenarios::of_host(const IdleSlice& slice, HostContext context) {
   return factors;
 }
 
-Lanes Scenarios::of_wait(const timeline::ThreadSlice& call, CallRole role) {
+Lanes Scenarios::of_wait(const timeline::ThreadSlice& call, CallRole role, StackId stack) {
   Lanes factors = of_host({.start = call.start,
                            .end = call.end,
                            .cause = Cause::kApiCall,
-                           .stack = analyses_.gaps.stack_of(&call),
+                           .stack = stack,
                            .call = call.name,
                            .tid = call.tid},
                           {.drives_gpu = true});

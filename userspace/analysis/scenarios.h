@@ -42,7 +42,7 @@ class Scenarios {
 
   Lanes of_host(const IdleSlice& slice, HostContext context);
   // A factor of 0 removes the wait. Any other scales only the call's own cost.
-  Lanes of_wait(const timeline::ThreadSlice& call, CallRole role);
+  Lanes of_wait(const timeline::ThreadSlice& call, CallRole role, timeline::StackId stack);
   Lanes of_work(const timeline::GpuSlice& slice, const timeline::ThreadSlice* launch);
 
   // This is kForever in a lane that leaves out the straggler, if the slot or process is its own.

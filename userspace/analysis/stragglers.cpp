@@ -83,6 +83,39 @@ std::vector<Interval> find_late_times(Analyses& analyses, const ThreadTies& ties
   return times;
 }
 
+// The other ranks are taken to be alike, so the first of them stands for all.
+std::optional<Activity> find_excess(Analyses& analyses, size_t slot, const Straggler& straggler) {
+  const timeline::Trace& trace = analyses.trace;
+  const auto peer = std::ranges::find_if(trace.gpu_slices, [&](const timeline::GpuSlice& slice) {
+    return !straggler.device_slots[slice.device_slot];
+  });
+  if (peer == trace.gpu_slices.end()) return std::nullopt;
+  const auto activities_of = [&](size_t of_slot, ActivitySummer::Naming naming) {
+    ActivitySummer summer(analyses, naming);
+    const TaskId pid = trace.slot_pids[of_slot];
+    const timeline::Input* input = trace.input_of(pid);
+    const uint64_t start =
+        std::max(trace.gpu_slices.front().start, input != nullptr ? input->extent.start : 0);
+    analyses.selection.clip(start, trace.gpu_slices.back().end, [&](Interval part) {
+      summer.add_thread(analyses.roles().main_launcher_of(pid), part);
+      summer.add_gpu(pid, trace.slot_devices[of_slot], part, false);
+    });
+    return summer.finish();
+  };
+  for (const auto naming : {ActivitySummer::Naming::kByFunction, ActivitySummer::Naming::kByRange}) {
+    const std::vector<Activity> own = activities_of(slot, naming);
+    const std::vector<Activity> usual = activities_of(peer->device_slot, naming);
+    // More work on the GPU also makes the host wait longer, so the GPU is asked first.
+    for (const bool on_gpu : {true, false}) {
+      Activity excess = largest_excess(own, usual, on_gpu);
+      if (2 * excess.ns > straggler.late_ns && excess.place.function != kUnknownFunction)
+        return excess;
+    }
+    if (trace.operators.empty()) break;
+  }
+  return std::nullopt;
+}
+
 void explain(Analyses& analyses, const ThreadTies& ties, size_t slot, Straggler& straggler) {
   const TaskId pid = analyses.trace.slot_pids[slot];
   const uint32_t device = analyses.trace.slot_devices[slot];
@@ -101,6 +134,7 @@ void explain(Analyses& analyses, const ThreadTies& ties, size_t slot, Straggler&
     by_function.add_thread(tid, time);
     by_range.add_thread(tid, time);
   }
+  if (straggler.late_ns > 0) straggler.excess = find_excess(analyses, slot, straggler);
   const uint64_t recorded_ns = straggler.late_ns - straggler.unrecorded_ns;
   if (2 * busy_ns > recorded_ns) {
     straggler.activities = on_gpu.finish();

@@ -25,6 +25,10 @@ struct Straggler {
   // What it did in the rest: on its GPU if that was mostly busy, and otherwise on the host.
   std::vector<Activity> activities = {};
 
+  // What it did more of than the others over the whole run, if that explains most of its lateness.
+  // A rank that fell behind earlier is only catching up while the others wait.
+  std::optional<Activity> excess = {};
+
   std::vector<bool> device_slots = {};  // Whether each is this rank's.
 };
 

@@ -27,6 +27,7 @@ struct Tie {
   timeline::TaskId tid = 0, waker_tid = 0;
   Kind kind = Kind::kWakeup;
   bool is_birth = false;  // The waker has started the thread.
+  bool is_by_runtime = false;  // The waker was in a GPU's API call, as when it wakes a helper.
   timeline::StackId stack = timeline::kNoStack;  // Where the thread arrived.
 
   bool operator<(const Tie& other) const {

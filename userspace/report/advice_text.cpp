@@ -145,9 +145,14 @@ std::string evidence_sentence(const Report& report, const Advice& advice) {
   return "";
 }
 
-// Returns a sentence, with a space before it, on what the straggler did while the others waited.
+// Returns a sentence, with a space before it, on what made the straggler late or else on what it
+// did while the others waited.
 std::string straggler_activities(const analysis::Straggler& straggler) {
   constexpr size_t kMaxActivities = 2;
+  if (straggler.excess) {
+    return fmt::format(" It spent {} more than they did {}.", format_duration(straggler.excess->ns),
+                       describe(*straggler.excess));
+  }
   std::vector<std::string> parts;
   for (const analysis::Activity& activity : straggler.activities) {
     if (parts.size() == kMaxActivities || (!parts.empty() && 10 * activity.ns < straggler.late_ns))

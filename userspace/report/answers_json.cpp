@@ -19,12 +19,14 @@ std::span<const T> first_of(const std::vector<T>& items, size_t count) {
   return std::span(items).first(std::min(items.size(), count));
 }
 
+Json activity_json(const Activity& activity) {
+  Json object = place_json(activity.place);
+  object.set({{"cause", cause_key_of(activity)}, {"ns", activity.ns}});
+  return object;
+}
+
 Json activities_json(const std::vector<Activity>& activities) {
-  return Json::array_of(first_of(activities, kMaxActivities), [](const Activity& activity) {
-    Json object = place_json(activity.place);
-    object.set({{"cause", cause_key_of(activity)}, {"ns", activity.ns}});
-    return object;
-  });
+  return Json::array_of(first_of(activities, kMaxActivities), activity_json);
 }
 
 Json advice_json(const analysis::Report& report, const analysis::Advice& advice) {
@@ -59,6 +61,7 @@ Json straggler_json(const std::optional<analysis::Straggler>& straggler) {
   return Json::object({{"rank", straggler->rank},
                        {"late_ns", straggler->late_ns},
                        {"unrecorded_ns", straggler->unrecorded_ns},
+{"excess", straggler->excess ? activity_json(*straggler->excess) : Json()},
                        {"activities", activities_json(straggler->activities)}});
 }
 

@@ -1,0 +1,130 @@
+"""Steps, GPU time by owner, and --diff, on made-up jobs and on real traces."""
+import collections
+import contextlib
+import csv
+import json
+
+import pytest
+from harness import by_name, needs_shared, report, run, weave_json
+from imports import TRACES, query
+from simulated_job import Job
+
+
+def training(range_name=None, stalls=None, forward_us=10_000):
+    """Returns a step. `stalls` has the host time that some steps spend in rare_path."""
+    def step(ranks, index):
+        rank = ranks[0]
+        with rank.inside(range_name.format(index)) if range_name else contextlib.nullcontext():
+            if index in (stalls or {}):
+                rank.compute("rare_path", stalls[index])
+            rank.compute("build_inputs", 2000)
+            rank.launch("embed", 1000)
+            for layer in range(4):
+                with rank.inside(f"layer_{layer}"), rank.inside("aten::linear", "cpu_op"):
+                    with rank.inside("aten::mm", "cpu_op"):
+                        rank.launch("gemm", forward_us / 4)
+                    rank.launch("bias", 250)
+            rank.synchronize()
+    return step
+
+
+# The kernels, the host's work, and the first launch with its latency.
+STEP_NS = 1000 * (12_000 + 2000 + 15)
+
+
+@pytest.mark.parametrize("range_name, name", [
+    ("ProfilerStep#{}", "ProfilerStep"), ("pass {}", "pass"), ("pass", "pass"), (None, "embed")])
+def test_steps_are_found_with_their_warm_up_and_outlier(range_name, name):
+    stalls = {37: 126_000, **({0: 90_000, 1: 30_000} if range_name else {0: 90_000})}
+    (trace,) = Job(training(range_name, stalls), steps=50).write()
+    result = report(trace)
+    steps = result["steps"]
+    assert (steps["name"], steps["count"], steps["median_ns"]) == (name, 50, STEP_NS)
+    assert [(step["index"], step["ns"], step["busy_ns"], step["function"], step["line"])
+            for step in steps["list"]
+            if step["outlier"]] == [(37, STEP_NS + 126 * 10**6, 12 * 10**6, "rare_path", 7)]
+    # Without a range, the first step begins only with its first work, and so is not slow.
+    assert [step["index"] for step in steps["list"]
+            if step["warm_up"]] == ([0, 1] if range_name else [])
+    assert ("Step 37 took 10 times the median: 126 ms on the host, in rare_path (train.py:7)."
+            in result["findings"])
+    assert query(trace, "select count(*), sum(outlier) from steps") == [(50, 1)]
+
+
+def test_a_step_can_be_named_by_a_range_or_a_kernel():
+    (trace,) = Job(training("pass")).write()
+    assert weave_json("report", trace, "--step", "layer_*")["steps"]["count"] == 40
+    assert weave_json("report", trace, "--step", "embed")["steps"]["median_ns"] == STEP_NS
+
+
+def test_a_step_with_more_gpu_work_names_the_kernel():
+    def step(ranks, index):
+        if index == 6:
+            ranks[0].launch("evaluate", 50_000)
+        training()(ranks, index)
+    (slow,) = [step for step in report(*Job(step, steps=20).write())["steps"]["list"] if step["outlier"]]
+    assert (slow["cause"], slow["function"], slow["excess_ns"]) == ("gpu_work", "evaluate", 50 * 10**6)
+
+
+def test_owners_have_their_gpu_time_beside_their_host_time():
+    (trace,) = Job(training("pass {}")).write()
+    result = report(trace)
+    assert [(item["name"], item["count"], item["gpu_ns"], item["inclusive_gpu_ns"], item["host_ns"])
+            for item in result["operators"]] == [("aten::mm", 40, 100 * 10**6, 100 * 10**6, 200_000),
+                                                 ("aten::linear", 40, 10**7, 110 * 10**6, 400_000)]
+    layer = by_name(result["ranges"])["layer_2"]
+    assert (layer["total_ns"], layer["gpu_ns"]) == (100_000, 27_500_000)
+    rows = [" ".join(line.split()) for line in run("perf-weave", "report", "-i", trace).stdout.split("\n")]
+    assert "10 120 ms 140 ms 14.0 ms 14.0 ms 14.0 ms pass (numbered)" in rows
+    assert "10 27.5 ms 100 us 10.0 us 10.0 us 10.0 us layer_2" in rows
+
+
+@needs_shared
+@pytest.mark.parametrize("gpu", ["mi300", "h100"])
+def test_operators_have_the_published_gpu_time(gpu):
+    published = collections.Counter()
+    for row in csv.DictReader((TRACES / f"{gpu}-bert-small.kernel_summary.csv").open()):
+        published[row["Parent cpu_op"]] += float(row["Kernel duration (µs)_sum"]) * 1000
+    result = report(TRACES / f"{gpu}-bert-small.kineto.json.gz")
+    ours = {item["name"]: item["gpu_ns"] for item in result["operators"] if item["gpu_ns"]}
+    # The published summary leaves out the one copy, which is that of .item().
+    assert ours == pytest.approx({**published, "aten::_local_scalar_dense": result["copies"][0]["total_ns"]}, rel=0.001)
+    for key, time in (("modules", "own_gpu_ns"), ("launching_lines", "gpu_ns")):
+        assert sum(item[time] for item in result[key]) == pytest.approx(sum(ours.values()), rel=0.02)
+
+
+def compare(old, new, *arguments, status=0):
+    return run("perf-weave", "report", "--diff", *old.write("old"), *new.write("new"), *arguments,
+               status=status)
+
+
+def test_a_diff_is_per_step_whatever_their_number():
+    old, new = Job(training(), steps=10), Job(training(forward_us=13_000), steps=25)
+    steps = json.loads(compare(old, new, "--json").stdout)["steps"]
+    assert (steps["old"]["count"], steps["new"]["count"]) == (10, 25)
+    assert (steps["delta_ns"], steps["is_beyond_spread"]) == (3 * 10**6, True)
+    assert [(item["name"], item["delta_ns"]) for item in steps["kernels"][:2]] == [
+        ("gemm", 3 * 10**6), ("bias", 0)]
+    assert compare(old, new).stdout.startswith(
+        "The median step went from 14.0 ms to 17.0 ms: 21 % slower, which is beyond")
+
+
+def uneven(extra_us, steps):
+    """Its steps are from 14 to 22 ms long."""
+    return Job(training(stalls={i: extra_us + i % 5 * 2000 + 1 for i in range(steps)}), steps=steps)
+
+
+@pytest.mark.parametrize("extra_us, steps, limit, status", [
+    (0, 200, "0%", 0), (1500, 200, "5%", 3), (1500, 200, "10%", 0), (1500, 10, "5%", 0),
+    (9000, 10, "5%", 3)])
+def test_the_gate_needs_a_change_that_chance_does_not_explain(extra_us, steps, limit, status):
+    done = compare(uneven(0, steps), uneven(extra_us, steps), "--fail-above", limit, status=status)
+    assert ("slower by more than the limit" in done.stderr) == (status == 3)
+    assert ("within the steps' own spread" in done.stdout) == (extra_us < 2000)
+
+
+def test_the_gate_falls_back_to_whole_runs_and_refuses_a_bare_number():
+    old, new = (Job(lambda ranks, _: ranks[0].launch("solve", 1000), {"solve": factor}, steps=1)
+                for factor in (1, 1.1))
+    assert "whole runs are compared" in compare(old, new, "--fail-above", "5%", status=3).stderr
+    assert "such as 5%" in compare(old, new, "--fail-above", "0.05", status=2).stderr
