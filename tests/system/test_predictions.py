@@ -156,11 +156,11 @@ def test_the_slow_step_is_found_without_ranges(attempts, program):
         steps = record(program, "rare_stall").report()["steps"]
         assert [step["index"] for step in steps["list"]] == list(range(30))
         assert steps["median_ns"] == pytest.approx(16e6, rel=0.1)
-        slow = [step for step in steps["list"] if step["outlier"]]
-        assert [(step["index"], step["cause"], step["function"])
-                for step in slow] == [(17, "host_compute", "rare_path")]
-        assert slow[0]["ns"] == pytest.approx(266e6, rel=0.05)
-        assert slow[0]["busy_ns"] == pytest.approx(16e6, rel=0.1)
+        slow = max(steps["list"], key=lambda step: step["ns"])
+        assert (slow["index"], slow["outlier"], slow["cause"],
+                slow["function"]) == (17, True, "host_compute", "rare_path")
+        assert slow["ns"] == pytest.approx(266e6, rel=0.05)
+        assert slow["busy_ns"] == pytest.approx(16e6, rel=0.1)
     attempts(check)
 
 

@@ -19,7 +19,8 @@ constexpr const char* kWriteToPipe = "main;write@libc.so.6;[k]pipe_write";
 constexpr uint64_t kSteps = 10, kLaunchNs = 10, kLatencyNs = 20;
 
 void compute(MadeUpTrace::Thread& thread, uint64_t start, uint64_t end, const char* stack) {
-  for (uint64_t time = start + MadeUpTrace::kSampleNs / 2; time < end; time += MadeUpTrace::kSampleNs)
+  for (uint64_t time = start + MadeUpTrace::kSampleNs / 2; time < end;
+       time += MadeUpTrace::kSampleNs)
     thread.is_sampled(time, stack);
 }
 
@@ -89,7 +90,9 @@ TEST(Replay, EachKindOfStallHasItsRule) {
          t.main.is_woken_by_interrupt(end).runs(end);
        }},
       {Rule::kGil, [](MadeUpTrace& t, uint64_t start, uint64_t end) {
-         t.main.blocks(start, "train@train.py:3;@/usr/bin/python3.11;pthread_cond_timedwait@libc.so.6;[k]futex_wait");
+         t.main.blocks(start,
+                       "train@train.py:3;@/usr/bin/"
+                       "python3.11;pthread_cond_timedwait@libc.so.6;[k]futex_wait");
          t.main.is_woken_by(t.worker, end, "log@train.py:9;[k]futex_wake").runs(end);
        }}};
   for (const auto& [rule, stall] : stalls) {

@@ -87,11 +87,12 @@ class Adviser {
       advice.count = analyses_.roles().pageable_bytes;
       return add_calls([](CallRole role) { return role.stages_copy; }, advice);
     }
-    advice.evidence = make_idle_table(trace_, analyses_.idle(), analyses_.code, [&](const IdleTotal& total) {
-      return rule_of(total) == advice.rule &&
-             (advice.rule != Rule::kHostCode ||
-              analyses_.function_id(total.stack, total.range) == scenario.function);
-    });
+    advice.evidence =
+        make_idle_table(trace_, analyses_.idle(), analyses_.code, [&](const IdleTotal& total) {
+          return rule_of(total) == advice.rule &&
+                 (advice.rule != Rule::kHostCode ||
+                  analyses_.function_id(total.stack, total.range) == scenario.function);
+        });
     // All of a loader's time may have gone to the functions that it called.
     if (advice.rule == Rule::kDataLoading && advice.evidence.empty() && !loader_times_.empty())
       advice.evidence = table_of({{.range = loader_times_.first_name(), .ns = advice.removed_ns}});

@@ -173,7 +173,8 @@ const CallRoles* Analyses::make_roles() {
 
 const MatchedCollectives& Analyses::collectives() {
   if (collectives_ == nullptr)
-    collectives_ = std::make_unique<MatchedCollectives>(match_collectives(trace, collective_kernels));
+    collectives_ =
+        std::make_unique<MatchedCollectives>(match_collectives(trace, collective_kernels));
   return *collectives_;
 }
 
@@ -226,9 +227,8 @@ Report Analyses::report() {
 
   report.world_size = world_size_of(*this);
   report.collectives = list_collectives(trace, selection, collectives());
-  report.idle = make_idle_table(trace, idle(), code, [](const IdleTotal& total) {
-    return total.part == IdlePart::kBetween;
-  });
+  report.idle = make_idle_table(
+      trace, idle(), code, [](const IdleTotal& total) { return total.part == IdlePart::kBetween; });
   finish_devices(trace, idle(), code, report.gpu.devices);
   if (trace.devices.empty()) report.without_gpu = explain_without_gpu(trace, idle(), code);
   warn_of_bad_launches(report);

@@ -38,10 +38,10 @@ bool waits_for_all_queues(std::string_view call) {
 
 bool is_of_opencl(std::string_view call) { return call.starts_with("clEnqueue"); }
 
-// The median of an even sample, which is far quicker to take than that of millions of values.
-class SampledMedian {
+// Keeps an even sample, whose percentiles are far quicker to take than those of millions of values.
+class Sample {
  public:
-  explicit SampledMedian(uint64_t largest = UINT64_MAX) : largest_(largest) {}
+  explicit Sample(uint64_t largest = UINT64_MAX) : largest_(largest) {}
 
   void add(uint64_t value) {
     if (value > largest_) return;
@@ -49,7 +49,9 @@ class SampledMedian {
     if (++count_ <= Distribution::kExactValues || count_ % kStride == 0) values_.add(value);
   }
   uint64_t count() const { return count_; }
-  uint64_t median() const { return count_ > 0 ? values_.percentile(50) : 0; }
+  uint64_t percentile(unsigned percent) const {
+    return count_ > 0 ? values_.percentile(percent) : 0;
+  }
 
  private:
   uint64_t largest_, count_ = 0;
@@ -80,7 +82,7 @@ void CallRoles::find_launches() {
   constexpr uint64_t kLongestUsualNs = 200'000;
   NameFilter opencl_calls(trace_.names, is_of_opencl);
   FlatMap<uint64_t> end_by_queue;
-  SampledMedian latencies(kLongestUsualNs), gaps(kLongestUsualNs);
+  Sample latencies(kLongestUsualNs), gaps(kLongestUsualNs);
   for (const GpuSlice& slice : trace_.gpu_slices) {
     const uint64_t queue_end =
         std::exchange(end_by_queue[{slice.device_slot, slice.queue}], slice.end);
@@ -95,8 +97,10 @@ void CallRoles::find_launches() {
       role.launches = true;
       role.returns_before_work = call->end <= slice.start;
       role.meets_backlog = queue_end > call->end + kLongestUsualNs;
-      const uint64_t delay_ns = slice.start - std::min(slice.start, std::max(call->start, queue_end));
-      role.is_slow_to_submit = delay_ns > kLongestWakeupNs && 2 * delay_ns > call->end - call->start;
+      const uint64_t delay_ns =
+          slice.start - std::min(slice.start, std::max(call->start, queue_end));
+      role.is_slow_to_submit =
+          delay_ns > kLongestWakeupNs && 2 * delay_ns > call->end - call->start;
       if (queue_end <= call->end) latencies.add(slice.start - std::min(slice.start, call->end));
     }
     if (queue_end > call->end) gaps.add(slice.start - std::min(slice.start, queue_end));
@@ -112,14 +116,16 @@ void CallRoles::find_launches() {
     // A short copy may end within its call by chance. But one to pageable memory always does, and
     // in OpenCL the caller says which blocks.
     const bool may_block =
-        opencl_calls.accepts(call->name) ||
-        (slice.kind == OperationKind::kToHost && slice.host_memory != timeline::HostMemory::kPinned);
+        opencl_calls.accepts(call->name) || (slice.kind == OperationKind::kToHost &&
+                                             slice.host_memory != timeline::HostMemory::kPinned);
     role.waits = may_block && slice.end <= call->end && trace_.syncs.empty();
-    if (slice.kind == OperationKind::kToHost && slice.host_memory == timeline::HostMemory::kPageable)
+    if (slice.kind == OperationKind::kToHost &&
+        slice.host_memory == timeline::HostMemory::kPageable)
       role.waits = true;
   }
-  launch_latency_ns = latencies.median();
-  queue_gap_ns = gaps.median();
+  launch_latency_ns = latencies.percentile(50);
+  // Work may have piled up only because something disturbed the queue, so the quick cases count.
+  queue_gap_ns = gaps.percentile(10);
 }
 
 void CallRoles::find_waits() {
@@ -151,7 +157,7 @@ void CallRoles::find_waits() {
 void CallRoles::find_threads() {
   constexpr uint64_t kFewestLaunches = 16, kLongestMedianNs = 250'000;
   constexpr uint64_t kShortNs = 100'000, kLongNs = 1'000'000, kLongestToMedian = 20;
-  SampledMedian intervals;
+  Sample intervals;
   uint64_t all_launches = 0;
   for (std::span<const ThreadSlice> rest = trace_.calls; !rest.empty();) {
     CallingThread thread = {
@@ -183,7 +189,7 @@ void CallRoles::find_threads() {
     if (best == nullptr || thread.launch_count > best->launch_count) best = &thread;
   }
 
-  const uint64_t median = launch_runs.usual_interval_ns = intervals.median();
+  const uint64_t median = launch_runs.usual_interval_ns = intervals.percentile(50);
   if (intervals.count() >= kFewestLaunches && 4 * intervals.count() >= 3 * all_launches &&
       median <= kLongestMedianNs)
     launch_runs.longest_interval_ns = std::clamp(kLongestToMedian * median, kShortNs, kLongNs);

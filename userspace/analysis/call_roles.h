@@ -27,11 +27,11 @@ struct CallRole {
   bool returns_before_work : 1 = false;  // Its first work started after it had returned.
   bool meets_backlog : 1 = false;  // Its queue had plenty of work still, so a GPU was not starving.
   bool is_slow_to_submit : 1 = false;  // Most of it passed before its work began, on an idle queue.
-  bool stages_copy : 1 = false;  // It launches a large copy from or to pageable memory.
-  bool waits : 1 = false;           // The program asked to wait for the GPU.
-  bool waits_unasked : 1 = false;   // The queue was full, or the call frees device memory.
-  bool waits_for_device : 1 = false;  // By its name, it waits for all queues.
-  bool follows_wait : 1 = false;    // It is the thread's first launch since it asked to wait.
+  bool stages_copy : 1 = false;        // It launches a large copy from or to pageable memory.
+  bool waits : 1 = false;              // The program asked to wait for the GPU.
+  bool waits_unasked : 1 = false;      // The queue was full, or the call frees device memory.
+  bool waits_for_device : 1 = false;   // By its name, it waits for all queues.
+  bool follows_wait : 1 = false;       // It is the thread's first launch since it asked to wait.
 
   bool blocks() const { return waits || waits_unasked || stages_copy; }
   bool has_any() const { return launches || blocks(); }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "analysis/name_match.h"
 #include "analysis/name_filter.h"
+#include "analysis/name_match.h"
 
 namespace weave::analysis {
 namespace {

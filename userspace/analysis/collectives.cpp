@@ -89,9 +89,8 @@ class Matcher {
       if (collective.rank_count != result_.participants.size()) return false;
       if (collective.last_start <= collective.first_end) ++overlapping;
     }
-    const bool has_several_clocks = std::ranges::any_of(trace_.inputs, [&](const auto& input) {
-      return input.host != trace_.inputs[0].host;
-    });
+    const bool has_several_clocks = std::ranges::any_of(
+        trace_.inputs, [&](const auto& input) { return input.host != trace_.inputs[0].host; });
     return has_several_clocks || 2 * overlapping >= result_.list.size();
   }
 
@@ -149,7 +148,8 @@ MatchedCollectives match_collectives(const timeline::Trace& trace,
   return kernels.empty() ? MatchedCollectives() : Matcher(trace, kernels).match();
 }
 
-std::vector<CollectiveRow> list_collectives(const timeline::Trace& trace, const Selection& selection,
+std::vector<CollectiveRow> list_collectives(const timeline::Trace& trace,
+                                            const Selection& selection,
                                             const MatchedCollectives& collectives) {
   std::vector<CollectiveRow> rows;
   FlatMap<std::shared_ptr<const std::string>> names;

@@ -56,7 +56,8 @@ struct CollectiveRow {
   std::optional<uint32_t> last_rank = {};
 };
 
-std::vector<CollectiveRow> list_collectives(const timeline::Trace& trace, const Selection& selection,
+std::vector<CollectiveRow> list_collectives(const timeline::Trace& trace,
+                                            const Selection& selection,
                                             const MatchedCollectives& collectives);
 
 }  // namespace weave::analysis

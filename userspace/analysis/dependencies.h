@@ -21,8 +21,8 @@ namespace weave::analysis {
 
 // Whether it is a queue that waits, and not the calling thread.
 bool holds_up_a_queue(const timeline::Sync& sync);
-// The waits that the slice's process set up after the call with the correlation id `previous`, up to
-// the slice's own call.
+// The waits that the slice's process set up after the call with the correlation id `previous`, up
+// to the slice's own call.
 std::span<const timeline::Sync> syncs_since(const timeline::Trace& trace,
                                             const timeline::GpuSlice& next, uint64_t previous);
 // Whether one of those holds up the slice, which runs on the process's GPU `agent`.

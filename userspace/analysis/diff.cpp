@@ -105,7 +105,8 @@ bool StepChange::is_beyond_spread() const {
 }
 
 bool StepChange::is_significant() const {
-  const double change = static_cast<double>(after.median_ns) - static_cast<double>(before.median_ns);
+  const double change =
+      static_cast<double>(after.median_ns) - static_cast<double>(before.median_ns);
   return is_beyond_spread() || std::fabs(change) > notch_ns(before) + notch_ns(after);
 }
 

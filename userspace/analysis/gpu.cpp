@@ -24,13 +24,14 @@ using timeline::OperationKind;
 struct BusyTime {
   std::optional<uint64_t> first_start;
   Coverage all;
-  Coverage useful;  // It leaves out collective kernels.
+  Coverage useful;                         // It leaves out collective kernels.
   Coverage kernels, collectives, compute;  // The first is the union of the other two.
 };
 
 class GpuSummer {
  public:
-  GpuSummer(const timeline::Trace& trace, const Selection& selection, const CollectiveKernels& collectives)
+  GpuSummer(const timeline::Trace& trace, const Selection& selection,
+            const CollectiveKernels& collectives)
       : trace_(trace),
         selection_(selection),
         collectives_(collectives),
@@ -170,7 +171,8 @@ GpuSummary GpuSummer::finish() {
 
 }  // namespace
 
-GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selection, const CollectiveKernels& collectives) {
+GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selection,
+                          const CollectiveKernels& collectives) {
   Progress::begin("summing kernels");
   GpuSummer summer(trace, selection, collectives);
   SliceGroups(trace).for_each([&](const GpuSlice& slice) { summer.add(slice); });

@@ -21,9 +21,9 @@ struct DeviceSummary : timeline::TraceDevice {
   std::vector<IdleCause> lead = {}, tail = {};  // Before the first, and after the last.
   bool selected = false;  // It is true for all the devices of a finished report.
   uint64_t dispatches = 0;
-  uint64_t span = 0;        // The time from the start of its first slice to the end of its last.
-  uint64_t busy = 0;        // The time in which it ran at least one kernel, copy or fill.
-  uint64_t collective = 0;  // The part of the busy time in which only collective kernels ran.
+  uint64_t span = 0;           // The time from the start of its first slice to the end of its last.
+  uint64_t busy = 0;           // The time in which it ran at least one kernel, copy or fill.
+  uint64_t collective = 0;     // The part of the busy time in which only collective kernels ran.
   uint64_t communication = 0;  // The time in which it ran any collective kernel.
   uint64_t overlapped = 0;     // The part of that in which it ran another kernel too.
 };
@@ -67,6 +67,7 @@ struct GpuSummary {
 
 // The summary's devices are those of the trace, in the same order. That includes devices with no
 // selected slices. Their idle causes are left empty.
-GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selection, const CollectiveKernels& collectives);
+GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selection,
+                          const CollectiveKernels& collectives);
 
 }  // namespace weave::analysis

@@ -27,7 +27,8 @@ void HostTimeline::lend_stack(IdleSlice& slice, timeline::StackId nearby_stack) 
   constexpr uint64_t kMaxStretch = 3;
   SpareTime& spare = spare_time_[{slice.tid, 0}];
   if (slice.stack != kNoStack) {
-    if (slice.cause != Cause::kCpuStarved) spare = {slice.stack, kMaxStretch * slice.spare_sample_ns};
+    if (slice.cause != Cause::kCpuStarved)
+      spare = {slice.stack, kMaxStretch * slice.spare_sample_ns};
     return;
   }
   slice.stack = spare.ns > 0 ? spare.stack : nearby_stack;

@@ -99,7 +99,8 @@ class OwnerSummer {
   std::vector<Open> open_;
 };
 
-std::vector<LaunchSite> merge_by_place(const FlatMap<LaunchSite>& by_frame, const timeline::Trace& trace) {
+std::vector<LaunchSite> merge_by_place(const FlatMap<LaunchSite>& by_frame,
+                                       const timeline::Trace& trace) {
   std::map<Place, LaunchSite> by_place;
   for (const auto& [key, sums] : by_frame.entries()) {
     LaunchSite& site = by_place[Place::of(trace.stacks.frames()[key.first])];
@@ -122,7 +123,8 @@ std::vector<LaunchSite> merge_by_place(const FlatMap<LaunchSite>& by_frame, cons
 // of a thread that is in no range of the program's also counts for those of the main thread.
 Owners sum_by_owner(Analyses& analyses) {
   const timeline::Trace& trace = analyses.trace;
-  const bool has_owners = !trace.ranges.empty() || !trace.operators.empty() || !trace.modules.empty();
+  const bool has_owners =
+      !trace.ranges.empty() || !trace.operators.empty() || !trace.modules.empty();
   if (!has_owners && trace.stacks.size() <= 1) return {};
   const auto is_in_own_range = [&](const ThreadSlice& call) {
     const uint32_t range = analyses.host_timeline().range_names().at(call.tid, call.start);
@@ -150,7 +152,8 @@ Owners sum_by_owner(Analyses& analyses) {
   }
 
   const std::span<const Launched> sorted = launches.sorted();
-  const auto sum = [&](std::span<const ThreadSlice> slices, bool with_helpers, uint64_t Owner::*key) {
+  const auto sum = [&](std::span<const ThreadSlice> slices, bool with_helpers,
+                       uint64_t Owner::*key) {
     if (slices.empty()) return std::vector<Owner>();
     std::vector<Owner> owners =
         OwnerSummer(trace, analyses.selection).sum(slices, sorted, with_helpers);

@@ -54,8 +54,9 @@ uint64_t communication_time(Analyses& analyses, TaskId tid) {
   std::vector<IdleSlice> slices;
   for (uint64_t start = transitions.front().time; start < end; start += kStrideNs) {
     slices.clear();
-    analyses.selection.clip(start, std::min(start + kStrideNs, end),
-                   [&](Interval part) { analyses.gaps.threads().split(tid, part, slices); });
+    analyses.selection.clip(start, std::min(start + kStrideNs, end), [&](Interval part) {
+      analyses.gaps.threads().split(tid, part, slices);
+    });
     for (const IdleSlice& slice : slices) {
       if (slice.cause == Cause::kNetworkWait || analyses.code.is_communication(slice.stack))
         ns += slice.end - slice.start + slice.spare_sample_ns;
@@ -71,12 +72,14 @@ uint64_t communication_time(Analyses& analyses, TaskId tid) {
 // the run, or more than a quarter of the runner-up's wait.
 bool is_clear_straggler(uint64_t least_wait_ns, uint64_t next_wait_ns, Interval run) {
   const uint64_t noise_ns = (run.end - run.start) / 20;
-  return next_wait_ns > noise_ns && next_wait_ns - least_wait_ns > std::min(noise_ns, next_wait_ns / 4);
+  return next_wait_ns > noise_ns &&
+         next_wait_ns - least_wait_ns > std::min(noise_ns, next_wait_ns / 4);
 }
 
 uint32_t rank_of(const timeline::Trace& trace, TaskId pid) {
   const Input* input = trace.input_of(pid);
-  return input != nullptr ? input->rank.value_or(static_cast<uint32_t>(input - trace.inputs.data())) : 0;
+  return input != nullptr ? input->rank.value_or(static_cast<uint32_t>(input - trace.inputs.data()))
+                          : 0;
 }
 
 // One file may hold several ranks.
@@ -105,7 +108,7 @@ std::vector<Rank> measure_ranks(Analyses& analyses) {
                      .file = input.file,
                      .host_wait = host_wait,
                      .collective = in_collectives.ns(),
-.has_thread_states = !trace.transitions.empty()});
+                     .has_thread_states = !trace.transitions.empty()});
   }
   return ranks;
 }
@@ -114,7 +117,8 @@ std::vector<Rank> compare_ranks(Analyses& analyses) {
   if (analyses.trace.inputs.size() < 2) return {};
   std::vector<Rank> ranks = measure_ranks(analyses);
   sort_rows(ranks, [](const Rank& a, const Rank& b) { return a.waited() < b.waited(); });
-  ranks[0].is_straggler = is_clear_straggler(ranks[0].waited(), ranks[1].waited(), analyses.selection.extent());
+  ranks[0].is_straggler =
+      is_clear_straggler(ranks[0].waited(), ranks[1].waited(), analyses.selection.extent());
   sort_rows(ranks, [](const Rank& a, const Rank& b) { return a.rank < b.rank; });
   return ranks;
 }

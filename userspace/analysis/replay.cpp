@@ -137,7 +137,8 @@ void Pass::replay_work(const GpuSlice& slice) {
   Work& work = queue.add(slice);
   work.own_end = {slice.end, start.shift + (factors - 1) * ns_between(slice.start, slice.end),
                   start.path};
-  const bool is_measured = analyses_.selection.has_owner(slice) && meter_.add_start(start, left_out);
+  const bool is_measured =
+      analyses_.selection.has_owner(slice) && meter_.add_start(start, left_out);
   if (!analyses_.collective_kernels.has(slice)) {
     if (is_measured) meter_.add_end(work.own_end, left_out);
     return;
@@ -228,7 +229,8 @@ Replay replay(Analyses& analyses, const ThreadTies& ties, RuleFinder& rules,
   do {
     const size_t count = std::min(scenarios.size(), Lanes::kCount - 1);
     Pass pass(analyses, ties, rules, scenarios.first(count));
-    for (size_t lane = 1; lane <= count; ++lane) result.predictions.push_back(pass.prediction(lane));
+    for (size_t lane = 1; lane <= count; ++lane)
+      result.predictions.push_back(pass.prediction(lane));
     scenarios = scenarios.subspan(count);
     if (!scenarios.empty()) continue;
     result.now_ns = pass.now_ns();

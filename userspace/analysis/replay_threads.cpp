@@ -135,7 +135,7 @@ void ReplayedThreads::wake(Thread& thread, const Tie& tie) {
   if (thread.now.shift[0] == 0 || thread.is_at_barrier) return;
   Thread& waker = thread_of(tie.waker_tid);
   reach(waker, tie.time);
-  if (!tie.is_by_runtime) hold_back(waker, thread);
+  if (ties_.program_threads.contains(thread.tid)) hold_back(waker, thread);
   resume(thread, {tie.time, {}, waker.now.path},
          max(thread.now.shift, waker.now.shift - waker.now.shift[0]));
 }
@@ -234,7 +234,8 @@ void ReplayedThreads::wait_for_gpu(Thread& thread, const ThreadSlice& call, Call
   const double own_ns = was_held_up ? ns_between(work.decider().time, call.end) : ns;
   if (role.is_slow_to_submit || (own_ns > kLongestWakeupNs && 2 * own_ns > ns)) role.waits = false;
 
-  // A short wait has no stack. One that comes right after another is most likely from the same line.
+  // A short wait has no stack. One that comes right after another is most likely from the same
+  // line.
   StackId stack = analyses_.gaps.stack_of(&call);
   if (stack == timeline::kNoStack && thread.previous_wait != nullptr &&
       call.start < thread.previous_wait->end + kLongestWakeupNs)
@@ -256,7 +257,8 @@ void ReplayedThreads::follow_awaited(const Process& process, const ThreadSlice& 
   // The GPU's clock and the host's may disagree by this much.
   constexpr uint64_t kClockErrorNs = 20'000;
   const auto follow = [&](const ReplayedQueues::Work* work) {
-    if (work != nullptr && work->slice->end <= call.end + kClockErrorNs) join.follow(work->end(), 0);
+    if (work != nullptr && work->slice->end <= call.end + kClockErrorNs)
+      join.follow(work->end(), 0);
   };
   bool has_record = false;
   for (const timeline::Sync& sync : syncs_of(analyses_.trace, call, sync_hint_)) {
@@ -270,7 +272,8 @@ void ReplayedThreads::follow_awaited(const Process& process, const ThreadSlice& 
       continue;
     }
     for (const ReplayedQueues::Queue* queue : process.queues.recent()) {
-      if (queue->agent == sync.awaited.agent) follow(queue->last_ended_by(call.end + kClockErrorNs));
+      if (queue->agent == sync.awaited.agent)
+        follow(queue->last_ended_by(call.end + kClockErrorNs));
     }
   }
   if (has_record) return;
@@ -316,21 +319,21 @@ void ReplayedThreads::pass_time(Thread& thread, uint64_t time) {
     return;
   }
   const ThreadSlice* next = thread.next_call != thread.calls_end ? thread.next_call : nullptr;
-  const HostContext context = {
-      .drives_gpu = thread.drives_gpu,
-      .in_launch_run = thread.previous_launch != nullptr && next != nullptr &&
-                       roles_.of(*next).launches && !roles_.of(*next).meets_backlog &&
-                       next->start - thread.previous_launch->end < roles_.launch_runs.longest_interval_ns};
+  const HostContext context = {.drives_gpu = thread.drives_gpu,
+                               .in_launch_run = thread.previous_launch != nullptr &&
+                                                next != nullptr && roles_.of(*next).launches &&
+                                                !roles_.of(*next).meets_backlog &&
+                                                next->start - thread.previous_launch->end <
+                                                    roles_.launch_runs.longest_interval_ns};
   const bool guesses_giver = thread.process != nullptr && !thread.process->has_wakeups;
   const uint64_t stride = std::max(kStrideNs, (time - thread.now.time) / kMaxParts);
   while (thread.now.time < time) {
     const Interval part = {thread.now.time,
                            thread.now.time + std::min(stride, time - thread.now.time)};
-    for (const IdleSlice& slice :
-         analyses_.host_timeline().split({.tid = thread.tid,
-                                          .time = part,
-                                          .pid = guesses_giver ? thread.pid : 0,
-                                          .nearby_stack = analyses_.gaps.stack_of(next)}))
+    for (const IdleSlice& slice : analyses_.host_timeline().split({.tid = thread.tid,
+                                  .time = part,
+                                  .pid = guesses_giver ? thread.pid : 0,
+                                  .nearby_stack = analyses_.gaps.stack_of(next)}))
       pass_slice(thread, slice, context);
     thread.now.time = part.end;
   }

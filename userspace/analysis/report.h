@@ -48,7 +48,7 @@ struct Report {
   Answers answers;
   Steps steps;
   Owners owners;
-  std::vector<IdleCause> idle;  // That of all the GPUs together.
+  std::vector<IdleCause> idle;             // That of all the GPUs together.
   std::vector<CollectiveRow> collectives;  // These are in order of time.
   WorldSize world_size;
   WithoutGpu without_gpu;

@@ -52,12 +52,12 @@ RuleFinder::Clues RuleFinder::clues_of_frame(uint32_t frame_id) {
   Clues& clues = by_frame_[frame_id];
   if (clues.is_known) return clues;
   const symbols::Frame& frame = trace_.stacks.frames()[frame_id];
-  return clues = {
-             .is_known = true,
-             .loads_data = is_named_as_loader(frame.function) || is_listed(kLoaderFiles, frame.file),
-             .compiles = is_listed(kCompilingFiles, frame.file) ||
-                         is_listed(kCompilingRanges, frame.function),
-             .waits_for_child = is_listed(kChildWaits, frame.function)};
+  return clues = {.is_known = true,
+                  .loads_data =
+                      is_named_as_loader(frame.function) || is_listed(kLoaderFiles, frame.file),
+                  .compiles = is_listed(kCompilingFiles, frame.file) ||
+                              is_listed(kCompilingRanges, frame.function),
+                  .waits_for_child = is_listed(kChildWaits, frame.function)};
 }
 
 RuleFinder::Clues RuleFinder::clues_of_stack(timeline::StackId stack) {
@@ -99,8 +99,8 @@ std::optional<Rule> RuleFinder::rule_of(Cause cause, timeline::StackId stack, ui
     return Rule::kDataLoading;
 
   // Advice about host code has to say which. A whole step is no place.
-  const bool has_place = range != kNoName ? !is_named_as_step(range_name)
-                                          : own_code_.where(stack) != kNoFrame;
+  const bool has_place =
+      range != kNoName ? !is_named_as_step(range_name) : own_code_.where(stack) != kNoFrame;
   return has_place ? std::optional(Rule::kHostCode) : std::nullopt;
 }
 

@@ -38,10 +38,9 @@ enum class Rule : uint8_t {
 };
 
 inline constexpr const char* kRuleKeys[] = {
-    "data_loading", "launch_bound",   "needless_sync", "pageable_copy",
-    "gil",          "gc",             "compilation",   "allocation",
-    "blocking_io",  "cpu_contention", "host_code",     "exposed_communication",
-    "straggler"};
+    "data_loading", "launch_bound",          "needless_sync", "pageable_copy", "gil",
+    "gc",           "compilation",           "allocation",    "blocking_io",   "cpu_contention",
+    "host_code",    "exposed_communication", "straggler"};
 static_assert(std::size(kRuleKeys) == static_cast<size_t>(Rule::kStraggler) + 1);
 
 constexpr const char* key_of(Rule rule) { return kRuleKeys[static_cast<size_t>(rule)]; }

@@ -48,13 +48,15 @@ Lanes Scenarios::by_rule(const IdleSlice& slice, HostContext context, bool is_in
       by_rule_[{uint64_t{slice.stack} << 32 | slice.range, uint64_t{slice.call} << 8 | kind}];
   if (known) return *known;
 
-  const std::optional<Rule> rule = rules_.rule_of(slice.cause, slice.stack, slice.call, slice.range);
+  const std::optional<Rule> rule =
+      rules_.rule_of(slice.cause, slice.stack, slice.call, slice.range);
   const auto is_removed_by = [&](const Scenario& scenario) {
     if (!scenario.rule) return false;
     // A loader's time has a lane of its own, whatever it does.
     if (is_in_loader && (rule == Rule::kHostCode || rule == Rule::kBlockingIo)) return false;
     // A launch wakes the runtime's threads, which may take the CPU from the one that launches.
-    if (context.in_launch_run && rule == Rule::kCpuContention && scenario.rule == Rule::kLaunchBound)
+    if (context.in_launch_run && rule == Rule::kCpuContention &&
+        scenario.rule == Rule::kLaunchBound)
       return true;
     if (context.in_launch_run && (!rule || rule == Rule::kHostCode))
       return scenario.rule == Rule::kLaunchBound;

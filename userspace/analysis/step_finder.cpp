@@ -127,7 +127,8 @@ StepTimes from_repeated_range(const timeline::Trace& trace, const Selection& sel
     return groups.name_of(group) == kProfilerStep ? group.total_ns : 0;
   };
   const auto named_like_step = [&](const RangeGroup& group) {
-    const bool fits = group.count >= kFewestRepeats && !is_range_of_a_library(groups.name_of(group));
+    const bool fits =
+        group.count >= kFewestRepeats && !is_range_of_a_library(groups.name_of(group));
     return fits && is_named_as_step(groups.name_of(group)) ? group.total_ns : 0;
   };
   const auto fills_the_run = [&](const RangeGroup& group) {

@@ -63,10 +63,9 @@ void add_busy_time(const timeline::Trace& trace, timeline::TaskId pid, std::vect
 template <class KeyOf>
 std::vector<size_t> first_by(std::vector<size_t> indexes, size_t count, KeyOf key_of) {
   count = std::min(count, indexes.size());
-  std::nth_element(indexes.begin(), indexes.begin() + static_cast<ptrdiff_t>(count), indexes.end(),
-                   [&](size_t a, size_t b) {
-                     return std::pair(key_of(a), a) < std::pair(key_of(b), b);
-                   });
+  std::nth_element(
+      indexes.begin(), indexes.begin() + static_cast<ptrdiff_t>(count), indexes.end(),
+      [&](size_t a, size_t b) { return std::pair(key_of(a), a) < std::pair(key_of(b), b); });
   indexes.resize(count);
   return indexes;
 }
@@ -92,7 +91,8 @@ Steps measure_steps(const timeline::Trace& trace, const StepTimes& times) {
   steps.name = times.name;
   steps.source = times.source;
   steps.list.reserve(times.times.size());
-  for (const Interval& time : times.times) steps.list.push_back({time.start, time.end - time.start});
+  for (const Interval& time : times.times)
+    steps.list.push_back({time.start, time.end - time.start});
   add_busy_time(trace, times.pid, steps.list);
 
   set_figures(steps);
@@ -133,7 +133,8 @@ void explain_steps(Analyses& analyses, const StepTimes& times, Steps& steps) {
     const Step& step = steps.list[index];
     // Where the GPU took most of the extra time, the host has only waited longer for it.
     const bool on_gpu = step.busy_ns > steps.typical_busy_ns + (step.ns - steps.median_ns) / 2;
-    Activity excess = largest_excess(activities_in({index}, Naming::kByFunction), by_function, on_gpu);
+    Activity excess =
+        largest_excess(activities_in({index}, Naming::kByFunction), by_function, on_gpu);
     if (excess.ns > 0) steps.excess[index] = std::move(excess);
   }
 }

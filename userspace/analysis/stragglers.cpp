@@ -46,7 +46,8 @@ std::optional<Straggler> among_one_input(Analyses& analyses, const ThreadTies& t
   return straggler;
 }
 
-std::optional<Straggler> among_inputs(const timeline::Trace& trace, const std::vector<Rank>& ranks) {
+std::optional<Straggler> among_inputs(const timeline::Trace& trace,
+                                      const std::vector<Rank>& ranks) {
   const auto rank = std::ranges::find_if(ranks, &Rank::is_straggler);
   if (rank == ranks.end()) return std::nullopt;
   Straggler straggler = {.rank = rank->rank, .host = rank->host, .own_wait_ns = rank->waited()};
@@ -102,7 +103,8 @@ std::optional<Activity> find_excess(Analyses& analyses, size_t slot, const Strag
     });
     return summer.finish();
   };
-  for (const auto naming : {ActivitySummer::Naming::kByFunction, ActivitySummer::Naming::kByRange}) {
+  for (const auto naming :
+       {ActivitySummer::Naming::kByFunction, ActivitySummer::Naming::kByRange}) {
     const std::vector<Activity> own = activities_of(slot, naming);
     const std::vector<Activity> usual = activities_of(peer->device_slot, naming);
     // More work on the GPU also makes the host wait longer, so the GPU is asked first.

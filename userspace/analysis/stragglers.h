@@ -16,7 +16,7 @@ class ThreadTies;
 struct Straggler {
   uint32_t rank = 0;
   std::string host = {};
-  std::vector<uint32_t> devices = {};  // The numbers of its GPUs on that host.
+  std::vector<uint32_t> devices = {};             // The numbers of its GPUs on that host.
   uint64_t own_wait_ns = 0, longest_wait_ns = 0;  // The latter is that of any other rank.
   uint64_t last_count = 0, collective_count = 0;  // How often it was the last to arrive.
 

@@ -19,7 +19,7 @@ struct Spans {
   Distribution duration;
   std::vector<Usage> usage;
   uint64_t gpu_ns = 0;  // For ranges, the summed time of the work that was launched inside.
-  uint64_t bytes = 0;  // The sizes of the collectives that the ranges stand for, if they say.
+  uint64_t bytes = 0;   // The sizes of the collectives that the ranges stand for, if they say.
 };
 
 // The name with the most time comes first. Marks take no time, so they go by their count. `sizes`

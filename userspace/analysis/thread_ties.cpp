@@ -56,24 +56,9 @@ void find_waits_for_ranks(Analyses& analyses, TaskId tid, std::vector<RankWait>&
   }
 }
 
-// A wait may be taken to last until the thread runs, and by then its waker has moved on.
-uint64_t time_of_wakeup(const timeline::Trace& trace, TaskId tid, Interval wait) {
-  const auto transitions =
-      timeline::equal_range_by(trace.transitions, tid, &timeline::SchedTransition::tid);
-  auto transition = std::ranges::upper_bound(transitions, wait.end, {}, &timeline::SchedTransition::time);
-  while (transition != transitions.begin() && (--transition)->time > wait.start) {
-    if (transition->kind == timeline::SchedKind::kWakeup) return transition->time;
-  }
-  return wait.end;
-}
-
-bool is_in_call(const timeline::Trace& trace, TaskId tid, uint64_t time) {
-  // The latest call to start may lie inside an outer one that is still going on.
-  constexpr int kMaxDepth = 4;
-  auto call = std::upper_bound(trace.calls.begin(), trace.calls.end(),
-                               timeline::ThreadSlice{.start = time, .end = 0, .tid = tid});
-  for (int depth = 0; depth < kMaxDepth && call != trace.calls.begin(); ++depth) {
-    if ((--call)->tid == tid && call->end >= time) return true;
+bool has_python_frame(const symbols::Stacks& stacks, StackId stack) {
+  for (; stack != kNoStack; stack = stacks.caller(stack)) {
+    if (stacks.top(stack).kind == symbols::Frame::Kind::kPython) return true;
   }
   return false;
 }
@@ -102,14 +87,14 @@ void ThreadTies::add_wakeups(Analyses& analyses) {
     if (states[i + 1].tid != state.tid || state.waker_tid == state.tid ||
         !is_tied_to_waker(state.cause, missing, state.waker_tid, threads))
       continue;
-    const Interval wait = {state.start, states[i + 1].start};
-    const timeline::Trace& trace = analyses.trace;
-    storage_.add({.time = wait.end,
+    storage_.add({.time = states[i + 1].start,
                   .tid = state.tid,
                   .waker_tid = state.waker_tid,
-                  .is_birth = missing == MissingData::kNoThread,
-                  .is_by_runtime =
-                      is_in_call(trace, state.waker_tid, time_of_wakeup(trace, state.tid, wait))});
+                  .is_birth = missing == MissingData::kNoThread});
+    if (!program_threads.contains(state.tid) &&
+        (analyses.code.has_own_frame(state.stack) ||
+         has_python_frame(analyses.trace.stacks, state.stack)))
+      program_threads.insert(state.tid);
   }
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -26,8 +27,7 @@ struct Tie {
   uint64_t time = 0;
   timeline::TaskId tid = 0, waker_tid = 0;
   Kind kind = Kind::kWakeup;
-  bool is_birth = false;  // The waker has started the thread.
-  bool is_by_runtime = false;  // The waker was in a GPU's API call, as when it wakes a helper.
+  bool is_birth = false;                         // The waker has started the thread.
   timeline::StackId stack = timeline::kNoStack;  // Where the thread arrived.
 
   bool operator<(const Tie& other) const {
@@ -45,6 +45,10 @@ class ThreadTies {
   explicit ThreadTies(Analyses& analyses);
 
   std::span<const Tie> list;  // It is in order of time.
+
+  // The threads that wait in the program's code or in Python, unlike the helpers of a GPU's
+  // runtime.
+  std::set<timeline::TaskId> program_threads;
 
   // The thread of each rank that takes part in the barriers. It is empty if there are none.
   struct RankThread {

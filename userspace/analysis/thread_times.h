@@ -42,7 +42,9 @@ class ThreadTimes {
       ns += std::min(inside->end, time.end) - std::max(inside->start, time.start);
     return static_cast<double>(ns) / static_cast<double>(time.end - time.start);
   }
-  bool has(timeline::TaskId tid, uint64_t time) const { return share_of(tid, {time, time + 1}) > 0; }
+  bool has(timeline::TaskId tid, uint64_t time) const {
+    return share_of(tid, {time, time + 1}) > 0;
+  }
 
  private:
   std::map<timeline::TaskId, std::vector<Interval>> by_thread_;

@@ -41,7 +41,8 @@ Option add_trace_options(OptionList& options, analysis::ReportOptions& trace) {
       .value_name("GLOB");
   options.add("--step", trace.step, "The range, mark or kernel that begins each step")
       .value_name("NAME");
-  options.add("--collective", trace.collectives, "Count the kernels of this name as collectives too")
+  options
+      .add("--collective", trace.collectives, "Count the kernels of this name as collectives too")
       .value_name("GLOB")
       .one_word_per_use();
   options.add("--skip-library", trace.libraries.skip, "Look past this file's functions for 'where'")

@@ -43,9 +43,12 @@ constexpr Remedy kRemedies[] = {
     {Rule::kNeedlessSync, Framework::kJax,
      "Reading results a step later (no block_until_ready() or float() in each step)"},
     {Rule::kNeedlessSync, {}, "Waiting only when a result is needed, or a step later,"},
-    {Rule::kPageableCopy, Framework::kPyTorch, "Pinned memory (pin_memory=True, non_blocking=True)"},
-    {Rule::kPageableCopy, Framework::kCuda, "Pinned memory (cudaHostAlloc), copied on its own stream,"},
-    {Rule::kPageableCopy, Framework::kHip, "Pinned memory (hipHostMalloc), copied on its own stream,"},
+    {Rule::kPageableCopy, Framework::kPyTorch,
+     "Pinned memory (pin_memory=True, non_blocking=True)"},
+    {Rule::kPageableCopy, Framework::kCuda,
+     "Pinned memory (cudaHostAlloc), copied on its own stream,"},
+    {Rule::kPageableCopy, Framework::kHip,
+     "Pinned memory (hipHostMalloc), copied on its own stream,"},
     {Rule::kPageableCopy, {}, "Pinned memory, copied ahead of its use,"},
     {Rule::kGil, {}, "Moving the other threads' work to processes"},
     {Rule::kGc, {}, "Collecting less (gc.freeze() after set-up, or a higher gc.set_threshold())"},
@@ -69,7 +72,8 @@ constexpr Remedy kRemedies[] = {
 
 std::string gain_sentence(const analysis::Answers& answers, const Advice& advice) {
   const Remedy* remedy = std::ranges::find_if(kRemedies, [&](const Remedy& row) {
-    return row.rule == advice.rule && row.framework.value_or(answers.framework) == answers.framework;
+    return row.rule == advice.rule &&
+           row.framework.value_or(answers.framework) == answers.framework;
   });
   return fmt::format("{} would cut the run by up to {} ({}).", remedy->text,
                      percent(advice.gain_ns, answers.run_ns), format_duration(advice.gain_ns));
@@ -87,17 +91,18 @@ std::string place_clause(const Advice& advice) {
 
 std::string launch_bound_evidence(const Report& report) {
   Distribution kernels;
-  for (const analysis::KernelTotal& kernel : report.gpu.kernel_totals) kernels.merge(kernel.duration);
+  for (const analysis::KernelTotal& kernel : report.gpu.kernel_totals)
+    kernels.merge(kernel.duration);
   if (kernels.count() == 0) return "The job is launch-bound.";
   // A few long kernels can hide in the mean that most are short.
   const bool is_mean_typical = kernels.mean() < 2 * kernels.percentile(50);
   return fmt::format(
       "The job is launch-bound. {}, and the host needs {} from one launch to the next.",
-      is_mean_typical ? fmt::format("Its {} kernels average {}", format_count(kernels.count()),
-                                    format_duration(kernels.mean()))
-                      : fmt::format("Half of its {} kernels take at most {}",
-                                    format_count(kernels.count()),
-                                    format_duration(kernels.percentile(50))),
+      is_mean_typical
+          ? fmt::format("Its {} kernels average {}", format_count(kernels.count()),
+                        format_duration(kernels.mean()))
+          : fmt::format("Half of its {} kernels take at most {}", format_count(kernels.count()),
+                        format_duration(kernels.percentile(50))),
       format_duration(report.answers.launch_interval_ns));
 }
 
@@ -105,8 +110,9 @@ std::string communication_evidence(const Report& report) {
   uint64_t exposed_ns = 0;
   for (const analysis::DeviceSummary& device : report.gpu.devices)
     exposed_ns = std::max(exposed_ns, device.communication - device.overlapped);
-  return fmt::format("Communication is exposed: for {}, a GPU runs collectives and no other kernel.",
-                     format_duration(exposed_ns));
+  return fmt::format(
+      "Communication is exposed: for {}, a GPU runs collectives and no other kernel.",
+      format_duration(exposed_ns));
 }
 
 std::string evidence_sentence(const Report& report, const Advice& advice) {
@@ -124,7 +130,8 @@ std::string evidence_sentence(const Report& report, const Advice& advice) {
       return fmt::format("Copying {} of pageable memory blocks the host for {}{}.",
                          format_amount(static_cast<double>(advice.count), "bytes"), time, place);
     case Rule::kGil:
-      return fmt::format("Other threads hold the GIL: the launching thread loses {}{}.", time, place);
+      return fmt::format("Other threads hold the GIL: the launching thread loses {}{}.", time,
+                         place);
     case Rule::kGc:
       return fmt::format("Python's garbage collector stops the job for {}{}.", time, place);
     case Rule::kCompilation:
@@ -205,13 +212,14 @@ std::string what_if_text(const analysis::Answers& answers) {
   const analysis::WhatIf& what_if = answers.what_if.value();
   std::vector<std::string> changes;
   for (const auto& [glob, factor] : what_if.scalings) {
-    changes.push_back(factor == 0 ? printable(glob) + " took no time"
-                                  : fmt::format("{} took {:g} times as long", printable(glob), factor));
+    changes.push_back(factor == 0
+                          ? printable(glob) + " took no time"
+                          : fmt::format("{} took {:g} times as long", printable(glob), factor));
   }
-  std::string text = fmt::format("If {}, the run would take {} instead of {}: {}.",
-                                 join(changes, " and "), format_duration(what_if.predicted_ns),
-                                 format_duration(answers.run_ns),
-                                 signed_change(answers.run_ns, what_if.predicted_ns));
+  std::string text =
+      fmt::format("If {}, the run would take {} instead of {}: {}.", join(changes, " and "),
+                  format_duration(what_if.predicted_ns), format_duration(answers.run_ns),
+                  signed_change(answers.run_ns, what_if.predicted_ns));
   const auto lead_ns = static_cast<uint64_t>(std::abs(what_if.lead_gain_ns));
   if (20 * lead_ns > answers.run_ns) {
     text += fmt::format(" Its first work would also start {} {}.", format_duration(lead_ns),

@@ -70,11 +70,11 @@ Row step_row(const char* label, const analysis::StepFigures& steps) {
 
 std::string verdict_of(const analysis::Diff& diff) {
   const Change change = diff.headline();
-  std::string text = fmt::format(
-      "The {} went from {} to {}: {} {}", diff.steps ? "median step" : "run",
-      format_duration(change.old_ns), format_duration(change.new_ns),
-      percent(static_cast<uint64_t>(std::abs(change.delta())), change.old_ns),
-      change.delta() > 0 ? "slower" : "quicker");
+  std::string text =
+      fmt::format("The {} went from {} to {}: {} {}", diff.steps ? "median step" : "run",
+                  format_duration(change.old_ns), format_duration(change.new_ns),
+                  percent(static_cast<uint64_t>(std::abs(change.delta())), change.old_ns),
+                  change.delta() > 0 ? "slower" : "quicker");
   if (diff.steps) {
     text += fmt::format(", which is {} the steps' own spread",
                         diff.steps->is_beyond_spread() ? "beyond" : "within");
@@ -91,7 +91,12 @@ std::string to_text(const analysis::Diff& diff, const TextOptions& options) {
     return page.text;
   }
   page.table("Steps, without warm-up",
-             {{"", TextTable::kText}, {"count"}, {"p25"}, {"median"}, {"p75"}, {"mean"},
+             {{"", TextTable::kText},
+              {"count"},
+              {"p25"},
+              {"median"},
+              {"p75"},
+              {"mean"},
               {"begins with", TextTable::kName}},
              {step_row("old", diff.steps->before), step_row("new", diff.steps->after)});
   add_changes(page, diff.steps->per_step, " (times are per step)");

@@ -25,8 +25,8 @@ uint64_t idle_ns_of(const DeviceSummary& device) { return device.span - device.b
 
 // Completes the opening with the largest stall. Another needs 5 % of that idle time and 0.5 % of
 // `whole_ns`.
-void add_causes(const std::string& opening, const std::vector<IdleCause>& causes,
-                size_t max_stalls, uint64_t whole_ns, Sentences& sentences) {
+void add_causes(const std::string& opening, const std::vector<IdleCause>& causes, size_t max_stalls,
+                uint64_t whole_ns, Sentences& sentences) {
   const uint64_t idle_ns = total_ns(causes);
   const std::vector<Stall> found = largest_stalls(causes, max_stalls);
   for (const Stall& stall : found) {
@@ -61,8 +61,8 @@ class DeviceFindings {
     return larger_.causes == &device_.tail && larger_.ns > std::max(device_.span, kSlowExitNs);
   }
 
-  // An edge comes first if it is the largest loss. Otherwise it gets one sentence, and only if it is
-  // a tenth of all the time.
+  // An edge comes first if it is the largest loss. Otherwise it gets one sentence, and only if it
+  // is a tenth of all the time.
   void add(size_t max_stalls, Sentences& sentences) const {
     const uint64_t idle_ns = idle_ns_of(device_);
     const bool edge_leads = larger_.ns > idle_ns + device_.collective;
@@ -135,8 +135,9 @@ void add_steps(const analysis::Steps& steps, Sentences& sentences) {
       percent(std::min(steps.typical_busy_ns, steps.median_ns), steps.median_ns));
   if (steps.warm_up_count > 0) {
     const analysis::Step& last = steps.list[steps.warm_up_count - 1];
-    text += fmt::format(" Before them, {} of warm-up took {}.", counted(steps.warm_up_count, "step"),
-                        format_duration(last.start + last.ns - steps.list[0].start));
+    text +=
+        fmt::format(" Before them, {} of warm-up took {}.", counted(steps.warm_up_count, "step"),
+                    format_duration(last.start + last.ns - steps.list[0].start));
   }
   sentences.push_back(std::move(text));
 

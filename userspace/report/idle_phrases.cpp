@@ -65,7 +65,8 @@ std::string Stall::describe() const {
   if (cause == Cause::kApiCall && !function.call.empty())
     return place + "inside " + short_name(function.call);
   if (is_host_time)
-    return place.empty() ? "on the host" : "on the host, in " + function_text(function, kMaxNameWidth);
+    return place.empty() ? "on the host"
+                         : "on the host, in " + function_text(function, kMaxNameWidth);
   return place + phrase_of(cause) + describe_blocker(cause, function);
 }
 
@@ -83,8 +84,8 @@ std::vector<Stall> largest_stalls(const std::vector<IdleCause>& causes, size_t c
       found.push_back({cause.cause, std::move(function), is_host_time});
     }
   }
-  analysis::sort_rows(
-      found, [](const Stall& a, const Stall& b) { return a.function.ns > b.function.ns; });
+  analysis::sort_rows(found,
+                      [](const Stall& a, const Stall& b) { return a.function.ns > b.function.ns; });
   found.resize(std::min(found.size(), count));
   return found;
 }
@@ -100,7 +101,8 @@ std::string describe(const analysis::Activity& activity) {
   if (place.function == analysis::kUnknownFunction || place.function == activity.call) return state;
   const std::string in_place = "in " + place_text(place, kMaxNameWidth);
   if (is_host_time) return state + ", " + in_place;
-  const bool says_nothing = activity.cause == Cause::kHostCompute || activity.cause == Cause::kUnknown;
+  const bool says_nothing =
+      activity.cause == Cause::kHostCompute || activity.cause == Cause::kUnknown;
   return says_nothing ? in_place : in_place + ", " + state;
 }
 

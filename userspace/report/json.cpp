@@ -72,8 +72,8 @@ Json device_json(const analysis::DeviceSummary& device) {
                        {"span_ns", device.span},
                        {"busy_ns", device.busy},
                        {"collective_ns", device.collective},
-{"communication_ns", device.communication},
-{"overlapped_ns", device.overlapped},
+                       {"communication_ns", device.communication},
+                       {"overlapped_ns", device.overlapped},
                        {"idle_ns", device.span - device.busy},
                        {"idle", Json::array_of(device.idle, cause_json)},
                        {"lead_ns", total_ns(device.lead)},
@@ -350,8 +350,8 @@ Json place_json(const analysis::Place& place) {
 }
 
 std::string to_json(const analysis::Report& report) {
-  Json json = document(
-      report.warnings, {{"simulated", report.simulated},
+  Json json = document(report.warnings,
+                       {{"simulated", report.simulated},
                         {"findings", findings(report)},
                         {"devices", Json::long_array_of(report.gpu.devices, device_json)},
                         {"without_gpu", without_gpu_json(report.without_gpu)},

@@ -22,7 +22,8 @@ std::string counted(uint64_t count, const std::string& noun) {
 }
 
 std::string format_ratio(uint64_t value, uint64_t unit) {
-  const double ratio = static_cast<double>(value) / static_cast<double>(std::max<uint64_t>(unit, 1));
+  const double ratio =
+      static_cast<double>(value) / static_cast<double>(std::max<uint64_t>(unit, 1));
   return fmt::format("{:.{}f}", ratio, ratio < 9.95 ? 1 : 0);
 }
 

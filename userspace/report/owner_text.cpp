@@ -39,8 +39,13 @@ std::vector<Spans> group_numbered(const std::vector<Spans>& ranges, size_t devic
 
 void add_ranges(TextPage& page, const analysis::Report& report) {
   const bool has_bytes = std::ranges::any_of(report.ranges, &Spans::bytes);
-  Columns columns = {{"count"}, {"GPU time"}, {"host time"}, {"mean"},
-                     {"p50"},   {"p99"},      {"name", TextTable::kName}};
+  Columns columns = {{"count"},
+                     {"GPU time"},
+                     {"host time"},
+                     {"mean"},
+                     {"p50"},
+                     {"p99"},
+                     {"name", TextTable::kName}};
   if (has_bytes) columns.insert(columns.end() - 1, {"bytes"});
   page.ranking("Ranges (GPU time: of the work launched inside)", std::move(columns),
                group_numbered(report.ranges, report.gpu.devices.size()), [&](const Spans& range) {

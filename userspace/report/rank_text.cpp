@@ -27,7 +27,8 @@ Row rank_row(const Rank& rank) {
 void add_waits(TextPage& page, std::vector<Rank> ranks) {
   const bool shows_some = page.shown_of(ranks.size()) < ranks.size();
   if (shows_some)
-    analysis::sort_rows(ranks, [](const Rank& a, const Rank& b) { return a.waited() < b.waited(); });
+    analysis::sort_rows(ranks,
+                        [](const Rank& a, const Rank& b) { return a.waited() < b.waited(); });
   page.ranking("Ranks (time spent waiting for the others)",
                {{"rank"},
                 {"on the host"},
@@ -48,7 +49,7 @@ struct CollectiveKind {
   std::string name;
   Distribution skew;
   uint64_t count = 0, transfer_ns = 0, bytes = 0;
-  uint64_t sized_transfer_ns = 0;  // That of the collectives whose size is known.
+  uint64_t sized_transfer_ns = 0;            // That of the collectives whose size is known.
   std::map<uint32_t, uint64_t> last_counts;  // By rank.
 };
 
@@ -73,8 +74,14 @@ std::vector<CollectiveKind> sum_by_name(const std::vector<CollectiveRow>& collec
 }
 
 Row collective_row(const CollectiveKind& kind) {
-  Row row = {format_count(kind.count), format_duration(kind.transfer_ns), "-", "-", "-",
-             format_bytes(kind.bytes), "-", kind.name};
+  Row row = {format_count(kind.count),
+             format_duration(kind.transfer_ns),
+             "-",
+             "-",
+             "-",
+             format_bytes(kind.bytes),
+             "-",
+             kind.name};
   if (kind.skew.count() > 0) {
     const auto [rank, count] = *std::ranges::max_element(
         kind.last_counts, {}, [](const auto& entry) { return entry.second; });
@@ -94,8 +101,14 @@ Row collective_row(const CollectiveKind& kind) {
 void add_ranks(TextPage& page, const analysis::Report& report) {
   add_waits(page, report.ranks);
   page.ranking("Collectives (skew: from the first rank's start to the last's)",
-               {{"count"}, {"transfer"}, {"skew"}, {"largest"}, {"mostly last"}, {"bytes"},
-                {"bandwidth"}, {"name", TextTable::kName}},
+               {{"count"},
+                {"transfer"},
+                {"skew"},
+                {"largest"},
+                {"mostly last"},
+                {"bytes"},
+                {"bandwidth"},
+                {"name", TextTable::kName}},
                sum_by_name(report.collectives), collective_row);
 }
 

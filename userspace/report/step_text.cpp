@@ -55,16 +55,19 @@ void add_slow_steps(TextPage& page, const Steps& steps) {
   std::vector<size_t> slow = steps.slowest_outliers();
   for (size_t index = 0; index < steps.warm_up_count; ++index) slow.push_back(index);
   page.ranking("Slow steps",
-               {{"step"}, {"time"}, {"x median"}, {"", TextTable::kText},
+               {{"step"},
+                {"time"},
+                {"x median"},
+                {"", TextTable::kText},
                 {"more than in a typical step", TextTable::kProse}},
                slow, [&](size_t index) -> Row {
                  const auto excess = steps.excess.find(index);
                  return {std::to_string(index), format_duration(steps.list[index].ns),
                          format_ratio(steps.list[index].ns, steps.median_ns),
                          index < steps.warm_up_count ? "warm-up" : "",
-                         excess == steps.excess.end() ? ""
-                                                      : format_duration(excess->second.ns) + " " +
-                                                            describe(excess->second)};
+                         excess == steps.excess.end()
+                             ? ""
+                             : format_duration(excess->second.ns) + " " + describe(excess->second)};
                });
 }
 

@@ -96,10 +96,11 @@ Row copies_row(const analysis::Copies& copies) {
 
 void add_gpu_slices(TextPage& page, const analysis::GpuSummary& gpu) {
   page.ranking("Kernels (latency: median from launch call to start)",
-               duration_columns({{"latency"}, {"GPUs"}, {"name", TextTable::kName}}), gpu.kernel_totals,
-               kernel_row);
-  page.ranking("Copies and fills", duration_columns({{"bytes"}, {"GPU"}, {"kind", TextTable::kText}}),
-             gpu.copies, copies_row);
+               duration_columns({{"latency"}, {"GPUs"}, {"name", TextTable::kName}}),
+               gpu.kernel_totals, kernel_row);
+  page.ranking("Copies and fills",
+               duration_columns({{"bytes"}, {"GPU"}, {"kind", TextTable::kText}}), gpu.copies,
+               copies_row);
 }
 
 Row spans_row(const analysis::Spans& spans) { return duration_row(spans.duration, {spans.name}); }

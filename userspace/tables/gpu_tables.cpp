@@ -136,10 +136,12 @@ Table collectives_table() {
                   const analysis::Collective& all = collective(source, row);
                   return all.rank_count > 1 ? Value(all.skew_ns()) : Value();
                 });
-  table.integer("last_rank", "The rank that started it last", [collective](Source& source, size_t row) {
-    const analysis::Collective& all = collective(source, row);
-    return all.rank_count > 1 ? Value(source.analyses.collectives().participants[all.last].rank) : Value();
-  });
+  table.integer(
+      "last_rank", "The rank that started it last", [collective](Source& source, size_t row) {
+        const analysis::Collective& all = collective(source, row);
+        return all.rank_count > 1 ? Value(source.analyses.collectives().participants[all.last].rank)
+                                  : Value();
+      });
   return table;
 }
 

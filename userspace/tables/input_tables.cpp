@@ -9,14 +9,15 @@ namespace weave::tables {
 
 struct DeviceRows {
   explicit DeviceRows(const Source& source)
-      : rows(analysis::summarise_gpus(source.trace, source.selection, source.analyses.collective_kernels).devices) {}
+      : rows(analysis::summarise_gpus(source.trace, source.selection,
+                                      source.analyses.collective_kernels)
+                 .devices) {}
 
   std::vector<analysis::DeviceSummary> rows;  // They are in the order of Trace::devices.
 };
 
 struct RankRows {
-  explicit RankRows(const Source& source)
-      : rows(analysis::measure_ranks(source.analyses)) {}
+  explicit RankRows(const Source& source) : rows(analysis::measure_ranks(source.analyses)) {}
 
   std::vector<analysis::Rank> rows;  // They are in the order of Trace::inputs.
 };

@@ -9,10 +9,10 @@ namespace weave::tables {
 
 const std::vector<Table>& all_tables() {
   static const std::vector<Table> tables = {
-      kernels_table(),  copies_table(),  collectives_table(), steps_table(), gaps_table(),
-      waits_table(),    calls_table(),   ranges_table(),      operators_table(),
-      modules_table(),  marks_table(),   samples_table(),     stacks_table(),
-      counters_table(), devices_table(), inputs_table(),      losses_table()};
+      kernels_table(), copies_table(),  collectives_table(), steps_table(),     gaps_table(),
+      waits_table(),   calls_table(),   ranges_table(),      operators_table(), modules_table(),
+      marks_table(),   samples_table(), stacks_table(),      counters_table(),  devices_table(),
+      inputs_table(),  losses_table()};
   return tables;
 }
 

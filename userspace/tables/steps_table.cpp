@@ -39,9 +39,8 @@ Table steps_table() {
   });
   table.integer("busy_ns", "The part of it in which the GPU ran anything",
                 [](Source& source, size_t row) { return steps_of(source).list[row].busy_ns; });
-  table.integer("warm_up", "1 for the slow steps at the start", [](Source& source, size_t row) {
-    return row < steps_of(source).warm_up_count;
-  });
+  table.integer("warm_up", "1 for the slow steps at the start",
+                [](Source& source, size_t row) { return row < steps_of(source).warm_up_count; });
   table.integer("outlier", "1 for any later step that is far slower than most",
                 [](Source& source, size_t row) { return steps_of(source).is_outlier(row); });
   table.text("cause", "For a slow step, what it had more of: an idle cause, or gpu_work",

@@ -32,7 +32,8 @@ class SpillList {
     if (!scratch_) return buffer_;
     spill();
     mapping_ = Mapping(scratch_, kName);
-    return {reinterpret_cast<const T*>(mapping_.bytes().data()), mapping_.bytes().size() / sizeof(T)};
+    return {reinterpret_cast<const T*>(mapping_.bytes().data()),
+            mapping_.bytes().size() / sizeof(T)};
   }
 
  private:
