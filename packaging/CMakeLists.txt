@@ -17,8 +17,8 @@ foreach(plugin weave-opencl weave-rocm weave-cuda weave-source-rocm weave-source
     install(TARGETS ${plugin} DESTINATION ${private})
   endif()
 endforeach()
-foreach(runtime opencl cuda hip)
-  install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/weave-example-${runtime} TYPE BIN OPTIONAL)
+foreach(example training opencl cuda hip)
+  install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/weave-example-${example} TYPE BIN OPTIONAL)
 endforeach()
 
 if(TARGET perf_weave)
