@@ -57,7 +57,7 @@ def test_the_report_opens_with_the_largest_loss_and_needs_no_root(planted, as_no
     for name in ("perf.data", "perf.data.weave"):
         shutil.copyfile(planted[0].parent / name, name)
     text = run(*as_nobody, "perf-weave", "report").stdout
-    assert text.startswith("GPU 0 was idle ") and "% of that in " in text.splitlines()[0]
+    assert text.startswith("The launching thread blocks on I/O") and "\nGPU 0 was idle " in text
     assert "network_wait" in text and "lock_wait" in text
 
 

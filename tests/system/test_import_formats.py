@@ -59,7 +59,7 @@ def test_the_environment_is_never_passed_on(write):
 def test_the_function_that_the_gpu_waited_for_is_named(name):
     result = report(WRITERS[name]("trace"))
     assert places_of(result["devices"][0], "unknown")["load_batch"] == 280_000
-    assert "running or waiting on the host" in result["findings"][0]
+    assert "280 us on the host, in load_batch" in result["findings"][0]
 
 
 @pytest.mark.parametrize("content, message", [
