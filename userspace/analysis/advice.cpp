@@ -4,7 +4,7 @@
 #include <map>
 
 #include "analysis/analyses.h"
-#include "analysis/gpu.h"
+#include "analysis/collectives.h"
 #include "analysis/host_timeline.h"
 #include "analysis/idle.h"
 #include "analysis/range_names.h"
@@ -23,19 +23,19 @@ constexpr size_t kMaxHostFunctions = 3;
 
 class Adviser {
  public:
-  Adviser(Analyses& analyses, const GpuSummary& gpu)
+  explicit Adviser(Analyses& analyses)
       : analyses_(analyses),
         trace_(analyses.trace),
         rules_(trace_, analyses.code),
         loader_times_(trace_, is_named_as_loader) {
-    uint64_t most_idle_ns = 0, longest_span_ns = 0;
-    for (const DeviceSummary& device : gpu.devices) {
-      most_idle_ns = std::max(most_idle_ns, device.span - device.busy);
-      most_exposed_ns_ = std::max(most_exposed_ns_, device.communication - device.overlapped);
-      longest_span_ns = std::max(longest_span_ns, device.span);
+    const uint64_t run_ns =
+        analyses.selection.overlap(trace_.gpu_slices.front().start, trace_.gpu_slices.back().end);
+    least_evidence_ns_ = run_ns / kLeastGain / 2;
+    std::vector<uint64_t> idle_ns(trace_.devices.size());
+    for (const IdleTotal& total : analyses.idle().idle) {
+      if (total.part == IdlePart::kBetween) idle_ns[total.device] += total.ns;
     }
-    least_evidence_ns_ = longest_span_ns / kLeastGain / 2;
-    is_ever_idle_ = most_idle_ns > least_evidence_ns_;
+    is_ever_idle_ = std::ranges::max(idle_ns) > least_evidence_ns_;
   }
 
   RuleFinder& rules() { return rules_; }
@@ -60,7 +60,7 @@ class Adviser {
           std::pair(Rule::kLaunchBound, is_ever_idle_ && roles.launch_runs.longest_interval_ns > 0),
           std::pair(Rule::kNeedlessSync, is_ever_idle_ && roles.wait_count > 2),
           std::pair(Rule::kPageableCopy, roles.pageable_bytes > 0),
-          std::pair(Rule::kExposedCommunication, most_exposed_ns_ > least_evidence_ns_)}) {
+          std::pair(Rule::kExposedCommunication, !analyses_.collectives().list.empty())}) {
       if (may_apply) by_rule.try_emplace(rule);
     }
 
@@ -138,7 +138,7 @@ class Adviser {
   const timeline::Trace& trace_;
   RuleFinder rules_;
   ThreadTimes loader_times_;
-  uint64_t least_evidence_ns_ = 0, most_exposed_ns_ = 0;
+  uint64_t least_evidence_ns_ = 0;
   bool is_ever_idle_ = false;
 };
 
@@ -164,7 +164,7 @@ Framework framework_of(const timeline::Trace& trace) {
 
 }  // namespace
 
-Answers find_answers(Analyses& analyses, const GpuSummary& gpu, const std::vector<Rank>& ranks,
+Answers find_answers(Analyses& analyses, const std::vector<Rank>& ranks,
                      const std::vector<Scaling>& scalings) {
   Answers answers;
   const ThreadTies ties(analyses);
@@ -174,7 +174,7 @@ Answers find_answers(Analyses& analyses, const GpuSummary& gpu, const std::vecto
     return answers;
   }
 
-  Adviser adviser(analyses, gpu);
+  Adviser adviser(analyses);
   std::vector<Scenario> scenarios = adviser.scenarios_to_try(answers.straggler);
   WhatIfFactors factors(analyses.trace, scalings);
   if (!scalings.empty()) scenarios.push_back({.what_if = &factors});

@@ -16,8 +16,6 @@
 
 namespace weave::analysis {
 
-struct GpuSummary;
-
 struct Advice {
   Rule rule = Rule::kHostCode;
   uint64_t gain_ns = 0;
@@ -48,7 +46,7 @@ struct Answers {
 };
 
 // Throws Error if a scaling fits nothing.
-Answers find_answers(Analyses& analyses, const GpuSummary& gpu, const std::vector<Rank>& ranks,
+Answers find_answers(Analyses& analyses, const std::vector<Rank>& ranks,
                      const std::vector<Scaling>& scalings);
 
 }  // namespace weave::analysis

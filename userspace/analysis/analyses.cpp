@@ -207,22 +207,21 @@ Report Analyses::report() {
   // The passes that look at threads share their caches, and so take turns. The others only read
   // the trace, and run beside them on a second thread if one can be started.
   constexpr auto kBeside = std::launch::async | std::launch::deferred;
-  auto sums = std::async(kBeside, [&] {
-    report.gpu = summarise_gpus(trace, selection, collective_kernels);
-    roles();
-  });
-  idle();
-  sums.get();
+  auto finding_roles = std::async(kBeside, [&] { roles(); }).share();
   StepTimes step_times;
-  auto more_sums = std::async(kBeside, [&] {
+  auto summing = std::async(kBeside, [&, finding_roles] {
+    finding_roles.get();
+    report.gpu = summarise_gpus(trace, selection, collective_kernels);
     report.apis = sum_by_name(trace, trace.calls, selection);
     step_times = find_steps(trace, selection, roles(), step_glob_);
     report.steps = measure_steps(trace, step_times);
   });
+  idle();
+  finding_roles.get();
   report.ranks = compare_ranks(*this);
-  report.answers = find_answers(*this, report.gpu, report.ranks, what_if_);
+  report.answers = find_answers(*this, report.ranks, what_if_);
   report.owners = sum_by_owner(*this);
-  more_sums.get();
+  summing.get();
   explain_steps(*this, step_times, report.steps);
 
   report.world_size = world_size_of(*this);

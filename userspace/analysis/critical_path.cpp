@@ -42,11 +42,12 @@ CriticalPath PathLog::trace_back(Analyses& analyses, const Moment& end, uint64_t
   const HostSampler sampler(analyses.trace, {start, end.time});
   CriticalPath path = {.activities = {}, .is_sampled = sampler.is_sampled()};
   ActivitySummer summer(analyses);
-  const std::span<const Link> links = links_.items();
+  const uint32_t last = store(end.path);
+  const std::span<const PathLink> links = links_.items();
   uint64_t until = end.time;
-  for (uint32_t index = end.path; index != kNoPath && until > start;
+  for (uint32_t index = last; index != PathLink::kNone && until > start;
        index = links[index].previous) {
-    const Link& link = links[index];
+    const PathLink& link = links[index];
     const uint64_t since = std::clamp(link.since, start, until);
     if ((link.owner & kThreadBit) != 0) {
       selection.clip(since, until, [&](Interval part) {

@@ -25,33 +25,31 @@ struct CriticalPath {
 
 class PathLog {
  public:
-  // Each returns the new link, which takes over from `decider` at that one's time.
-  uint32_t add_work(const Moment& decider, size_t slice_index) {
-    return add(decider, static_cast<uint32_t>(slice_index));
+  // Each returns a link that takes over from `decider` at that one's time.
+  PathLink add_work(const Moment& decider, size_t slice_index) {
+    return {decider.time, store(decider.path), static_cast<uint32_t>(slice_index)};
   }
-  uint32_t add_thread(const Moment& decider, timeline::TaskId tid) {
-    return add(decider, tid | kThreadBit);
+  PathLink add_thread(const Moment& decider, timeline::TaskId tid) {
+    return {decider.time, store(decider.path), tid | kThreadBit};
   }
 
   // Follows the path back from `end` until `start`. Nothing may be added afterwards.
   CriticalPath trace_back(Analyses& analyses, const Moment& end, uint64_t start);
 
  private:
-  // A TaskId leaves its top bit clear.
+  // A link's owner is an index into Trace::gpu_slices, or a tid with this bit, which no tid has.
   static constexpr uint32_t kThreadBit = 1U << 31;
 
-  struct Link {
-    uint64_t since;
-    uint32_t previous;
-    uint32_t owner;  // An index into Trace::gpu_slices, or a tid with kThreadBit.
-  };
-
-  uint32_t add(const Moment& decider, uint32_t owner) {
-    links_.add({decider.time, decider.path, owner});
+  // A link is stored only once another follows it. One thread often decides many launches in a row.
+  uint32_t store(const PathLink& link) {
+    if (link.owner == PathLink::kNone) return PathLink::kNone;
+    if (link == latest_) return count_ - 1;
+    links_.add(latest_ = link);
     return count_++;
   }
 
-  timeline::SpillList<Link, 1 << 16> links_;
+  timeline::SpillList<PathLink, 1 << 16> links_;
+  PathLink latest_;
   uint32_t count_ = 0;
 };
 

@@ -12,41 +12,46 @@
 
 namespace weave::analysis {
 
-// One number for each lane.
-struct Lanes {
+// One number for each lane. They are kept in pairs, which every CPU works on at once.
+class Lanes {
+ public:
   static constexpr size_t kCount = 8;
 
   Lanes() = default;
   // It is implicit, so that a plain number can stand for the same value in every lane.
-  Lanes(double value) { values.fill(value); }
+  Lanes(double value) { pairs_.fill(Pair{value, value}); }
 
-  double& operator[](size_t lane) { return values[lane]; }
-  double operator[](size_t lane) const { return values[lane]; }
+  double operator[](size_t lane) const { return pairs_[lane / 2][lane % 2]; }
+  void set(size_t lane, double value) { pairs_[lane / 2][lane % 2] = value; }
+
+  friend Lanes operator+(const Lanes& a, const Lanes& b) {
+    return each(a, b, [](Pair x, Pair y) { return x + y; });
+  }
+  friend Lanes operator-(const Lanes& a, const Lanes& b) {
+    return each(a, b, [](Pair x, Pair y) { return x - y; });
+  }
+  friend Lanes operator*(const Lanes& a, const Lanes& b) {
+    return each(a, b, [](Pair x, Pair y) { return x * y; });
+  }
+  friend Lanes max(const Lanes& a, const Lanes& b) {
+    return each(a, b, [](Pair x, Pair y) { return x > y ? x : y; });
+  }
+  friend Lanes min(const Lanes& a, const Lanes& b) {
+    return each(a, b, [](Pair x, Pair y) { return x < y ? x : y; });
+  }
+
+ private:
+  using Pair = double __attribute__((vector_size(2 * sizeof(double))));
 
   template <class Combine>
   static Lanes each(const Lanes& a, const Lanes& b, Combine combine) {
     Lanes result;
-#pragma GCC unroll 8
-    for (size_t lane = 0; lane < kCount; ++lane) result[lane] = combine(a[lane], b[lane]);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < kCount / 2; ++i) result.pairs_[i] = combine(a.pairs_[i], b.pairs_[i]);
     return result;
   }
-  friend Lanes operator+(const Lanes& a, const Lanes& b) {
-    return each(a, b, [](double x, double y) { return x + y; });
-  }
-  friend Lanes operator-(const Lanes& a, const Lanes& b) {
-    return each(a, b, [](double x, double y) { return x - y; });
-  }
-  friend Lanes operator*(const Lanes& a, const Lanes& b) {
-    return each(a, b, [](double x, double y) { return x * y; });
-  }
-  friend Lanes max(const Lanes& a, const Lanes& b) {
-    return each(a, b, [](double x, double y) { return x > y ? x : y; });
-  }
-  friend Lanes min(const Lanes& a, const Lanes& b) {
-    return each(a, b, [](double x, double y) { return x < y ? x : y; });
-  }
 
-  std::array<double, kCount> values = {};
+  std::array<Pair, kCount / 2> pairs_ = {};
 };
 
 // It is further than any shift, and stays finite in sums.
@@ -57,13 +62,22 @@ inline double ns_between(uint64_t start, uint64_t end) {
   return static_cast<double>(static_cast<int64_t>(end - start));
 }
 
-inline constexpr uint32_t kNoPath = UINT32_MAX;
+// One stretch of the longest path to some event. See critical_path.h.
+struct PathLink {
+  static constexpr uint32_t kNone = UINT32_MAX;
+
+  uint64_t since = 0;
+  uint32_t previous = kNone;  // An index into the PathLog.
+  uint32_t owner = kNone;     // The operation or the thread.
+
+  bool operator==(const PathLink&) const = default;
+};
 
 // A point on a thread or a queue.
 struct Moment {
   uint64_t time = 0;
   Lanes shift = {};
-  uint32_t path = kNoPath;  // The last link of the longest path to it. See critical_path.h.
+  PathLink path = {};
 };
 
 // Moves an event that has to follow several others.

@@ -63,7 +63,7 @@ bool ends_later(const ReplayedThreads::Thread* a, const ReplayedThreads::Thread*
 Lanes unless_removed(const Lanes& factors, const Lanes& kept, const Lanes& removed) {
   Lanes result;
   for (size_t lane = 0; lane < Lanes::kCount; ++lane)
-    result[lane] = factors[lane] == 0 ? removed[lane] : kept[lane];
+    result.set(lane, factors[lane] == 0 ? removed[lane] : kept[lane]);
   return result;
 }
 

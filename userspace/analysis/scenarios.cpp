@@ -20,9 +20,9 @@ Scenarios::Scenarios(Analyses& analyses, RuleFinder& rules, std::span<const Scen
     if (scenario.rule == Rule::kNeedlessSync) sync_lane_ = lane;
     if (scenario.rule == Rule::kExposedCommunication) communication_lane_ = lane;
     if (scenario.rule == Rule::kDataLoading || scenario.rule == Rule::kStraggler)
-      has_input_ready_[lane] = kForever;
+      has_input_ready_.set(lane, kForever);
     for (size_t slot = 0; slot < scenario.straggler.size(); ++slot)
-      left_out_[slot][lane] = scenario.straggler[slot] ? kForever : 0;
+      left_out_[slot].set(lane, scenario.straggler[slot] ? kForever : 0);
   }
 }
 
@@ -66,7 +66,7 @@ Lanes Scenarios::by_rule(const IdleSlice& slice, HostContext context, bool is_in
   };
   Lanes factors = 1;
   for (size_t lane = 1; lane <= list_.size(); ++lane) {
-    if (is_removed_by(list_[lane - 1])) factors[lane] = 0;
+    if (is_removed_by(list_[lane - 1])) factors.set(lane, 0);
   }
   known = factors;
   return factors;
@@ -87,8 +87,8 @@ Lanes Scenarios::of_host(const IdleSlice& slice, HostContext context) {
                                ? 0
                                : loader_times_.share_of(slice.tid, {slice.start, slice.end});
   Lanes factors = by_rule(slice, context, in_loader > 0.5);
-  if (loader_lane_ != 0) factors[loader_lane_] *= 1 - in_loader;
-  if (what_if_lane_ != 0) factors[what_if_lane_] = what_if_factor(slice);
+  if (loader_lane_ != 0) factors.set(loader_lane_, factors[loader_lane_] * (1 - in_loader));
+  if (what_if_lane_ != 0) factors.set(what_if_lane_, what_if_factor(slice));
   return factors;
 }
 
@@ -100,18 +100,18 @@ Lanes Scenarios::of_wait(const timeline::ThreadSlice& call, CallRole role, Stack
                            .call = call.name,
                            .tid = call.tid},
                           {.drives_gpu = true});
-  if (sync_lane_ != 0 && role.waits) factors[sync_lane_] = 0;
-  if (pageable_lane_ != 0 && role.stages_copy) factors[pageable_lane_] = 0;
+  if (sync_lane_ != 0 && role.waits) factors.set(sync_lane_, 0);
+  if (pageable_lane_ != 0 && role.stages_copy) factors.set(pageable_lane_, 0);
   return factors;
 }
 
 Lanes Scenarios::of_work(const timeline::GpuSlice& slice, const timeline::ThreadSlice* launch) {
   Lanes factors = 1;
   if (what_if_lane_ != 0)
-    factors[what_if_lane_] = list_[what_if_lane_ - 1].what_if->of_work(slice, launch);
-  if (pageable_lane_ != 0 && is_large_pageable_copy(slice)) factors[pageable_lane_] = 0;
+    factors.set(what_if_lane_, list_[what_if_lane_ - 1].what_if->of_work(slice, launch));
+  if (pageable_lane_ != 0 && is_large_pageable_copy(slice)) factors.set(pageable_lane_, 0);
   if (communication_lane_ != 0 && analyses_.collective_kernels.has(slice))
-    factors[communication_lane_] = 0;
+    factors.set(communication_lane_, 0);
   return factors;
 }
 

@@ -89,21 +89,21 @@ std::string place_clause(const Advice& advice) {
   return fmt::format(", {} of it {}", percent(ns, all_ns), stalls[0].describe());
 }
 
-std::string launch_bound_evidence(const Report& report) {
-  Distribution kernels;
-  for (const analysis::KernelTotal& kernel : report.gpu.kernel_totals)
-    kernels.merge(kernel.duration);
-  if (kernels.count() == 0) return "The job is launch-bound.";
-  // A few long kernels can hide in the mean that most are short.
-  const bool is_mean_typical = kernels.mean() < 2 * kernels.percentile(50);
-  return fmt::format(
-      "The job is launch-bound. {}, and the host needs {} from one launch to the next.",
-      is_mean_typical
-          ? fmt::format("Its {} kernels average {}", format_count(kernels.count()),
-                        format_duration(kernels.mean()))
-          : fmt::format("Half of its {} kernels take at most {}", format_count(kernels.count()),
-                        format_duration(kernels.percentile(50))),
-      format_duration(report.answers.launch_interval_ns));
+// A few long kernels can make the mean hide that most are short.
+std::string kernel_lengths(const Report& report) {
+  const std::vector<analysis::KernelTotal>& kernels = report.gpu.kernel_totals;
+  uint64_t count = 0, ns = 0;
+  for (const analysis::KernelTotal& kernel : kernels) {
+    count += kernel.duration.count();
+    ns += kernel.duration.total();
+  }
+  if (count == 0) return "It only copies";
+  if (2 * ns / count < report.answers.launch_interval_ns)
+    return fmt::format("Its {} kernels average {}", format_count(count), format_duration(ns / count));
+  Distribution all;
+  for (const analysis::KernelTotal& kernel : kernels) all.merge(kernel.duration);
+  return fmt::format("Half of its {} kernels take at most {}", format_count(count),
+                     format_duration(all.percentile(50)));
 }
 
 std::string communication_evidence(const Report& report) {
@@ -121,7 +121,9 @@ std::string evidence_sentence(const Report& report, const Advice& advice) {
     case Rule::kDataLoading:
       return fmt::format("Data loading holds up the GPU: the job spends {}{}.", time, place);
     case Rule::kLaunchBound:
-      return launch_bound_evidence(report);
+      return fmt::format(
+          "The job is launch-bound. {}, and the host needs {} from one launch to the next.",
+          kernel_lengths(report), format_duration(report.answers.launch_interval_ns));
     case Rule::kNeedlessSync:
       return fmt::format(
           "The host waits for the GPU {} times, when it could be preparing the next work: {}{}.",
