@@ -22,6 +22,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # The SLP vectoriser packs small structs into vectors, and those loads then stall on the stores
   # that have just filled the structs. That slows the reader, through which every record passes.
   add_compile_options(-fno-tree-slp-vectorize)
+  # The libraries are built with -fPIC, under which GCC would inline no function that has a symbol.
+  add_compile_options(-fno-semantic-interposition)
   # GCC spends a tenth of its time collecting garbage. This lets it use 1 GiB before it starts.
   add_compile_options(--param=ggc-min-heapsize=1048576)
 endif()

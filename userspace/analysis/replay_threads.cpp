@@ -200,7 +200,8 @@ void ReplayedThreads::replay_call(Thread& thread) {
   const ThreadSlice& call = *thread.next_call;
   const CallRole role = roles_.of(call);
   if (role.launches_kernel || role.waits) take_over(thread, call);
-  pass_time(thread, role.blocks() ? call.start : call.end);
+  if (role.blocks() || !pass_brisk_launch(thread))
+    pass_time(thread, role.blocks() ? call.start : call.end);
   if (role.blocks()) wait_for_gpu(thread, call, role);
   if (role.returns_before_work) thread.launches.push_back({&call, thread.now});
   if (role.launches || role.waits) {
@@ -310,6 +311,29 @@ void ReplayedThreads::reach(Thread& thread, uint64_t time) {
   pass_time(thread, is_blocked ? thread.next_call->start : time);
 }
 
+bool ReplayedThreads::is_in_launch_run(const Thread& thread) const {
+  if (thread.previous_launch == nullptr || thread.next_call == thread.calls_end) return false;
+  const CallRole role = roles_.of(*thread.next_call);
+  return role.launches && !role.meets_backlog &&
+         thread.next_call->start - thread.previous_launch->end <
+             roles_.launch_runs.longest_interval_ns;
+}
+
+// Moves the thread through its next launch, if that is too soon after the last for any stall to lie
+// between them. Most of a large trace is like that, and asking what the thread did would double the
+// time of the replay.
+bool ReplayedThreads::pass_brisk_launch(Thread& thread) {
+  constexpr uint64_t kBriskNs = 50'000;
+  const Lanes* factors = scenarios_.of_brisk_launch();
+  const uint64_t end = thread.next_call->end;
+  if (factors == nullptr || !is_in_launch_run(thread) || thread.is_at_barrier ||
+      thread.now.time != thread.previous_launch->end || end - thread.now.time > kBriskNs)
+    return false;
+  thread.now.shift = thread.now.shift + (*factors - 1) * ns_between(thread.now.time, end);
+  thread.now.time = end;
+  return true;
+}
+
 void ReplayedThreads::pass_time(Thread& thread, uint64_t time) {
   // A long time is split in parts, so that the list of slices stays short.
   constexpr uint64_t kStrideNs = 1'000'000'000, kMaxParts = 1 << 16;
@@ -319,12 +343,7 @@ void ReplayedThreads::pass_time(Thread& thread, uint64_t time) {
     return;
   }
   const ThreadSlice* next = thread.next_call != thread.calls_end ? thread.next_call : nullptr;
-  const HostContext context = {.drives_gpu = thread.drives_gpu,
-                               .in_launch_run = thread.previous_launch != nullptr &&
-                                                next != nullptr && roles_.of(*next).launches &&
-                                                !roles_.of(*next).meets_backlog &&
-                                                next->start - thread.previous_launch->end <
-                                                    roles_.launch_runs.longest_interval_ns};
+  const HostContext context = {thread.drives_gpu, is_in_launch_run(thread)};
   const bool guesses_giver = thread.process != nullptr && !thread.process->has_wakeups;
   const uint64_t stride = std::max(kStrideNs, (time - thread.now.time) / kMaxParts);
   while (thread.now.time < time) {

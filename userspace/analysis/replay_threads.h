@@ -68,6 +68,8 @@ class ReplayedThreads {
 
   void reach(Thread& thread, uint64_t time);
   void pass_time(Thread& thread, uint64_t time);
+  bool pass_brisk_launch(Thread& thread);
+  bool is_in_launch_run(const Thread& thread) const;
   void pass_slice(Thread& thread, const IdleSlice& slice, HostContext context);
 
   Analyses& analyses_;

@@ -15,6 +15,8 @@ Scenarios::Scenarios(Analyses& analyses, RuleFinder& rules, std::span<const Scen
   for (size_t lane = 1; lane <= list.size(); ++lane) {
     const Scenario& scenario = list[lane - 1];
     if (!scenario.rule) what_if_lane_ = lane;
+    if (!scenario.rule || scenario.rule == Rule::kAllocation) brisk_launch_.reset();
+    if (scenario.rule == Rule::kLaunchBound && brisk_launch_) brisk_launch_->set(lane, 0);
     if (scenario.rule == Rule::kDataLoading) loader_lane_ = lane;
     if (scenario.rule == Rule::kPageableCopy) pageable_lane_ = lane;
     if (scenario.rule == Rule::kNeedlessSync) sync_lane_ = lane;

@@ -41,6 +41,9 @@ class Scenarios {
   Scenarios(Analyses& analyses, RuleFinder& rules, std::span<const Scenario> list);
 
   Lanes of_host(const IdleSlice& slice, HostContext context);
+  // The factors of the shortest times between two launches of a run, whatever the thread did in
+  // them. It is null if some lane needs to know that.
+  const Lanes* of_brisk_launch() const { return brisk_launch_ ? &*brisk_launch_ : nullptr; }
   // A factor of 0 removes the wait. Any other scales only the call's own cost.
   Lanes of_wait(const timeline::ThreadSlice& call, CallRole role, timeline::StackId stack);
   Lanes of_work(const timeline::GpuSlice& slice, const timeline::ThreadSlice* launch);
@@ -63,6 +66,7 @@ class Scenarios {
   ThreadTimes loader_times_;
   std::vector<Lanes> left_out_;
   Lanes has_input_ready_;
+  std::optional<Lanes> brisk_launch_ = 1;
   // These are 0 where no lane has that scenario. Lane 0 never has one.
   size_t what_if_lane_ = 0, loader_lane_ = 0, pageable_lane_ = 0, sync_lane_ = 0;
   size_t communication_lane_ = 0;

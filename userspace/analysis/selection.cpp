@@ -181,9 +181,7 @@ uint64_t Selection::overlap_with_windows(uint64_t start, uint64_t end) const {
   return ns;
 }
 
-bool Selection::has(const timeline::GpuSlice& slice) const {
-  if (!has_owner(slice) || slice.start < time_.start || slice.start >= time_.end) return false;
-  if (ranges_ == nullptr) return true;
+bool Selection::is_launched_in_range(const timeline::GpuSlice& slice) const {
   // A slice whose launch was not recorded goes by its own start.
   const timeline::ThreadSlice* launch = trace_.launch_of(slice);
   return ranges_->find(slice.pid, launch != nullptr ? launch->start : slice.start).has_value();

@@ -39,7 +39,10 @@ class Selection {
   }
   // Whether the slice is counted and listed. Its owner must be selected, it must start within
   // --time, and it must have been launched inside a selected range.
-  bool has(const timeline::GpuSlice& slice) const;
+  bool has(const timeline::GpuSlice& slice) const {
+    return has_owner(slice) && slice.start >= time_.start && slice.start < time_.end &&
+           (ranges_ == nullptr || is_launched_in_range(slice));
+  }
   bool has(const timeline::ThreadSlice& slice) const {
     return has_process(slice.pid) && has_time(slice.start);
   }
@@ -67,6 +70,7 @@ class Selection {
   void select_ranges(const std::vector<std::string>& globs);
 
   bool is_listed_process(timeline::TaskId pid) const;
+  bool is_launched_in_range(const timeline::GpuSlice& slice) const;
   bool is_in_window(uint64_t time) const;
   size_t first_window_after(uint64_t time) const;
   uint64_t overlap_with_windows(uint64_t start, uint64_t end) const;
