@@ -100,6 +100,18 @@ def test_a_faster_kernel_exposes_the_host():
         "If forward took 0.25 times as long, the run would take 132 ms instead of 240 ms: 45 % less.")
 
 
+def test_a_function_keeps_the_work_that_it_launches_and_the_report_says_so():
+    def step(ranks, _):
+        with ranks[0].inside("train.py(3): evaluate", "python_function"):
+            ranks[0].launch("void lib::gemm<float, 8>(float*)", 5000)
+    files = Job(step).write()
+    finding = weave_json("report", *files, "--what-if", "evaluate=0")["findings"][0]
+    assert "no change" in finding and "not the 50.0 ms of GPU work" in finding
+    for name in ("gemm", "lib::gemm<...>"):
+        result = weave_json("report", *files, "--what-if", f"{name}=0.5")
+        assert result["what_if"]["predicted_ns"] == 25 * 10**6
+
+
 def test_a_prediction_from_an_import_says_that_it_is_a_bound():
     result = weave_json("report", *job_of(slow_loader).write(), "--what-if", "forward=0.5")
     assert result["what_if"]["missing"] == ["which thread waits for which"]
@@ -154,6 +166,7 @@ def test_the_critical_path_leaves_out_what_is_hidden(step, expected_us):
     ("--what-if forward=nan", 2, "from 0 to 1000"),
     ("--what-if =1", 2, "is not GLOB=FACTOR"),
     ("--what-if backward=0", 1, "no function, range, operator or kernel named backward"),
+    ("--what-if forward=0 --time 2%,3%", 1, "no GPU work starts in the selected part"),
     ("--step epoch", 1, "no range, mark or repeated kernel named epoch"),
     ("--fail-above 5%", 2, "requires --diff")])
 def test_a_bad_question_is_refused(arguments, status, words):

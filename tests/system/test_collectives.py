@@ -30,6 +30,30 @@ def test_each_collective_has_its_skew_and_the_straggler_its_cause(on_gpu, doing)
     assert result["missing_ranks"] == 0
 
 
+def test_a_rank_that_was_traced_for_a_shorter_time_is_no_straggler():
+    def step(ranks, _):
+        for rank in ranks:
+            rank.launch("forward", 1000)
+        all_reduce(ranks, 2000)
+    job = Job(step, steps=20, ranks=2)
+    job.ranks[1].events = job.ranks[1].events[-20:]
+    result = weave_json("report", *job.write())
+    assert [item["ranks"] for item in result["collectives"]] == 15 * [1] + 5 * [2]
+    assert result["straggler"] is None
+
+
+def test_a_filter_chooses_whose_steps_and_waits_are_counted():
+    def step(ranks, _):
+        for rank in ranks:
+            with rank.inside("train_step"):
+                rank.compute("build_inputs", 4000)
+                rank.launch("forward", 5000 * (1 + rank.number))
+                rank.synchronize()
+    result = weave_json("report", *Job(step, ranks=2).write(), "--gpu", 1)
+    assert result["steps"]["list"][3]["busy_ns"] == 10**7
+    assert "GPU 9 times" in by_name(result["advice"], "rule")["needless_sync"]["text"]
+
+
 def test_a_pattern_makes_a_kernel_a_collective():
     files = Job(with_late_rank(2, "my_ring<float>"), ranks=3).write()
     assert weave_json("report", *files)["collectives"] == []

@@ -53,7 +53,8 @@ def test_steps_are_found_with_their_warm_up_and_outlier(range_name, name):
 
 def test_a_step_can_be_named_by_a_range_or_a_kernel():
     (trace,) = Job(training("pass")).write()
-    assert weave_json("report", trace, "--step", "layer_*")["steps"]["count"] == 40
+    # These ranges are short, so nothing tells when the last of their 40 steps ends.
+    assert weave_json("report", trace, "--step", "layer_*")["steps"]["count"] == 39
     assert weave_json("report", trace, "--step", "embed")["steps"]["median_ns"] == STEP_NS
 
 
@@ -121,6 +122,25 @@ def test_the_gate_needs_a_change_that_chance_does_not_explain(extra_us, steps, l
     done = compare(uneven(0, steps), uneven(extra_us, steps), "--fail-above", limit, status=status)
     assert ("slower by more than the limit" in done.stderr) == (status == 3)
     assert ("within the steps' own spread" in done.stdout) == (extra_us < 2000)
+
+
+def test_steps_follow_a_gpu_that_lags_behind_the_host():
+    def step(ranks, index):
+        with ranks[0].inside(f"ProfilerStep#{index}"):
+            ranks[0].compute("build_inputs", 1000)
+            ranks[0].launch("forward", 10_000)
+    old, new = Job(step), Job(step, {"forward": 2})
+    assert report(*old.write())["steps"]["median_ns"] == 10**7
+    assert "from 10.0 ms to 20.0 ms" in compare(old, new, "--fail-above", "5%", status=3).stdout
+
+
+def test_the_gate_sees_a_stall_in_every_fourth_step_but_not_a_single_one():
+    def stalling(steps, us):
+        return Job(training(stalls=dict.fromkeys(steps, us)), steps=40)
+    old = stalling(range(3, 40, 4), 10_000)
+    text = compare(old, stalling(range(3, 40, 4), 30_000), "--fail-above", "5%", status=3).stdout
+    assert "no change" in text and "The mean step went from 16.5 ms to 21.5 ms" in " ".join(text.split())
+    compare(stalling([], 0), stalling([20], 200_000), "--fail-above", "5%")
 
 
 def test_the_gate_falls_back_to_whole_runs_and_refuses_a_bare_number():

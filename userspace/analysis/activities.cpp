@@ -89,7 +89,9 @@ std::vector<Activity> ActivitySummer::finish() const {
   const timeline::Trace& trace = analyses_.trace;
   std::vector<Activity> parts;
   for (const auto& [key, sum] : on_host_.entries()) {
-    const std::string call = sum.call != kNoName ? trace.names.text(sum.call) : "";
+    const uint32_t library_call = analyses_.code.communication_call(sum.stack);
+    const std::string call = sum.call != kNoName ? trace.names.text(sum.call)
+                                                 : trace.stacks.frames()[library_call].function;
     parts.push_back({.place = analyses_.code.place_of(sum.stack),
                      .cause = sum.cause,
                      .missing = sum.missing,

@@ -23,7 +23,7 @@ struct Activity {
   Place place = {};  // A function's is its largest line. GPU work has only a name, as `function`.
   Cause cause = Cause::kUnknown;  // A function's largest cause.
   MissingData missing = MissingData::kNothing;
-  std::string call = {};  // For kApiCall, the name of the call.
+  std::string call = {};  // The GPU runtime's or the communication library's call, if it is in one.
   uint64_t ns = 0;
 };
 

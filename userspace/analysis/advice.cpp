@@ -80,7 +80,7 @@ class Adviser {
 
   void add_evidence(const Scenario& scenario, Advice& advice) {
     if (advice.rule == Rule::kNeedlessSync) {
-      advice.count = analyses_.roles().wait_count;
+      advice.count = count_waits();
       return add_calls([](CallRole role) { return role.waits; }, advice);
     }
     if (advice.rule == Rule::kPageableCopy) {
@@ -111,13 +111,28 @@ class Adviser {
     return make_idle_table(trace_, totals, analyses_.code, [](const IdleTotal&) { return true; });
   }
 
+  bool is_in_run(const timeline::ThreadSlice& call) const {
+    return analyses_.selection.has(call) && analyses_.selection.has_gpu_of(call.pid) &&
+           call.end > trace_.gpu_slices.front().start && call.end <= trace_.gpu_slices.back().start;
+  }
+
+  // Waits with no kernel launched between them are one.
+  uint64_t count_waits() const {
+    uint64_t count = 0;
+    bool has_waited = false;
+    for (const timeline::ThreadSlice& call : trace_.calls) {
+      const CallRole role = analyses_.roles().of(call);
+      if (role.launches_kernel) has_waited = false;
+      if (role.waits && !std::exchange(has_waited, true) && is_in_run(call)) ++count;
+    }
+    return count;
+  }
+
   template <class HasRole>
   void add_calls(HasRole has_role, Advice& advice) {
     FlatMap<IdleTotal> sums;
     for (const timeline::ThreadSlice& call : trace_.calls) {
-      if (!has_role(analyses_.roles().of(call)) || !analyses_.selection.has(call) ||
-          call.end <= trace_.gpu_slices.front().start || call.end > trace_.gpu_slices.back().start)
-        continue;
+      if (!has_role(analyses_.roles().of(call)) || !is_in_run(call)) continue;
       const StackId stack = analyses_.gaps.stack_of(&call);
       const uint32_t range = trace_.ranges.empty() || analyses_.code.has_own_frame(stack)
                                  ? kNoName
@@ -179,12 +194,14 @@ Answers find_answers(Analyses& analyses, const std::vector<Rank>& ranks,
   WhatIfFactors factors(analyses.trace, scalings);
   if (!scalings.empty()) scenarios.push_back({.what_if = &factors});
   Replay result = replay(analyses, ties, adviser.rules(), scenarios);
+  if (!scalings.empty() && result.now_ns == 0)
+    throw Error("--what-if: no GPU work starts in the selected part of the recording");
 
   for (size_t i = 0; i < scenarios.size(); ++i) {
     const Prediction& prediction = result.predictions[i];
     if (!scenarios[i].rule) {
       answers.what_if = {scalings, result.now_ns - static_cast<uint64_t>(prediction.gain_ns),
-                         prediction.lead_gain_ns};
+                         prediction.lead_gain_ns, factors.unscaled_work_ns()};
     } else if (prediction.gain_ns > static_cast<int64_t>(result.now_ns / kLeastGain)) {
       answers.advice.push_back({.rule = *scenarios[i].rule,
                                 .gain_ns = static_cast<uint64_t>(prediction.gain_ns),
@@ -192,6 +209,12 @@ Answers find_answers(Analyses& analyses, const std::vector<Rank>& ranks,
       adviser.add_evidence(scenarios[i], answers.advice.back());
     }
   }
+  // The replay lets a wait for an unknown loader overlap the GPU's work. But the loader would be no
+  // quicker for that.
+  if (result.lacks_wakers &&
+      std::ranges::count(answers.advice, Rule::kDataLoading, &Advice::rule) > 0)
+    std::erase_if(answers.advice,
+                  [](const Advice& advice) { return advice.rule == Rule::kNeedlessSync; });
   sort_rows(answers.advice, [](const Advice& a, const Advice& b) { return a.gain_ns > b.gain_ns; });
   answers.run_ns = result.now_ns;
   answers.missing_edges = std::move(result.missing_edges);

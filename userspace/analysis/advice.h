@@ -29,6 +29,7 @@ struct WhatIf {
   std::vector<Scaling> scalings;
   uint64_t predicted_ns = 0;
   int64_t lead_gain_ns = 0;
+  uint64_t unscaled_work_ns = 0;  // The GPU work that the scaled functions launch.
 };
 
 // In whose words a remedy is given.

@@ -84,30 +84,44 @@ Changes divide(Changes changes, uint64_t old_steps, uint64_t new_steps) {
 }
 
 StepFigures figures_of(const Steps& steps) {
-  const uint64_t count = steps.list.size() - steps.warm_up_count;
-  uint64_t total_ns = 0;
-  for (const Step& step : std::span(steps.list).subspan(steps.warm_up_count)) total_ns += step.ns;
-  return {steps.name, count, steps.p25_ns, steps.median_ns, steps.p75_ns, total_ns / count};
+  constexpr size_t kBlocks = 5;
+  const std::span<const Step> list = std::span(steps.list).subspan(steps.warm_up_count);
+  const size_t block_size = std::max<size_t>(list.size() / kBlocks, 1);
+  Distribution blocks;
+  for (size_t first = 0; first + block_size <= list.size(); first += block_size) {
+    uint64_t ns = 0;
+    for (const Step& step : list.subspan(first, block_size)) ns += step.ns;
+    blocks.add(ns / block_size);
+  }
+  return {.name = steps.name,
+          .steps = {list.size(), steps.p25_ns, steps.median_ns, steps.p75_ns},
+          .blocks = {blocks.count(), blocks.percentile(25), blocks.percentile(50),
+                     blocks.percentile(75)},
+          .mean_ns = steps.total_ns / list.size()};
+}
+
+bool lies_above(const Quartiles& high, const Quartiles& low) {
+  return high.median_ns > low.p75_ns && low.median_ns < high.p25_ns;
 }
 
 // Half the width of a box plot's notch, after McGill, Tukey and Larsen. Two medians differ with
 // about 95 % confidence if their notches do not overlap.
-double notch_ns(const StepFigures& steps) {
-  return 1.57 * static_cast<double>(steps.p75_ns - steps.p25_ns) /
-         std::sqrt(static_cast<double>(steps.count));
+double notch_ns(const Quartiles& values) {
+  return 1.57 * static_cast<double>(values.p75_ns - values.p25_ns) /
+         std::sqrt(static_cast<double>(values.count));
+}
+
+bool has_slowed(const Quartiles& before, const Quartiles& after, double limit) {
+  const auto old_ns = static_cast<double>(before.median_ns);
+  const double change_ns = static_cast<double>(after.median_ns) - old_ns;
+  return change_ns > limit * old_ns &&
+         (lies_above(after, before) || change_ns > notch_ns(before) + notch_ns(after));
 }
 
 }  // namespace
 
 bool StepChange::is_beyond_spread() const {
-  return (after.median_ns > before.p75_ns && before.median_ns < after.p25_ns) ||
-         (after.median_ns < before.p25_ns && before.median_ns > after.p75_ns);
-}
-
-bool StepChange::is_significant() const {
-  const double change =
-      static_cast<double>(after.median_ns) - static_cast<double>(before.median_ns);
-  return is_beyond_spread() || std::fabs(change) > notch_ns(before) + notch_ns(after);
+  return lies_above(after.steps, before.steps) || lies_above(before.steps, after.steps);
 }
 
 Diff::Diff(const Report& before, const Report& after)
@@ -131,13 +145,17 @@ Diff::Diff(const Report& before, const Report& after)
 }
 
 Change Diff::headline() const {
-  return steps ? Change{.old_ns = steps->before.median_ns, .new_ns = steps->after.median_ns} : run;
+  if (!steps) return run;
+  return {.old_ns = steps->before.steps.median_ns, .new_ns = steps->after.steps.median_ns};
 }
 
 bool Diff::is_slower_than(double limit) const {
-  const Change change = headline();
-  return static_cast<double>(change.delta()) > limit * static_cast<double>(change.old_ns) &&
-         (!steps || steps->is_significant());
+  if (!steps) return static_cast<double>(run.delta()) > limit * static_cast<double>(run.old_ns);
+  // Blocks of different sizes have different medians, so the mean has to agree with them.
+  const bool has_slower_mean = static_cast<double>(steps->after.mean_ns) >
+                               (1 + limit) * static_cast<double>(steps->before.mean_ns);
+  return has_slowed(steps->before.steps, steps->after.steps, limit) ||
+         (has_slower_mean && has_slowed(steps->before.blocks, steps->after.blocks, limit));
 }
 
 }  // namespace weave::analysis

@@ -26,10 +26,18 @@ struct Changes {
   std::vector<Change> places;  // One for each pair of idle cause and function.
 };
 
+struct Quartiles {
+  uint64_t count = 0, p25_ns = 0, median_ns = 0, p75_ns = 0;
+};
+
 // One run's steps, without its warm-up.
 struct StepFigures {
   std::string name;
-  uint64_t count = 0, p25_ns = 0, median_ns = 0, p75_ns = 0, mean_ns = 0;
+  Quartiles steps;
+  // Those of the mean steps of about five equal blocks. Unlike the median step, these move with a
+  // stall that comes every few steps. Unlike the mean, they do not move with a single one.
+  Quartiles blocks;
+  uint64_t mean_ns = 0;
 };
 
 struct StepChange {
@@ -38,8 +46,6 @@ struct StepChange {
 
   // Whether each median lies outside the other run's quartiles.
   bool is_beyond_spread() const;
-  // Whether the medians differ by more than chance would explain, for so many steps.
-  bool is_significant() const;
 };
 
 struct Diff {
@@ -47,7 +53,7 @@ struct Diff {
 
   // The median step, or the whole run if there are no steps.
   Change headline() const;
-  // Whether that is slower by more than the given part, such as 0.05.
+  // Whether the job is slower by more than the given part, such as 0.05, and not by chance.
   bool is_slower_than(double limit) const;
 
   std::string old_file, new_file;

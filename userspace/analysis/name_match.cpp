@@ -8,6 +8,8 @@ namespace weave::analysis {
 
 bool matches_name(const std::string& glob, std::string_view name) {
   if (matches_glob(glob, name)) return true;
+  if (const size_t cut = glob.find("..."); cut != std::string::npos)
+    return matches_name("*" + glob.substr(0, cut) + "*" + glob.substr(cut + 3) + "*", name);
   const std::string plain = symbols::plain_name(name);
   std::string_view bare = std::string_view(plain).substr(0, plain.find('<'));
   if (bare.starts_with("void ")) take_word(bare);

@@ -185,11 +185,12 @@ std::string OwnCode::callee(StackId stack) {
   return is_importing(*called) ? "import" : called->function;
 }
 
-bool OwnCode::is_communication(StackId stack) {
+uint32_t OwnCode::communication_call(StackId stack) {
+  uint32_t call = kNoFrame;
   for (; stack != kNoStack; stack = stacks_.caller(stack)) {
-    if (role_of(stacks_.top_id(stack)) == Role::kCommunication) return true;
+    if (role_of(stacks_.top_id(stack)) == Role::kCommunication) call = stacks_.top_id(stack);
   }
-  return false;
+  return call;
 }
 
 }  // namespace weave::analysis

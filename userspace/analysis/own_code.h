@@ -32,7 +32,9 @@ class OwnCode {
   std::string callee(symbols::StackId stack);
 
   // Whether the stack is inside a library through which ranks wait for each other, such as MPI.
-  bool is_communication(symbols::StackId stack);
+  bool is_communication(symbols::StackId stack) { return communication_call(stack) != kNoFrame; }
+  // The id of the outermost frame in such a library, or kNoFrame.
+  uint32_t communication_call(symbols::StackId stack);
 
  private:
   enum class Role : uint8_t { kNotYetKnown, kOwn, kRuntime, kFramework, kCommunication };

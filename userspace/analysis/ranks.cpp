@@ -19,38 +19,53 @@ using timeline::TaskId;
 
 // What one rank's GPU work shows.
 struct RankWork {
-  Coverage in_collectives;
+  Coverage in_collectives, in_shared_collectives;
   std::set<TaskId> launching_threads;
 };
 
 // The result has an entry for each input.
-std::vector<RankWork> sum_work_by_input(const Analyses& analyses) {
+std::vector<RankWork> sum_work_by_input(Analyses& analyses) {
   const timeline::Trace& trace = analyses.trace;
   std::vector<RankWork> work(trace.inputs.size());
+  const MatchedCollectives& matched = analyses.collectives();
+  const auto is_shared = [](const Collective& collective) { return collective.rank_count > 1; };
+  const bool are_matched = std::ranges::any_of(matched.list, is_shared);
+  auto next_collective = matched.of_kernel.begin();
   for (const GpuSlice& slice : trace.gpu_slices) {
     const bool is_collective = analyses.collective_kernels.has(slice);
+    const bool counts =
+        is_collective && (is_shared(matched.list[*next_collective++]) || !are_matched);
     if (!is_collective && trace.transitions.empty()) continue;
     const Input* input = trace.input_of(slice.pid);
     if (input == nullptr) continue;
     RankWork& rank = work[static_cast<size_t>(input - trace.inputs.data())];
     if (is_collective) rank.in_collectives.add(slice, analyses.selection);
+    if (counts) rank.in_shared_collectives.add(slice, analyses.selection);
     if (const timeline::ThreadSlice* launch = trace.launch_of(slice))
       rank.launching_threads.insert(launch->tid);
   }
   return work;
 }
 
+struct HostWait {
+  uint64_t ns = 0;
+  uint64_t in_run_ns = 0;  // The part between the first work of any GPU and the last.
+};
+
 // How long the thread waited for the network or was inside a communication library. MPI may spin
 // rather than sleep, so the thread's state alone does not show that it was waiting.
-uint64_t communication_time(Analyses& analyses, TaskId tid) {
+HostWait communication_time(Analyses& analyses, TaskId tid) {
   const std::span<const timeline::SchedTransition> transitions =
       timeline::equal_range_by(analyses.trace.transitions, tid, &timeline::SchedTransition::tid);
-  if (transitions.empty()) return 0;
+  if (transitions.empty()) return {};
 
   // The thread's life is split a second at a time, so that the list of slices stays short.
   constexpr uint64_t kStrideNs = 1'000'000'000;
   const uint64_t end = transitions.back().time;
-  uint64_t ns = 0;
+  const std::span<const GpuSlice> work = analyses.trace.gpu_slices;
+  const Interval run =
+      work.empty() ? Interval{0, UINT64_MAX} : Interval{work.front().start, work.back().end};
+  HostWait wait;
   std::vector<IdleSlice> slices;
   for (uint64_t start = transitions.front().time; start < end; start += kStrideNs) {
     slices.clear();
@@ -58,11 +73,14 @@ uint64_t communication_time(Analyses& analyses, TaskId tid) {
       analyses.gaps.threads().split(tid, part, slices);
     });
     for (const IdleSlice& slice : slices) {
-      if (slice.cause == Cause::kNetworkWait || analyses.code.is_communication(slice.stack))
-        ns += slice.end - slice.start + slice.spare_sample_ns;
+      if (slice.cause != Cause::kNetworkWait && !analyses.code.is_communication(slice.stack))
+        continue;
+      const uint64_t ns = slice.end - slice.start + slice.spare_sample_ns;
+      wait.ns += ns;
+      if (slice.start >= run.start && slice.start < run.end) wait.in_run_ns += ns;
     }
   }
-  return ns;
+  return wait;
 }
 
 }  // namespace
@@ -96,19 +114,22 @@ std::vector<Rank> measure_ranks(Analyses& analyses) {
   std::vector<Rank> ranks;
   const std::vector<RankWork> work = sum_work_by_input(analyses);
   for (const Input& input : trace.inputs) {
-    const auto& [in_collectives, launching_threads] = work[ranks.size()];
+    const auto& [in_collectives, in_shared_collectives, launching_threads] = work[ranks.size()];
     // Helper threads wait all the time, so only those count that launch GPU work. If there are
     // none, the main thread of each process counts.
-    uint64_t host_wait = 0;
-    for (const TaskId tid : launching_threads.empty() ? input.pids : launching_threads)
-      host_wait = std::max(host_wait, communication_time(analyses, tid));
+    HostWait host_wait;
+    for (const TaskId tid : launching_threads.empty() ? input.pids : launching_threads) {
+      const HostWait wait = communication_time(analyses, tid);
+      host_wait = {std::max(host_wait.ns, wait.ns), std::max(host_wait.in_run_ns, wait.in_run_ns)};
+    }
     ranks.push_back({.rank = input.rank.value_or(static_cast<uint32_t>(ranks.size())),
                      .input = ranks.size(),
                      .host = input.host,
                      .file = input.file,
-                     .host_wait = host_wait,
+                     .host_wait = host_wait.ns,
                      .collective = in_collectives.ns(),
-                     .has_thread_states = !trace.transitions.empty()});
+                     .has_thread_states = !trace.transitions.empty(),
+                     .waited = std::max(host_wait.in_run_ns, in_shared_collectives.ns())});
   }
   return ranks;
 }
@@ -116,9 +137,9 @@ std::vector<Rank> measure_ranks(Analyses& analyses) {
 std::vector<Rank> compare_ranks(Analyses& analyses) {
   if (analyses.trace.inputs.size() < 2) return {};
   std::vector<Rank> ranks = measure_ranks(analyses);
-  sort_rows(ranks, [](const Rank& a, const Rank& b) { return a.waited() < b.waited(); });
+  sort_rows(ranks, [](const Rank& a, const Rank& b) { return a.waited < b.waited; });
   ranks[0].is_straggler =
-      is_clear_straggler(ranks[0].waited(), ranks[1].waited(), analyses.selection.extent());
+      is_clear_straggler(ranks[0].waited, ranks[1].waited, analyses.selection.extent());
   sort_rows(ranks, [](const Rank& a, const Rank& b) { return a.rank < b.rank; });
   return ranks;
 }

@@ -22,8 +22,10 @@ struct Rank {
   bool has_thread_states = false;  // Without them, `host_wait` is not known.
   bool is_straggler = false;
 
-  // The two are not added, because a thread often waits for the very collective that is running.
-  uint64_t waited() const { return std::max(host_wait, collective); }
+  // The wait by which ranks are compared. It leaves out their start, their end, and collectives
+  // that no other input has. The two kinds are not added, because a thread often waits for the very
+  // collective that is running.
+  uint64_t waited = 0;
 };
 
 // Treats each input as one rank, and measures how long it waited for the others. The list is in the

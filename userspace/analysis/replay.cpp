@@ -100,6 +100,7 @@ class Pass {
   }
 
   std::vector<std::string> missing_edges(const ThreadTies& ties) const;
+  bool lacks_wakers() const { return 100 * threads_.ns_without_waker() > now_ns(); }
 
  private:
   struct Slot {
@@ -210,9 +211,10 @@ std::vector<std::string> Pass::missing_edges(const ThreadTies& ties) const {
         return !slot.has_wait_records && slot.process->queues.recent().size() > 1;
       }))
     missing.emplace_back("which queue waits for which");
-  if ((trace_.transitions.empty() && !trace_.calls.empty()) ||
-      100 * threads_.ns_without_waker() > now_ns())
+  if ((trace_.transitions.empty() && !trace_.calls.empty()) || lacks_wakers())
     missing.emplace_back("which thread waits for which");
+  if (20 * threads_.gil_wait_ns() > now_ns())
+    missing.emplace_back("how its threads would share the GIL");
   if (!ties.rank_threads.empty()) missing.emplace_back("which rank's host waits for which");
   if (collectives_.participants.size() == 1 || world_size_of(analyses_).missing() > 0)
     missing.emplace_back("some of the ranks that its collectives wait for");
@@ -235,6 +237,7 @@ Replay replay(Analyses& analyses, const ThreadTies& ties, RuleFinder& rules,
     if (!scenarios.empty()) continue;
     result.now_ns = pass.now_ns();
     result.critical_path = pass.critical_path();
+    result.lacks_wakers = pass.lacks_wakers();
     result.missing_edges = pass.missing_edges(ties);
   } while (!scenarios.empty());
   return result;

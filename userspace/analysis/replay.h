@@ -38,6 +38,7 @@ struct Replay {
   CriticalPath critical_path;
   // The kinds of edge that the recording lacks, as clauses. With any, a prediction is a bound.
   std::vector<std::string> missing_edges;
+  bool lacks_wakers = false;  // The job waited for threads that the recording does not name.
 };
 
 Replay replay(Analyses& analyses, const ThreadTies& ties, RuleFinder& rules,

@@ -8,6 +8,7 @@
 #include "analysis/critical_path.h"
 #include "analysis/dependencies.h"
 #include "analysis/host_timeline.h"
+#include "analysis/threads.h"
 
 namespace weave::analysis {
 
@@ -116,7 +117,10 @@ void ReplayedThreads::advance(Process& process, uint64_t time) {
 
 Lanes ReplayedThreads::most_removed() const {
   Lanes most;
-  for (const std::unique_ptr<Thread>& thread : threads_) most = max(most, thread->removed_ns);
+  for (const std::unique_ptr<Thread>& thread : threads_) {
+    if (analyses_.selection.has_gpu_of(thread->pid != 0 ? thread->pid : thread->tid))
+      most = max(most, thread->removed_ns);
+  }
   return most;
 }
 
@@ -365,17 +369,18 @@ void ReplayedThreads::pass_slice(Thread& thread, const IdleSlice& slice, HostCon
   const bool is_in_run = slice.end > run_start_ && analyses_.selection.has_time(slice.start);
   if (is_in_run) thread.removed_ns = thread.removed_ns - added_ns;
 
-  if (slice.waker_tid != 0 && slice.tid == thread.tid && slice.waker_tid != thread.tid &&
-      is_tied_to_waker(slice.cause, slice.missing, slice.waker_tid, analyses_.gaps.threads())) {
+  if (slice.tid == thread.tid && ties_.is_tied(slice)) {
     thread.now.shift = thread.now.shift - ns;
     thread.wait_factors = factors;
     return;
   }
   thread.now.shift = thread.now.shift + added_ns;
-  if (is_in_run && thread.drives_gpu &&
-      (slice.cause == Cause::kLockWait || slice.cause == Cause::kIpcWait ||
-       slice.missing == MissingData::kContextSwitches))
+  if (!is_in_run || !thread.drives_gpu) return;
+  const bool is_for_thread = slice.cause == Cause::kLockWait || slice.cause == Cause::kIpcWait;
+  if ((is_for_thread && !analyses_.gaps.threads().is_known(slice.waker_tid)) ||
+      slice.missing == MissingData::kContextSwitches)
     ns_without_waker_ += slice.end - slice.start;
+  if (slice.cause == Cause::kGilWait) gil_wait_ns_ += slice.end - slice.start;
 }
 
 }  // namespace weave::analysis

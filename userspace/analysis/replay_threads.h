@@ -51,6 +51,7 @@ class ReplayedThreads {
   Lanes most_removed() const;
   // The time in which threads that drive a GPU waited for another, and it is not known which.
   uint64_t ns_without_waker() const { return ns_without_waker_; }
+  uint64_t gil_wait_ns() const { return gil_wait_ns_; }
 
  private:
   Thread& thread_of(timeline::TaskId tid);
@@ -82,7 +83,7 @@ class ReplayedThreads {
   std::vector<std::unique_ptr<Thread>> threads_;
   FlatMap<Thread*> by_tid_;
   size_t next_tie_ = 0, sync_hint_ = 0;
-  uint64_t ns_without_waker_ = 0;
+  uint64_t ns_without_waker_ = 0, gil_wait_ns_ = 0;
 };
 
 }  // namespace weave::analysis

@@ -110,7 +110,8 @@ Lanes Scenarios::of_wait(const timeline::ThreadSlice& call, CallRole role, Stack
 Lanes Scenarios::of_work(const timeline::GpuSlice& slice, const timeline::ThreadSlice* launch) {
   Lanes factors = 1;
   if (what_if_lane_ != 0)
-    factors.set(what_if_lane_, list_[what_if_lane_ - 1].what_if->of_work(slice, launch));
+    factors.set(what_if_lane_, list_[what_if_lane_ - 1].what_if->of_work(
+                                   slice, launch, analyses_.gaps.stack_of(launch)));
   if (pageable_lane_ != 0 && is_large_pageable_copy(slice)) factors.set(pageable_lane_, 0);
   if (communication_lane_ != 0 && analyses_.collective_kernels.has(slice))
     factors.set(communication_lane_, 0);

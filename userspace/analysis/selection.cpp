@@ -93,6 +93,9 @@ void Selection::select_gpus() {
   for (const uint32_t gpu : gpus_) {
     if (!contains(known, gpu)) throw Error("--gpu: the recording has no GPU {}", gpu);
   }
+  for (size_t slot = 0; slot < trace_.slot_pids.size(); ++slot) {
+    if (has_device_[trace_.slot_devices[slot]]) gpu_users_.insert(trace_.slot_pids[slot]);
+  }
 }
 
 void Selection::select_time(const TimeWindow& window) {

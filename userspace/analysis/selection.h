@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,10 @@ class Selection {
 
   bool has_time(uint64_t time) const { return is_all_time_ || is_in_window(time); }
   bool has_process(timeline::TaskId pid) const { return pids_.empty() || is_listed_process(pid); }
+  // Whether the process is selected and, with --gpu, uses a selected GPU.
+  bool has_gpu_of(timeline::TaskId pid) const {
+    return has_process(pid) && (gpus_.empty() || gpu_users_.contains(pid));
+  }
   bool has_series(const timeline::Series& series) const;
 
   // Whether the slice's GPU and process are selected. Such a slice makes its GPU busy during any
@@ -77,9 +82,10 @@ class Selection {
 
   const timeline::Trace& trace_;
   std::vector<uint32_t> pids_, gpus_;
-  std::vector<bool> has_device_;     // By the index into Trace::devices.
-  Interval time_ = {0, UINT64_MAX};  // What --time alone selects.
-  std::vector<Interval> windows_;    // What --time and --range select together.
+  std::set<timeline::TaskId> gpu_users_;  // The processes that use a selected GPU.
+  std::vector<bool> has_device_;          // By the index into Trace::devices.
+  Interval time_ = {0, UINT64_MAX};       // What --time alone selects.
+  std::vector<Interval> windows_;         // What --time and --range select together.
   bool is_all_time_ = true;
   std::unique_ptr<Ranges> ranges_;  // It is null without --range.
 };

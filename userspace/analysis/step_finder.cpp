@@ -23,6 +23,29 @@ using timeline::ThreadSlice;
 constexpr const char* kProfilerStep = "ProfilerStep";
 constexpr uint64_t kFewestRepeats = 3;
 
+// A host that never waits can be many steps ahead of its GPU, and then its ranges say nothing about
+// the job's speed. In that case each step is made to end when the work that it launched does.
+void follow_the_gpu(const timeline::Trace& trace, StepTimes& steps) {
+  std::vector<Interval>& times = steps.times;
+  if (times.empty()) return;
+  std::vector<uint64_t> work_ends(times.size());
+  for (const timeline::GpuSlice& slice : trace.gpu_slices) {
+    const ThreadSlice* launch = slice.pid == steps.pid ? trace.launch_of(slice) : nullptr;
+    if (launch == nullptr) continue;
+    const auto step = std::ranges::upper_bound(times, launch->start, {}, &Interval::end);
+    if (step == times.end() || launch->start < step->start) continue;
+    uint64_t& end = work_ends[static_cast<size_t>(step - times.begin())];
+    end = std::max(end, slice.end);
+  }
+  const uint64_t host_ns = times.back().end - times.front().start;
+  if (std::ranges::max(work_ends) <= times.back().end + host_ns / 10) return;
+  uint64_t previous_end = 0;
+  for (size_t i = 0; i < times.size(); ++i) {
+    times[i].start = std::max(times[i].start, previous_end);
+    previous_end = times[i].end = std::max({times[i].start, times[i].end, work_ends[i]});
+  }
+}
+
 // All of one thread's ranges that have one name, apart from its number. Any that lies inside
 // another of them is left out.
 struct RangeGroup {
@@ -68,7 +91,8 @@ class RangeGroups {
   }
 
   StepTimes steps_of(const RangeGroup& group, StepSource source) {
-    StepTimes steps = {name_of(group), source, group.pid, group.tid, {}};
+    StepTimes steps = {
+        .name = name_of(group), .source = source, .pid = group.pid, .tid = group.tid, .times = {}};
     for (const ThreadSlice& range :
          timeline::equal_range_by(ranges_, group.tid, &ThreadSlice::tid)) {
       if (group_name_of(range) != group.name) continue;
@@ -80,15 +104,17 @@ class RangeGroups {
       }
       steps.times.push_back({range.start, range.end});
     }
-    // The last mark begins a step whose end is unknown.
+    // A mark, or a range that is a small part of its step, does not tell when the last step ends.
+    if (2 * group.total_ns < group.end - group.start) steps.times.pop_back();
     std::erase_if(steps.times, [](const Interval& time) { return time.start == time.end; });
+    follow_the_gpu(trace_, steps);
     return steps;
   }
 
  private:
   std::optional<uint32_t> group_name_of(const ThreadSlice& range) {
     constexpr uint32_t kLeftOut = UINT32_MAX;
-    if (!selection_.has(range)) return std::nullopt;
+    if (!selection_.has(range) || !selection_.has_gpu_of(range.pid)) return std::nullopt;
     uint32_t& id_plus_one = group_names_[{range.name, 0}];
     if (id_plus_one == 0) {
       const std::string& name = trace_.names.text(range.name);
@@ -163,9 +189,14 @@ StepTimes from_name(const timeline::Trace& trace, const Selection& selection,
 
 StepTimes find_steps(const timeline::Trace& trace, const Selection& selection,
                      const CallRoles& roles, const std::string& glob) {
-  if (!glob.empty()) return from_name(trace, selection, roles, glob);
-  StepTimes steps = from_repeated_range(trace, selection);
-  return !steps.times.empty() ? steps : steps_from_pattern(trace, selection, roles);
+  StepTimes steps = glob.empty() ? from_repeated_range(trace, selection)
+                                 : from_name(trace, selection, roles, glob);
+  if (steps.times.empty() && glob.empty()) steps = steps_from_pattern(trace, selection, roles);
+  const auto work = std::ranges::find_if(trace.gpu_slices, [&](const timeline::GpuSlice& slice) {
+    return slice.pid == steps.pid && selection.has_owner(slice);
+  });
+  if (work != trace.gpu_slices.end()) steps.device = trace.device_of(*work);
+  return steps;
 }
 
 }  // namespace weave::analysis

@@ -19,6 +19,7 @@ struct StepTimes {
   std::string name;  // That of the range, the mark or the GPU work that begins each step.
   StepSource source = StepSource::kRange;
   timeline::TaskId pid = 0, tid = 0;
+  uint32_t device = 0;  // The process's first selected GPU stands for all that it has.
   // A step lasts until the next one begins, so that a stall between two ranges is not missed.
   std::vector<timeline::Interval> times;
 };

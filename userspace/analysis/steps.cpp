@@ -37,14 +37,8 @@ void set_figures(Steps& steps) {
                               steps.p75_ns + 3 * (steps.p75_ns - steps.p25_ns));
 }
 
-// The process's first GPU stands for all that it has.
-uint32_t device_of(const timeline::Trace& trace, timeline::TaskId pid) {
-  const auto first = std::ranges::find(trace.gpu_slices, pid, &GpuSlice::pid);
-  return first != trace.gpu_slices.end() ? trace.device_of(*first) : 0;
-}
-
-void add_busy_time(const timeline::Trace& trace, timeline::TaskId pid, std::vector<Step>& steps) {
-  const uint32_t device = device_of(trace, pid);
+void add_busy_time(const timeline::Trace& trace, timeline::TaskId pid, uint32_t device,
+                   std::vector<Step>& steps) {
   uint64_t busy_until = 0;
   size_t next = 0;
   for (const GpuSlice& slice : trace.gpu_slices) {
@@ -93,26 +87,29 @@ Steps measure_steps(const timeline::Trace& trace, const StepTimes& times) {
   steps.list.reserve(times.times.size());
   for (const Interval& time : times.times)
     steps.list.push_back({time.start, time.end - time.start});
-  add_busy_time(trace, times.pid, steps.list);
+  add_busy_time(trace, times.pid, times.device, steps.list);
 
   set_figures(steps);
   while (2 * (steps.warm_up_count + 1) <= steps.list.size() &&
          steps.list[steps.warm_up_count].ns > steps.median_ns + steps.median_ns / 2)
     ++steps.warm_up_count;
   if (steps.warm_up_count > 0) set_figures(steps);
+  for (const Step& step : std::span(steps.list).subspan(steps.warm_up_count)) {
+    steps.total_ns += step.ns;
+    steps.busy_ns += step.busy_ns;
+  }
   return steps;
 }
 
 void explain_steps(Analyses& analyses, const StepTimes& times, Steps& steps) {
   constexpr size_t kTypicalSteps = 20, kMaxExplained = 200;
   if (steps.list.empty()) return;
-  const uint32_t device = device_of(analyses.trace, times.pid);
   const auto activities_in = [&](const std::vector<size_t>& indexes, Naming naming) {
     ActivitySummer summer(analyses, naming);
     const double weight = 1.0 / static_cast<double>(indexes.size());
     for (const size_t index : indexes) {
       summer.add_thread(times.tid, times.times[index], weight);
-      summer.add_gpu(times.pid, device, times.times[index], true, weight);
+      summer.add_gpu(times.pid, times.device, times.times[index], true, weight);
     }
     return summer.finish();
   };

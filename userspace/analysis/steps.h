@@ -22,6 +22,7 @@ struct Steps {
   std::vector<Step> list;    // It is in order of time, and empty if no steps were found.
   size_t warm_up_count = 0;  // The slow steps at the start. The figures below leave them out.
   uint64_t median_ns = 0, p25_ns = 0, p75_ns = 0, min_ns = 0, max_ns = 0;
+  uint64_t total_ns = 0, busy_ns = 0;
   uint64_t outlier_ns = 0;  // A step that takes longer is an outlier.
 
   // The mean of the steps that are nearest to the median.

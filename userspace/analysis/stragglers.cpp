@@ -50,9 +50,9 @@ std::optional<Straggler> among_inputs(const timeline::Trace& trace,
                                       const std::vector<Rank>& ranks) {
   const auto rank = std::ranges::find_if(ranks, &Rank::is_straggler);
   if (rank == ranks.end()) return std::nullopt;
-  Straggler straggler = {.rank = rank->rank, .host = rank->host, .own_wait_ns = rank->waited()};
+  Straggler straggler = {.rank = rank->rank, .host = rank->host, .own_wait_ns = rank->waited};
   for (const Rank& other : ranks)
-    straggler.longest_wait_ns = std::max(straggler.longest_wait_ns, other.waited());
+    straggler.longest_wait_ns = std::max(straggler.longest_wait_ns, other.waited);
   for (const TaskId pid : trace.slot_pids)
     straggler.device_slots.push_back(trace.input_of(pid) == &trace.inputs[rank->input]);
   return straggler;
@@ -84,20 +84,23 @@ std::vector<Interval> find_late_times(Analyses& analyses, const ThreadTies& ties
   return times;
 }
 
-// The other ranks are taken to be alike, so the first of them stands for all.
+// The other ranks are taken to be alike, so the first of them stands for all. Only the time in
+// which both were recorded counts.
 std::optional<Activity> find_excess(Analyses& analyses, size_t slot, const Straggler& straggler) {
   const timeline::Trace& trace = analyses.trace;
   const auto peer = std::ranges::find_if(trace.gpu_slices, [&](const timeline::GpuSlice& slice) {
     return !straggler.device_slots[slice.device_slot];
   });
   if (peer == trace.gpu_slices.end()) return std::nullopt;
+  Interval both = {trace.gpu_slices.front().start, trace.gpu_slices.back().end};
+  for (const TaskId pid : {trace.slot_pids[slot], peer->pid}) {
+    if (const timeline::Input* input = trace.input_of(pid))
+      both = {std::max(both.start, input->extent.start), std::min(both.end, input->extent.end)};
+  }
   const auto activities_of = [&](size_t of_slot, ActivitySummer::Naming naming) {
     ActivitySummer summer(analyses, naming);
     const TaskId pid = trace.slot_pids[of_slot];
-    const timeline::Input* input = trace.input_of(pid);
-    const uint64_t start =
-        std::max(trace.gpu_slices.front().start, input != nullptr ? input->extent.start : 0);
-    analyses.selection.clip(start, trace.gpu_slices.back().end, [&](Interval part) {
+    analyses.selection.clip(both.start, both.end, [&](Interval part) {
       summer.add_thread(analyses.roles().main_launcher_of(pid), part);
       summer.add_gpu(pid, trace.slot_devices[of_slot], part, false);
     });

@@ -63,39 +63,72 @@ bool has_python_frame(const symbols::Stacks& stacks, StackId stack) {
   return false;
 }
 
-}  // namespace
+bool is_birth(const ThreadState& wait) { return wait.kind == ThreadState::Kind::kAbsent; }
 
-bool is_tied_to_waker(Cause cause, MissingData missing, TaskId waker_tid, Threads& threads) {
-  const bool is_for_waker = cause == Cause::kLockWait || cause == Cause::kIpcWait ||
-                            cause == Cause::kNetworkWait || missing == MissingData::kNoThread;
-  return waker_tid != 0 && is_for_waker && threads.is_known(waker_tid);
+// A wait for the GIL or a disk is not for the thread that happens to end it. Nor is a very short
+// one, which is mostly for a lock that the other thread held just then.
+bool may_be_for_waker(const ThreadState& wait, uint64_t end) {
+  constexpr uint64_t kShortestNs = 200'000;
+  if (wait.waker_tid == 0 || wait.waker_tid == wait.tid) return false;
+  return is_birth(wait) || (end - wait.start >= kShortestNs &&
+                            (wait.cause == Cause::kLockWait || wait.cause == Cause::kIpcWait ||
+                             wait.cause == Cause::kNetworkWait));
 }
 
-ThreadTies::ThreadTies(Analyses& analyses) {
+// Calls visit(state, end) for each state that has an end.
+template <class Visit>
+void for_each_state(std::span<const ThreadState> states, Visit visit) {
+  for (size_t i = 0; i + 1 < states.size(); ++i) {
+    if (states[i + 1].tid == states[i].tid) visit(states[i], states[i + 1].start);
+  }
+}
+
+}  // namespace
+
+ThreadTies::ThreadTies(Analyses& analyses) : threads_(analyses.gaps.threads()) {
   add_wakeups(analyses);
   add_barriers(analyses);
   list = storage_.sorted();
 }
 
+bool ThreadTies::is_tied(const ThreadState& wait, uint64_t end) const {
+  return may_be_for_waker(wait, end) && threads_.is_known(wait.waker_tid) &&
+         (is_birth(wait) || dependent_pairs_.contains({wait.tid, wait.waker_tid}));
+}
+
+bool ThreadTies::is_tied(const IdleSlice& slice) const {
+  if (slice.waker_tid == 0) return false;
+  const std::span<const ThreadState> states = threads_.all_states();
+  const auto next = std::upper_bound(states.begin(), states.end(),
+                                     ThreadState{.start = slice.start, .tid = slice.tid});
+  return next != states.begin() && next != states.end() && next->tid == slice.tid &&
+         is_tied(next[-1], next->start);
+}
+
+// One tie to a thread that goes its own way would cancel all the gain before it. So a thread
+// depends only on those for which it waits 1 % of the run.
 void ThreadTies::add_wakeups(Analyses& analyses) {
-  Threads& threads = analyses.gaps.threads();
-  const std::span<const ThreadState> states = threads.all_states();
-  for (size_t i = 0; i + 1 < states.size(); ++i) {
-    const ThreadState& state = states[i];
-    const MissingData missing =
-        state.kind == ThreadState::Kind::kAbsent ? MissingData::kNoThread : state.missing;
-    if (states[i + 1].tid != state.tid || state.waker_tid == state.tid ||
-        !is_tied_to_waker(state.cause, missing, state.waker_tid, threads))
-      continue;
-    storage_.add({.time = states[i + 1].start,
-                  .tid = state.tid,
-                  .waker_tid = state.waker_tid,
-                  .is_birth = missing == MissingData::kNoThread});
+  const std::span<const timeline::GpuSlice> work = analyses.trace.gpu_slices;
+  if (work.empty()) return;
+  const Interval run = {work.front().start, work.back().end};
+  FlatMap<uint64_t> waited_ns;
+  for_each_state(threads_.all_states(), [&](const ThreadState& wait, uint64_t end) {
+    if (may_be_for_waker(wait, end) && end > run.start && wait.start < run.end)
+      waited_ns[{wait.tid, wait.waker_tid}] += end - wait.start;
+  });
+  for (const auto& [pair, ns] : waited_ns.entries()) {
+    if (100 * ns >= run.end - run.start) dependent_pairs_.emplace(pair.first, pair.second);
+  }
+
+  for_each_state(threads_.all_states(), [&](const ThreadState& state, uint64_t end) {
+    if (!is_tied(state, end)) return;
+    storage_.add(
+        {.time = end, .tid = state.tid, .waker_tid = state.waker_tid, .is_birth = is_birth(state)});
     if (!program_threads.contains(state.tid) &&
         (analyses.code.has_own_frame(state.stack) ||
          has_python_frame(analyses.trace.stacks, state.stack)))
       program_threads.insert(state.tid);
-  }
+  });
 }
 
 // The last rank to arrive does not wait, and leaves no trace of its call. So whenever a wait ends,

@@ -15,6 +15,7 @@ namespace weave::analysis {
 
 class Analyses;
 class Threads;
+struct ThreadState;
 
 struct Tie {
   // Ties of the same time sort in this order.
@@ -35,16 +36,14 @@ struct Tie {
   }
 };
 
-// Whether a wait ends when its waker gets far enough. One for the GIL or a disk does not, since the
-// thread that happens to end it is not what it was for.
-bool is_tied_to_waker(Cause cause, MissingData missing, timeline::TaskId waker_tid,
-                      Threads& threads);
-
 class ThreadTies {
  public:
   explicit ThreadTies(Analyses& analyses);
 
   std::span<const Tie> list;  // It is in order of time.
+
+  // Whether the slice is part of a wait that ends with one of those wake-ups.
+  bool is_tied(const IdleSlice& slice) const;
 
   // The threads that wait in the program's code or in Python, unlike the helpers of a GPU's
   // runtime.
@@ -59,9 +58,12 @@ class ThreadTies {
   std::vector<RankThread> rank_threads;
 
  private:
+  bool is_tied(const ThreadState& wait, uint64_t end) const;
   void add_wakeups(Analyses& analyses);
   void add_barriers(Analyses& analyses);
 
+  Threads& threads_;
+  std::set<std::pair<timeline::TaskId, timeline::TaskId>> dependent_pairs_;  // A thread, its waker.
   SpillSorter<Tie> storage_;
 };
 

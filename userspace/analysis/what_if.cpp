@@ -53,16 +53,19 @@ double WhatIfFactors::of_host(const IdleSlice& slice) {
   return factor;
 }
 
-double WhatIfFactors::of_work(const timeline::GpuSlice& slice,
-                              const timeline::ThreadSlice* launch) {
+double WhatIfFactors::of_work(const timeline::GpuSlice& slice, const timeline::ThreadSlice* launch,
+                              timeline::StackId stack) {
   double factor = 1;
+  bool is_launched_by_target = false;
   for (const Target& target : targets_) {
     // A range of the main thread also owns what autograd's thread launches meanwhile.
     const bool is_launched_inside =
         launch != nullptr && (target.times.has(launch->tid, launch->start) ||
                               target.times.has(launch->pid, launch->start));
     if (target.names[trace_.name_of(slice)] || is_launched_inside) factor *= target.factor;
+    is_launched_by_target = is_launched_by_target || (target.stacks[stack] && target.factor != 1);
   }
+  if (is_launched_by_target && factor == 1) unscaled_work_ns_ += slice.end - slice.start;
   return factor;
 }
 

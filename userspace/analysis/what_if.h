@@ -21,7 +21,12 @@ class WhatIfFactors {
   WhatIfFactors(const timeline::Trace& trace, const std::vector<Scaling>& scalings);
 
   double of_host(const IdleSlice& slice);
-  double of_work(const timeline::GpuSlice& slice, const timeline::ThreadSlice* launch);
+  // `stack` is that of the launch.
+  double of_work(const timeline::GpuSlice& slice, const timeline::ThreadSlice* launch,
+                 timeline::StackId stack);
+
+  // The work so far that a scaled function had launched, and that kept its time.
+  uint64_t unscaled_work_ns() const { return unscaled_work_ns_; }
 
  private:
   struct Target {
@@ -33,6 +38,7 @@ class WhatIfFactors {
 
   const timeline::Trace& trace_;
   std::vector<Target> targets_;
+  uint64_t unscaled_work_ns_ = 0;
 };
 
 }  // namespace weave::analysis

@@ -58,7 +58,7 @@ class ReportVerb final : public Verb {
     options
         .add_parsed(
             "--fail-above", [this](const std::string& text) { limit_ = parse_percentage(text); },
-            "With --diff, exit with 3 if the median step is slower by more than this")
+            "With --diff, exit with 3 if the steps are slower by more than this")
         .value_name("N%")
         .needs(diff);
     options

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "analysis/range_names.h"
 #include "base/strings.h"
 #include "base/text.h"
 #include "report/idle_phrases.h"
@@ -63,10 +64,10 @@ constexpr Remedy kRemedies[] = {
     {Rule::kCpuContention, {}, "A CPU for it (fewer busy threads, or a larger quota or CPU set)"},
     {Rule::kHostCode, {}, "Speeding that up, or running it while the GPU works,"},
     {Rule::kExposedCommunication, Framework::kPyTorch,
-     "Overlapping it with computation (DDP's bucket_cap_mb, FSDP's prefetching, async_op=True)"},
+     "Sending less, or overlapping it with computation (DDP's bucket_cap_mb, FSDP's prefetching),"},
     {Rule::kExposedCommunication, Framework::kJax,
-     "Overlapping it with computation (--xla_gpu_enable_latency_hiding_scheduler)"},
-    {Rule::kExposedCommunication, {}, "Overlapping it with computation, on a queue of its own,"},
+     "Sending less, or overlapping it (--xla_gpu_enable_latency_hiding_scheduler),"},
+    {Rule::kExposedCommunication, {}, "Sending less, or overlapping it with computation,"},
     {Rule::kStraggler, {}, "Making it as quick as the others"},
 };
 
@@ -84,6 +85,7 @@ std::string place_clause(const Advice& advice) {
   const std::vector<Stall> stalls = largest_stalls(advice.evidence, 1);
   if (stalls.empty()) return "";
   const uint64_t ns = stalls[0].function.ns, all_ns = total_ns(advice.evidence);
+  if (10 * ns < all_ns || analysis::is_named_as_step(stalls[0].function.function)) return "";
   if (10 * ns >= 9 * all_ns) return " " + stalls[0].describe();
   if (2 * ns > all_ns) return ", mostly " + stalls[0].describe();
   return fmt::format(", {} of it {}", percent(ns, all_ns), stalls[0].describe());
@@ -99,7 +101,8 @@ std::string kernel_lengths(const Report& report) {
   }
   if (count == 0) return "It only copies";
   if (2 * ns / count < report.answers.launch_interval_ns)
-    return fmt::format("Its {} kernels average {}", format_count(count), format_duration(ns / count));
+    return fmt::format("Its {} kernels average {}", format_count(count),
+                       format_duration(ns / count));
   Distribution all;
   for (const analysis::KernelTotal& kernel : kernels) all.merge(kernel.duration);
   return fmt::format("Half of its {} kernels take at most {}", format_count(count),
@@ -121,6 +124,10 @@ std::string evidence_sentence(const Report& report, const Advice& advice) {
     case Rule::kDataLoading:
       return fmt::format("Data loading holds up the GPU: the job spends {}{}.", time, place);
     case Rule::kLaunchBound:
+      if (4 * advice.gain_ns < report.answers.run_ns) {
+        return fmt::format("Parts of the run are launch-bound: the host needs {} for each launch.",
+                           format_duration(report.answers.launch_interval_ns));
+      }
       return fmt::format(
           "The job is launch-bound. {}, and the host needs {} from one launch to the next.",
           kernel_lengths(report), format_duration(report.answers.launch_interval_ns));
@@ -227,9 +234,14 @@ std::string what_if_text(const analysis::Answers& answers) {
     text += fmt::format(" Its first work would also start {} {}.", format_duration(lead_ns),
                         what_if.lead_gain_ns > 0 ? "earlier" : "later");
   }
+  if (50 * what_if.unscaled_work_ns > answers.run_ns) {
+    text += fmt::format(" That scales only the host's time, not the {} of GPU work launched in it.",
+                        format_duration(what_if.unscaled_work_ns));
+  }
   if (!answers.missing_edges.empty()) {
-    text += fmt::format(" That is only a bound, since the recording does not show {}.",
-                        join(answers.missing_edges, ", nor "));
+    text += fmt::format(
+        " This is only a bound: the recording does not show {}, so those waits keep their length.",
+        join(answers.missing_edges, ", nor "));
   }
   return text;
 }

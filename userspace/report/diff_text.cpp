@@ -1,6 +1,7 @@
 // What `report --diff` prints.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/text.h"
@@ -56,30 +57,42 @@ void add_changes(TextPage& page, const analysis::Changes& changes, const std::st
                changes.kernels, kernel_change_row);
 }
 
-Row step_row(const char* label, const analysis::StepFigures& steps) {
+Row step_row(const char* label, const analysis::StepFigures& run) {
   return {label,
-          format_count(steps.count),
-          format_duration(steps.p25_ns),
-          format_duration(steps.median_ns),
-          format_duration(steps.p75_ns),
-          format_duration(steps.mean_ns),
-          steps.name};
+          format_count(run.steps.count),
+          format_duration(run.steps.p25_ns),
+          format_duration(run.steps.median_ns),
+          format_duration(run.steps.p75_ns),
+          format_duration(run.mean_ns),
+          run.name};
+}
+
+std::string change_text(const char* what, const Change& change) {
+  const auto ns = static_cast<uint64_t>(std::abs(change.delta()));
+  const std::string from_to =
+      fmt::format("The {} went from {} to {}", what, format_duration(change.old_ns),
+                  format_duration(change.new_ns));
+  if (1000 * ns < change.old_ns) return from_to + ": no change";
+  return fmt::format("{}: {} {}", from_to, percent(ns, change.old_ns),
+                     change.delta() > 0 ? "slower" : "quicker");
+}
+
+double ratio_of(const Change& change) {
+  return static_cast<double>(change.new_ns) /
+         static_cast<double>(std::max<uint64_t>(change.old_ns, 1));
 }
 
 }  // namespace
 
 std::string verdict_of(const analysis::Diff& diff) {
-  const Change change = diff.headline();
-  std::string text =
-      fmt::format("The {} went from {} to {}: {} {}", diff.steps ? "median step" : "run",
-                  format_duration(change.old_ns), format_duration(change.new_ns),
-                  percent(static_cast<uint64_t>(std::abs(change.delta())), change.old_ns),
-                  change.delta() > 0 ? "slower" : "quicker");
-  if (diff.steps) {
-    text += fmt::format(", which is {} the steps' own spread",
-                        diff.steps->is_beyond_spread() ? "beyond" : "within");
-  }
-  return text + ".";
+  if (!diff.steps) return change_text("run", diff.run) + ".";
+  std::string text = fmt::format("{}, which is {} the steps' own spread.",
+                                 change_text("median step", diff.headline()),
+                                 diff.steps->is_beyond_spread() ? "beyond" : "within");
+  const Change mean = {.old_ns = diff.steps->before.mean_ns, .new_ns = diff.steps->after.mean_ns};
+  if (std::abs(ratio_of(mean) - ratio_of(diff.headline())) > 0.05)
+    text += " " + change_text("mean step", mean) + ".";
+  return text;
 }
 
 std::string to_text(const analysis::Diff& diff, const TextOptions& options) {

@@ -65,7 +65,8 @@ class DeviceFindings {
   // is a tenth of all the time.
   void add(size_t max_stalls, Sentences& sentences) const {
     const uint64_t idle_ns = idle_ns_of(device_);
-    const bool edge_leads = larger_.ns > idle_ns + device_.collective;
+    const bool edge_leads =
+        larger_.ns > idle_ns + device_.collective && 100 * larger_.ns >= whole_ns();
     if (edge_leads) add_edge(larger_, max_stalls, sentences);
     if (idle_ns > 0) {
       add_causes(fmt::format("{} was idle {} of the run", name_, percent(idle_ns, device_.span)),
@@ -128,11 +129,14 @@ void add_advice(const analysis::Report& report, Sentences& sentences) {
 
 void add_steps(const analysis::Steps& steps, Sentences& sentences) {
   if (steps.list.size() < 2) return;
+  const uint64_t count = steps.list.size() - steps.warm_up_count, mean_ns = steps.total_ns / count;
+  const bool is_uneven = 5 * mean_ns > 6 * steps.median_ns;
   std::string text = fmt::format(
-      "The median step takes {} ({}, from {} to {}), and the GPU is busy for {} of it.",
-      format_duration(steps.median_ns), counted(steps.list.size() - steps.warm_up_count, "step"),
+      "The median step takes {}{} ({}, from {} to {}), and the GPU is busy for {} of their time.",
+      format_duration(steps.median_ns),
+      is_uneven ? ", but the mean " + format_duration(mean_ns) : "", counted(count, "step"),
       format_duration(steps.min_ns), format_duration(steps.max_ns),
-      percent(std::min(steps.typical_busy_ns, steps.median_ns), steps.median_ns));
+      percent(steps.busy_ns, steps.total_ns));
   if (steps.warm_up_count > 0) {
     const analysis::Step& last = steps.list[steps.warm_up_count - 1];
     text +=

@@ -94,13 +94,14 @@ std::string describe(const analysis::Activity& activity) {
   const analysis::Place& place = activity.place;
   if (activity.is_on_gpu) return "on the GPU, in " + short_name(place.function);
   const bool is_host_time = activity.missing == analysis::MissingData::kStatesInAnImport;
-  const bool is_call = activity.cause == Cause::kApiCall && !activity.call.empty();
+  const bool is_call = !activity.call.empty();
   std::string state = is_call        ? "inside " + short_name(activity.call)
                       : is_host_time ? "on the host"
                                      : phrase_of(activity.cause);
   if (place.function == analysis::kUnknownFunction || place.function == activity.call) return state;
   const std::string in_place = "in " + place_text(place, kMaxNameWidth);
   if (is_host_time) return state + ", " + in_place;
+  if (is_call) return in_place + ", " + state;
   const bool says_nothing =
       activity.cause == Cause::kHostCompute || activity.cause == Cause::kUnknown;
   return says_nothing ? in_place : in_place + ", " + state;

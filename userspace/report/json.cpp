@@ -257,13 +257,13 @@ void add_changes(Json& object, const analysis::Changes& changes) {
               {"where", changes_json(changes.places, "cause")}});
 }
 
-Json step_figures_json(const analysis::StepFigures& steps) {
-  return Json::object({{"name", steps.name},
-                       {"count", steps.count},
-                       {"p25_ns", steps.p25_ns},
-                       {"median_ns", steps.median_ns},
-                       {"p75_ns", steps.p75_ns},
-                       {"mean_ns", steps.mean_ns}});
+Json step_figures_json(const analysis::StepFigures& run) {
+  return Json::object({{"name", run.name},
+                       {"count", run.steps.count},
+                       {"p25_ns", run.steps.p25_ns},
+                       {"median_ns", run.steps.median_ns},
+                       {"p75_ns", run.steps.p75_ns},
+                       {"mean_ns", run.mean_ns}});
 }
 
 Json step_change_json(const analysis::Diff& diff) {

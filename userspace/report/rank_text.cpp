@@ -27,8 +27,7 @@ Row rank_row(const Rank& rank) {
 void add_waits(TextPage& page, std::vector<Rank> ranks) {
   const bool shows_some = page.shown_of(ranks.size()) < ranks.size();
   if (shows_some)
-    analysis::sort_rows(ranks,
-                        [](const Rank& a, const Rank& b) { return a.waited() < b.waited(); });
+    analysis::sort_rows(ranks, [](const Rank& a, const Rank& b) { return a.waited < b.waited; });
   page.ranking("Ranks (time spent waiting for the others)",
                {{"rank"},
                 {"on the host"},
@@ -39,9 +38,9 @@ void add_waits(TextPage& page, std::vector<Rank> ranks) {
                ranks, rank_row);
   if (!shows_some) return;
   page.paragraph(fmt::format("The {} ranks waited from {} to {}, and the median is {}.",
-                             format_count(ranks.size()), format_duration(ranks.front().waited()),
-                             format_duration(ranks.back().waited()),
-                             format_duration(ranks[(ranks.size() - 1) / 2].waited())));
+                             format_count(ranks.size()), format_duration(ranks.front().waited),
+                             format_duration(ranks.back().waited),
+                             format_duration(ranks[(ranks.size() - 1) / 2].waited)));
 }
 
 // All the collectives of one name.
