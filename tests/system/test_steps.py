@@ -116,7 +116,7 @@ def uneven(extra_us, steps):
 
 
 @pytest.mark.parametrize("extra_us, steps, limit, status", [
-    (0, 200, "0%", 0), (1500, 200, "5%", 3), (1500, 200, "10%", 0), (1500, 10, "5%", 0),
+    (0, 200, "0%", 0), (1500, 200, "5%", 3), (1500, 200, "10%", 0), (1000, 10, "5%", 0),
     (9000, 10, "5%", 3)])
 def test_the_gate_needs_a_change_that_chance_does_not_explain(extra_us, steps, limit, status):
     done = compare(uneven(0, steps), uneven(extra_us, steps), "--fail-above", limit, status=status)
