@@ -78,7 +78,8 @@ class Rank:
         if self.factors.get(function) == 0:
             return
         with self.inside(f"train.py(9): {function}", "python_function"):
-            self.call("cudaDeviceSynchronize", max(*self.queue_ends.values(), self.now + 1) - self.now)
+            end = max(*self.queue_ends.values(), self.now + 1)
+            self.call("cudaDeviceSynchronize", end - self.now)
 
 
 def all_reduce(ranks, us, name="ncclDevKernel_AllReduce", queue=7):

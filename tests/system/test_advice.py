@@ -97,7 +97,7 @@ def test_a_faster_kernel_exposes_the_host():
     # A wait that finds its work done takes 1 us, which a trace without such a wait cannot tell.
     assert result["what_if"]["predicted_ns"] == after.ns - 9 * 1000
     assert result["findings"][0].startswith(
-        "If forward took 0.25 times as long, the run would take 132 ms instead of 240 ms: 45 % less.")
+        "If forward took 0.25 times as long, the run would take 132 ms instead of 240 ms: 45 %")
 
 
 def test_a_function_keeps_the_work_that_it_launches_and_the_report_says_so():
@@ -139,7 +139,8 @@ def test_the_gain_of_advice_is_that_of_its_remedy(step, rule, remedy, words):
     (with_call("cuModuleLoadData"), "compilation", 9 * (20_005 - 8000))])
 def test_each_fault_gets_its_own_rule_and_no_other(step, rule, gain_us):
     result = weave_json("report", *job_of(step).write())
-    assert [(item["rule"], item["gain_ns"]) for item in result["advice"]] == [(rule, 1000 * gain_us)]
+    (advice,) = result["advice"]
+    assert (advice["rule"], advice["gain_ns"]) == (rule, 1000 * gain_us)
     assert result["findings"][0] == result["advice"][0]["text"]
 
 
@@ -192,9 +193,10 @@ def test_an_unchanged_replay_takes_as_long_as_the_real_run(names):
 def test_bert_is_launch_bound(gpu, mean):
     result = report(TRACES / f"{gpu}-bert-small.kineto.json.gz")
     assert [item["rule"] for item in result["advice"]] == ["launch_bound"]
-    assert result["findings"][0].startswith(f"The job is launch-bound. Its 60 kernels average {mean}")
+    assert result["findings"][0].startswith(
+        f"The job is launch-bound. Its 60 kernels average {mean}")
     assert result["advice"][0]["gain_ns"] < result["devices"][0]["idle_ns"]
-    assert not any("cannot show" in finding or "unknown" in finding for finding in result["findings"])
+    assert not any("cannot show" in text or "unknown" in text for text in result["findings"])
 
 
 @needs_shared

@@ -77,7 +77,8 @@ def test_dlrm_has_the_published_skews_and_rank_7_is_explained():
     published = list(zip([7, 7, 7, 7, 7, 5, 5, 4], [7624, 1101, 168, 125, 223, 534, 584, 885]))
     assert [(item["last_rank"], round(item["skew_ns"] / 1000))
             for item in result["collectives"]] == published
-    assert query(TRACES / "dlrm-8-ranks", """select distinct last_rank, cast(round(skew_ns / 1000.0) as int)
+    assert query(TRACES / "dlrm-8-ranks", """
+        select distinct last_rank, cast(round(skew_ns / 1000.0) as int)
         from collectives order by collective""") == published
     assert "rank 7" in result["findings"][0] and "DataLoader" in result["findings"][0]
     assert any(finding.startswith("GPU 7 was idle") for finding in result["findings"])

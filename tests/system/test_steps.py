@@ -63,19 +63,22 @@ def test_a_step_with_more_gpu_work_names_the_kernel():
         if index == 6:
             ranks[0].launch("evaluate", 50_000)
         training()(ranks, index)
-    (slow,) = [step for step in report(*Job(step, steps=20).write())["steps"]["list"] if step["outlier"]]
-    assert (slow["cause"], slow["function"], slow["excess_ns"]) == ("gpu_work", "evaluate", 50 * 10**6)
+    steps = report(*Job(step, steps=20).write())["steps"]["list"]
+    assert [(item["cause"], item["function"], item["excess_ns"])
+            for item in steps if item["outlier"]] == [("gpu_work", "evaluate", 50 * 10**6)]
 
 
 def test_owners_have_their_gpu_time_beside_their_host_time():
     (trace,) = Job(training("pass {}")).write()
     result = report(trace)
     assert [(item["name"], item["count"], item["gpu_ns"], item["inclusive_gpu_ns"], item["host_ns"])
-            for item in result["operators"]] == [("aten::mm", 40, 100 * 10**6, 100 * 10**6, 200_000),
-                                                 ("aten::linear", 40, 10**7, 110 * 10**6, 400_000)]
+            for item in result["operators"]] == [
+                ("aten::mm", 40, 100 * 10**6, 100 * 10**6, 200_000),
+                ("aten::linear", 40, 10**7, 110 * 10**6, 400_000)]
     layer = by_name(result["ranges"])["layer_2"]
     assert (layer["total_ns"], layer["gpu_ns"]) == (100_000, 27_500_000)
-    rows = [" ".join(line.split()) for line in run("perf-weave", "report", "-i", trace).stdout.split("\n")]
+    text = run("perf-weave", "report", "-i", trace).stdout
+    rows = [" ".join(line.split()) for line in text.splitlines()]
     assert "10 120 ms 140 ms 14.0 ms 14.0 ms 14.0 ms pass (numbered)" in rows
     assert "10 27.5 ms 100 us 10.0 us 10.0 us 10.0 us layer_2" in rows
 
@@ -89,9 +92,11 @@ def test_operators_have_the_published_gpu_time(gpu):
     result = report(TRACES / f"{gpu}-bert-small.kineto.json.gz")
     ours = {item["name"]: item["gpu_ns"] for item in result["operators"] if item["gpu_ns"]}
     # The published summary leaves out the one copy, which is that of .item().
-    assert ours == pytest.approx({**published, "aten::_local_scalar_dense": result["copies"][0]["total_ns"]}, rel=0.001)
+    published["aten::_local_scalar_dense"] = result["copies"][0]["total_ns"]
+    assert ours == pytest.approx(dict(published), rel=0.001)
     for key, time in (("modules", "own_gpu_ns"), ("launching_lines", "gpu_ns")):
-        assert sum(item[time] for item in result[key]) == pytest.approx(sum(ours.values()), rel=0.02)
+        assert sum(item[time] for item in result[key]) == pytest.approx(
+            sum(ours.values()), rel=0.02)
 
 
 def compare(old, new, *arguments, status=0):
@@ -139,7 +144,8 @@ def test_the_gate_sees_a_stall_in_every_fourth_step_but_not_a_single_one():
         return Job(training(stalls=dict.fromkeys(steps, us)), steps=40)
     old = stalling(range(3, 40, 4), 10_000)
     text = compare(old, stalling(range(3, 40, 4), 30_000), "--fail-above", "5%", status=3).stdout
-    assert "no change" in text and "The mean step went from 16.5 ms to 21.5 ms" in " ".join(text.split())
+    assert "no change" in text
+    assert "The mean step went from 16.5 ms to 21.5 ms" in " ".join(text.split())
     compare(stalling([], 0), stalling([20], 200_000), "--fail-above", "5%")
 
 

@@ -46,7 +46,8 @@ class Sample {
   void add(uint64_t value) {
     if (value > largest_) return;
     constexpr uint64_t kStride = 61;  // A prime, so that it does not fall in with a loop's period.
-    if (++count_ <= Distribution::kExactValues || count_ % kStride == 0) values_.add(value);
+    ++count_;
+    if (count_ <= Distribution::kExactValues || count_ % kStride == 0) values_.add(value);
   }
   uint64_t count() const { return count_; }
   uint64_t percentile(unsigned percent) const {

@@ -220,6 +220,7 @@ std::string straggler_text(const Report& report) {
 std::string what_if_text(const analysis::Answers& answers) {
   const analysis::WhatIf& what_if = answers.what_if.value();
   std::vector<std::string> changes;
+  changes.reserve(what_if.scalings.size());
   for (const auto& [glob, factor] : what_if.scalings) {
     changes.push_back(factor == 0
                           ? printable(glob) + " took no time"

@@ -241,6 +241,7 @@ std::vector<const DeviceSummary*> devices_by_interest(const analysis::Report& re
                                        total_ns(device->lead) + total_ns(device->tail));
   };
   std::vector<const DeviceSummary*> devices;
+  devices.reserve(report.gpu.devices.size());
   for (const DeviceSummary& device : report.gpu.devices) devices.push_back(&device);
   analysis::sort_rows(devices, [&](const DeviceSummary* a, const DeviceSummary* b) {
     return interest_of(a) > interest_of(b);
