@@ -27,13 +27,14 @@ class Distribution {
 
  private:
   void add_to_bucket(uint64_t value, uint64_t times = 1);
-  void move_exact_values_to_buckets();
+  void move_values_to_buckets();
+  uint64_t value_in_buckets(uint64_t rank) const;
 
   uint64_t count_ = 0;
   uint64_t total_ = 0;
   uint64_t min_ = UINT64_MAX;
   uint64_t max_ = 0;
-  std::vector<uint64_t> exact_;
+  std::vector<uint64_t> values_;  // These are not in the histogram.
   // The histogram keeps a value's 8 most significant bits and drops the rest, as a floating-point
   // number does. The first index is the number of bits dropped, and the second is the bits kept.
   std::vector<std::vector<uint64_t>> buckets_;
