@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <random>
 
+#include "base/background.h"
 #include "base/distribution.h"
+#include "base/error.h"
 #include "base/saved_text.h"
 #include "base/spill_sorter.h"
 #include "base/strings.h"
@@ -63,6 +65,50 @@ TEST(Distribution, ManyValuesAreCloseToASort) {
   for (const unsigned percent : {1, 50, 99}) {
     const auto exact = static_cast<double>(values[values.size() * percent / 100 - 1]);
     EXPECT_NEAR(static_cast<double>(distribution.percentile(percent)), exact, exact * 0.004);
+  }
+}
+
+TEST(Distribution, MergingIsLikeAddingEachValue) {
+  for (const auto& [first_count, second_count] :
+       {std::pair(10, 20), {10, 1100}, {1100, 10}, {1000, 1000}, {1100, 1130}}) {
+    std::mt19937_64 random(1);
+    Distribution first, second, all;
+    for (int i = 0; i < first_count + second_count; ++i) {
+      const uint64_t value = random() >> 40;
+      (i < first_count ? first : second).add(value);
+      all.add(value);
+    }
+    first.merge(second);
+    EXPECT_EQ(first.count(), all.count());
+    EXPECT_EQ(first.total(), all.total());
+    for (const unsigned percent : {1, 50, 99})
+      EXPECT_EQ(first.percentile(percent), all.percentile(percent));
+  }
+}
+
+TEST(Background, WaitingThrowsWhatTheJobThrew) {
+  Background background;
+  background.start([] { throw Error("the disk is full"); });
+  EXPECT_THROW(background.wait(), Error);
+  EXPECT_NO_THROW(background.wait());
+}
+
+TEST(SpillSorter, AgreesWithSortHoweverLateItemsCome) {
+  for (const size_t capacity : {100, 5000}) {
+    for (const size_t lateness : {size_t{1}, capacity / 4, capacity, 2 * capacity}) {
+      SpillSorter<uint64_t> sorter(capacity);
+      const size_t count = 2 * capacity + 7;
+      for (size_t i = 0; i < count; ++i) {
+        if (i % 64 != 0) sorter.add(i);
+        if (i >= lateness && (i - lateness) % 64 == 0) sorter.add(i - lateness);
+      }
+      for (size_t i = count - lateness; i < count; ++i) {
+        if (i % 64 == 0) sorter.add(i);
+      }
+      uint64_t next = 0;
+      for (const uint64_t value : sorter.sorted()) ASSERT_EQ(value, next++);
+      EXPECT_EQ(next, count) << capacity << " " << lateness;
+    }
   }
 }
 

@@ -4,18 +4,16 @@
 
 #include <cstdint>
 #include <cstring>
-#include <queue>
-#include <utility>
+#include <optional>
 #include <vector>
+
+#include "base/background.h"
+#include "base/run_file.h"
 
 namespace weave {
 namespace {
 
-using ItemType = UntypedSpillSorter::ItemType;
-
-constexpr const char* kScratchName = "the scratch file in $TMPDIR";
 constexpr size_t kFirstBufferItems = 4096;
-constexpr size_t kItemsPerWrite = 4096;
 constexpr size_t kPageSize = 4096;
 // Where the runs are shorter than this on average, sorting afresh is quicker than merging them.
 constexpr size_t kMinMeanRunLength = 8;
@@ -78,62 +76,43 @@ class BufferSorter {
   Memory left_;  // All merges share this, so that each of its pages is faulted in only once.
 };
 
-// Merges the sorted runs in `items`, of which all but the last have `run_bytes`, into a new file.
-// It takes from the run with the least first item for as long as no other run has a lesser one.
-Mapping merge_runs(const ItemType& type, Bytes items, size_t run_bytes) {
-  const auto starts_later = [&](Bytes a, Bytes b) { return type.less(b.data(), a.data()); };
-  std::priority_queue<Bytes, std::vector<Bytes>, decltype(starts_later)> runs(starts_later);
-  for (size_t start = 0; start < items.size(); start += run_bytes)
-    runs.push(items.subspan(start, std::min(run_bytes, items.size() - start)));
-
-  const Fd merged = open_scratch_file();
-  std::vector<std::byte> batch(kItemsPerWrite * type.size);
-  size_t filled = 0;
-  while (!runs.empty()) {
-    const Bytes run = runs.top();
-    runs.pop();
-    const size_t most = std::min(run.size(), batch.size() - filled);
-    size_t taken = type.size;
-    while (taken < most && (runs.empty() || !starts_later(run.subspan(taken), runs.top())))
-      taken += type.size;
-    memcpy(batch.data() + filled, run.data(), taken);
-    filled += taken;
-    if (taken < run.size()) runs.push(run.subspan(taken));
-    if (filled == batch.size() || runs.empty())
-      write_fully(merged, Bytes(batch).first(std::exchange(filled, 0)), kScratchName);
-  }
-  return {merged, kScratchName};
-}
-
 }  // namespace
 
 struct UntypedSpillSorter::Storage {
   ItemType type;
-  size_t items_in_memory;
+  size_t half;  // The items in half of the full-sized buffer.
   Memory buffer = {};
-  Fd runs_file = Fd();
-  std::vector<std::byte> last_spilled_item = {};
-  bool runs_overlap = false;  // If they do not, the file is already sorted.
+  std::optional<RunFile> runs = {};
   Mapping sorted_file = {};
+  Background background = {};
 };
 
 UntypedSpillSorter::UntypedSpillSorter(const ItemType& type, size_t items_in_memory)
-    : storage_(new Storage{.type = type, .items_in_memory = items_in_memory}) {}
+    : storage_(new Storage{.type = type, .half = (items_in_memory + 1) / 2}) {}
 UntypedSpillSorter::UntypedSpillSorter(UntypedSpillSorter&& other) noexcept = default;
 UntypedSpillSorter& UntypedSpillSorter::operator=(UntypedSpillSorter&& other) noexcept = default;
 UntypedSpillSorter::~UntypedSpillSorter() = default;
 
-void UntypedSpillSorter::clear() {
-  *this = UntypedSpillSorter(storage_->type, storage_->items_in_memory);
+void UntypedSpillSorter::clear() { *this = UntypedSpillSorter(storage_->type, 2 * storage_->half); }
+
+void UntypedSpillSorter::make_room() {
+  Storage& storage = *storage_;
+  if (storage.runs) return spill();
+  if (count_ < 2 * storage.half) return grow();
+
+  // Both halves are full, so both are spilled.
+  storage.runs.emplace(storage.type, count_ * storage.type.size);
+  allocated_ = storage.half;
+  for (int i = 0; i < 2; ++i) {
+    count_ = storage.half;
+    spill();
+  }
 }
 
 // The buffer starts small, and then grows to its full size in one step. Pages that are not yet
 // touched cost nothing, whereas growing by doubling would hold two large copies at once.
-void UntypedSpillSorter::make_room() {
-  const size_t limit = storage_->items_in_memory;
-  if (count_ >= limit) return spill();
-
-  const size_t item_size = storage_->type.size;
+void UntypedSpillSorter::grow() {
+  const size_t limit = 2 * storage_->half, item_size = storage_->type.size;
   const size_t items = count_ == 0 ? std::min(kFirstBufferItems, limit) : limit;
   Memory larger = allocate(items * item_size);
   if (count_ > 0) {
@@ -146,34 +125,28 @@ void UntypedSpillSorter::make_room() {
   allocated_ = items;
 }
 
+// Starting a job waits for the previous one, which was the last to use the other half.
 void UntypedSpillSorter::spill() {
-  if (count_ == 0) return;
   Storage& storage = *storage_;
-  BufferSorter(storage.type, buffer_).sort(count_);
-  const Bytes run(buffer_, count_ * storage.type.size);
-  if (!storage.runs_file) {
-    storage.runs_file = open_scratch_file();
-  } else if (storage.type.less(run.data(), storage.last_spilled_item.data())) {
-    storage.runs_overlap = true;
-  }
-  const Bytes last_item = run.last(storage.type.size);
-  storage.last_spilled_item.assign(last_item.begin(), last_item.end());
-  write_fully(storage.runs_file, run, kScratchName);
+  storage.background.start([&storage, items = buffer_, count = count_] {
+    BufferSorter(storage.type, items).sort(count);
+    storage.runs->add({items, count * storage.type.size});
+  });
+  std::byte* const first_half = storage.buffer.get();
+  buffer_ = buffer_ == first_half ? first_half + storage.half * storage.type.size : first_half;
   count_ = 0;
 }
 
 Bytes UntypedSpillSorter::sorted() {
   Storage& storage = *storage_;
-  if (storage.runs_file) {
-    spill();
+  if (storage.runs) spill();
+  storage.background.wait();
+  if (storage.runs) {
     storage.buffer.reset();
     buffer_ = nullptr;
     allocated_ = 0;
-    storage.sorted_file = Mapping(std::exchange(storage.runs_file, Fd()), kScratchName);
-    if (storage.runs_overlap) {
-      storage.sorted_file = merge_runs(storage.type, storage.sorted_file.bytes(),
-                                       storage.items_in_memory * storage.type.size);
-    }
+    storage.sorted_file = storage.runs->finish();
+    storage.runs.reset();
   }
   if (!storage.sorted_file.bytes().empty()) return storage.sorted_file.bytes();
   BufferSorter(storage.type, buffer_).sort(count_);

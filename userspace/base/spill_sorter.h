@@ -9,29 +9,18 @@
 #include <type_traits>
 
 #include "base/file.h"
+#include "base/item_type.h"
 #include "base/partition_near.h"
 
 namespace weave {
 
 // The part of SpillSorter that does not depend on the type of the items, and so compiles once.
 //
-// Items collect in a buffer. Each time that it is full, it is sorted and appended to a scratch file
-// as one run. At the end the runs are merged into a second file, which is mapped. Items that never
-// filled the buffer are sorted where they are, and no file is made.
+// Items collect in a buffer. If they never fill it, they are sorted where they are, and no file is
+// made. Otherwise its two halves take turns: while one fills, another thread sorts the other and
+// adds it to a RunFile.
 class UntypedSpillSorter {
  public:
-  // The loops that compare many items are compiled for each type, with the comparison inlined.
-  struct ItemType {
-    size_t size;
-    bool (*less)(const void* a, const void* b);
-    // Returns how many items at the start are already in order.
-    size_t (*count_sorted)(const void* items, size_t count);
-    void (*sort)(void* items, size_t count);
-    // `items` has a gap of `left_count` items and then `right_count` sorted ones. This merges those
-    // with the sorted items at `left`, which come first among equals.
-    void (*merge)(const void* left, size_t left_count, void* items, size_t right_count);
-  };
-
   UntypedSpillSorter(const ItemType& type, size_t items_in_memory);
   UntypedSpillSorter(UntypedSpillSorter&& other) noexcept;
   UntypedSpillSorter& operator=(UntypedSpillSorter&& other) noexcept;
@@ -50,11 +39,12 @@ class UntypedSpillSorter {
   struct Storage;
 
   void make_room();
+  void grow();
   void spill();
 
-  std::byte* buffer_ = nullptr;
-  size_t count_ = 0;      // The items in the buffer.
-  size_t allocated_ = 0;  // The items that the buffer has room for.
+  std::byte* buffer_ = nullptr;  // Once there is a file, it is the half that is being filled.
+  size_t count_ = 0;             // The items in the buffer.
+  size_t allocated_ = 0;         // The items that the buffer has room for.
   std::unique_ptr<Storage> storage_;
 };
 
@@ -70,11 +60,18 @@ class SpillSorter {
       : sorter_({.size = sizeof(T),
                  .less = less,
                  .count_sorted = count_sorted,
+                 .count_up_to = count_up_to,
                  .sort = sort,
                  .merge = merge},
                 items_in_memory) {}
 
   void add(const T& item) { new (sorter_.append(sizeof(T))) T(item); }
+  // Builds the item in its place. Copying one that has just been filled in field by field makes the
+  // CPU wait for those stores. `make` must not throw.
+  template <class Make>
+  void add_made_by(Make make) {
+    new (sorter_.append(sizeof(T))) T(make());
+  }
 
   // The result is valid for as long as the sorter lives. Nothing may be added afterwards.
   std::span<const T> sorted() {
@@ -97,6 +94,11 @@ class SpillSorter {
   static size_t count_sorted(const void* items, size_t count) {
     const T* first = static_cast<const T*>(items);
     return static_cast<size_t>(std::is_sorted_until(first, first + count) - first);
+  }
+
+  static size_t count_up_to(const void* items, size_t count, const void* limit) {
+    return partition_near(std::span(static_cast<const T*>(items), count), 0,
+                          [&](const T& item) { return !less(limit, &item); });
   }
 
   static void sort(void* items, size_t count) {
