@@ -1,5 +1,6 @@
 #include "timeline/trace_storage.h"
 
+#include "base/background.h"
 #include "base/progress.h"
 #include "base/spill_sorter.h"
 
@@ -18,7 +19,6 @@ struct TraceStorage::Lists {
   SpillSorter<SchedTransition> transitions;
   SpillSorter<StackChange> stack_changes;
   SpillSorter<CounterPoint> points;
-  SpillSorter<Launch> launches;
 };
 
 TraceStorage::TraceStorage() : lists_(std::make_unique<Lists>()) {}
@@ -52,8 +52,12 @@ void TraceStorage::drain_function_calls(const std::function<void(const ThreadSli
 
 void TraceStorage::sort_into(Trace& trace) {
   Progress::begin("sorting");
+  Background calls;
+  calls.start([&] {
+    trace.calls = lists_->calls.sorted();
+    launches_.build(trace.calls);
+  });
   trace.gpu_slices = lists_->gpu_slices.sorted();
-  trace.calls = lists_->calls.sorted();
   trace.ranges = lists_->ranges.sorted();
   trace.marks = lists_->marks.sorted();
   trace.operators = lists_->operators.sorted();
@@ -65,16 +69,7 @@ void TraceStorage::sort_into(Trace& trace) {
   trace.transitions = lists_->transitions.sorted();
   trace.stack_changes = lists_->stack_changes.sorted();
   trace.points = lists_->points.sorted();
-
-  if (trace.calls.size() > UINT32_MAX) throw Error("there are over 4 billion API calls");
-  for (uint32_t index = 0; index < trace.calls.size(); ++index) {
-    const ThreadSlice& call = trace.calls[index];
-    if (call.correlation == 0) continue;
-    lists_->launches.add({.correlation = call.correlation,
-                          .emitter = Launch::emitter_of(call.pid, call.family),
-                          .call = index});
-  }
-  launches_ = lists_->launches.sorted();
+  calls.wait();
 }
 
 }  // namespace weave::timeline

@@ -4,25 +4,10 @@
 
 #include <memory>
 
+#include "timeline/launch_index.h"
 #include "timeline/trace.h"
 
 namespace weave::timeline {
-
-// An entry of the index from correlation ids to the calls that have them.
-struct Launch {
-  uint64_t correlation;
-  uint32_t emitter;
-  uint32_t call;  // An index into Trace::calls.
-
-  // A TaskId leaves its top bit clear, so the emitter's key fits in 32 bits.
-  static uint32_t emitter_of(TaskId pid, StreamFamily family) {
-    return static_cast<uint32_t>(Emitter{pid, family}.key());
-  }
-
-  bool operator<(const Launch& other) const {
-    return emitter != other.emitter ? emitter < other.emitter : correlation < other.correlation;
-  }
-};
 
 class TraceStorage {
  public:
@@ -50,13 +35,13 @@ class TraceStorage {
   // Sorts the lists, and points the trace's spans at them. Nothing may be added afterwards.
   void sort_into(Trace& trace);
 
-  std::span<const Launch> launches() const { return launches_; }
+  const LaunchIndex& launches() const { return launches_; }
 
  private:
   struct Lists;
 
   std::unique_ptr<Lists> lists_;
-  std::span<const Launch> launches_;
+  LaunchIndex launches_;
 };
 
 }  // namespace weave::timeline
