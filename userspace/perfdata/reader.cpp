@@ -56,13 +56,17 @@ Reader::Framing Reader::frame(ByteStream& stream, Record& record) {
 }
 
 bool Reader::next(Record& record) {
+  nearby_end_ = 0;
   while (file_index_ < input_.files.size()) {
     stream_ = decompressing_ ? zstd_.get() : input_.files[file_index_].records.get();
     if (!decompressing_) Progress::reach(record_offset_ = stream_->offset());
 
     const Framing framing = frame(*stream_, record);
     if (framing == Framing::kWhole) {
-      if (record.type < kRecordAttr) return true;
+      if (record.type < kRecordAttr) {
+        if (!decompressing_) allow_nearby_samples();
+        return true;
+      }
       handle_user_record(record);
     } else if (decompressing_ && framing != Framing::kDamaged && zstd_->error() == nullptr) {
       decompressing_ = false;  // The rest is in the next compressed record.
@@ -71,6 +75,13 @@ bool Reader::next(Record& record) {
     }
   }
   return false;
+}
+
+// The stretch is limited so that next() still gets to report progress.
+void Reader::allow_nearby_samples() {
+  constexpr size_t kLongestStretch = size_t{16} << 20, kLongestRecord = UINT16_MAX;
+  const size_t rest = std::min(stream_->window().size(), kLongestStretch);
+  if (rest > kLongestRecord) nearby_end_ = stream_->offset() + rest - kLongestRecord;
 }
 
 // Extends the run over the following records for as long as they have the same header and event.

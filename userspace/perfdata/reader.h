@@ -51,7 +51,14 @@ class Reader {
   // with a warning, so that whatever came before it is kept.
   template <class OnSample, class OnOther>
   void read(OnSample on_sample, OnOther on_other) {
-    read_runs([&](const SampleRun& run) { for_each_sample(run, on_sample); }, on_other);
+    for (Record record{}; next_nearby_sample(record) || next(record);) {
+      if (record.type != PERF_RECORD_SAMPLE) {
+        on_other(record);
+        continue;
+      }
+      const Event* event = meta_.event_of_sample(record.body);
+      if (event == nullptr || !on_sample(record, *event)) count_malformed(0);
+    }
   }
 
   // Like read(), but calls on_run(run) once for each SampleRun, for a caller that needs a tight
@@ -96,6 +103,8 @@ class Reader {
   uint64_t malformed_samples() const { return malformed_; }
 
  private:
+  static constexpr size_t kFetchAheadBytes = 4096;
+
   enum class Framing {
     kWhole,    // A record was taken.
     kEnd,      // The bytes ended between two records.
@@ -105,6 +114,25 @@ class Reader {
 
   // Finds the next record of the kernel's, and handles perf's own on the way.
   bool next(Record& record);
+  // Does what next() does for most records, and is inlined. It returns false, and consumes nothing,
+  // unless the next record is a sample that lies well inside the stream's window.
+  bool next_nearby_sample(Record& record) {
+    if (stream_ == nullptr || stream_->offset() >= nearby_end_) return false;
+    const std::byte* const start = stream_->window().data();
+    const auto header = load<perf_event_header>(start);
+    if (header.type != PERF_RECORD_SAMPLE || header.size < sizeof header) return false;
+    record = {.type = PERF_RECORD_SAMPLE,
+              .misc = header.misc,
+              .body = {start + sizeof header, header.size - sizeof header}};
+    record_offset_ = stream_->offset();
+    stream_->consume(header.size);
+    // Each record's place depends on the size of the one before, so the CPU cannot fetch ahead by
+    // itself. Three cache lines for each record keep up with samples that have no stack.
+    for (size_t line = 0; line < 3; ++line)
+      __builtin_prefetch(start + kFetchAheadBytes + 64 * line);
+    return true;
+  }
+  void allow_nearby_samples();
   SampleRun take_run(const Record& first, const Event& event);
   void count_malformed(uint64_t bytes_into_run);
   static Framing frame(ByteStream& stream, Record& record);
@@ -124,6 +152,9 @@ class Reader {
   uint64_t record_offset_ = 0;
   uint64_t malformed_ = 0;
   uint64_t first_malformed_offset_ = 0;
+  // A record that starts before this offset in `stream_` lies wholly in its window, whatever its
+  // size.
+  uint64_t nearby_end_ = 0;
 };
 
 }  // namespace weave::perfdata

@@ -39,11 +39,16 @@ Bytes take_stack(Cursor& in) {
   return room.empty() ? room : room.first(std::min<uint64_t>(room.size(), in.u64()));
 }
 
-}  // namespace
+// Nearly all samples of a large recording are tracepoints with exactly these fields.
+constexpr uint64_t kPlainTracepoint = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                                      PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD |
+                                      PERF_SAMPLE_RAW;
 
-bool parse_sample(Bytes body, const perf_event_attr& attr, Sample& sample) {
+// It is inlined so that a constant `sample_type` leaves no test of its bits.
+[[gnu::always_inline]] inline bool parse_fields(Bytes body, const perf_event_attr& attr,
+                                                uint64_t sample_type, Sample& sample) {
   Cursor in(body);
-  const auto has = [&](uint64_t field) { return (attr.sample_type & field) != 0; };
+  const auto has = [&](uint64_t field) { return (sample_type & field) != 0; };
   const auto word = [&](uint64_t field) { return has(field) ? in.u64() : 0; };
 
   sample.id = word(PERF_SAMPLE_IDENTIFIER);
@@ -76,6 +81,16 @@ bool parse_sample(Bytes body, const perf_event_attr& attr, Sample& sample) {
   sample.data_page_size = word(PERF_SAMPLE_DATA_PAGE_SIZE);
   sample.code_page_size = word(PERF_SAMPLE_CODE_PAGE_SIZE);
   return in.ok();
+}
+
+}  // namespace
+
+[[gnu::flatten]] bool parse_sample(Bytes body, const perf_event_attr& attr, Sample& sample) {
+  // With the size known to be enough, the compiler also drops the checks on the fixed fields.
+  constexpr size_t kFixedBytes = 6 * kWord + sizeof(uint32_t);
+  if (attr.sample_type == kPlainTracepoint && body.size() >= kFixedBytes)
+    return parse_fields(body, attr, kPlainTracepoint, sample);
+  return parse_fields(body, attr, attr.sample_type, sample);
 }
 
 std::optional<FixedLayout> FixedLayout::of(const perf_event_attr& attr) {

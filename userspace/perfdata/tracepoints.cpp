@@ -1,6 +1,7 @@
 #include "perfdata/tracepoints.h"
 
 #include <algorithm>
+#include <bit>
 #include <memory>
 #include <optional>
 
@@ -92,6 +93,20 @@ void parse_format(const std::string& system, std::string_view format, int long_s
     }
   }
   all[static_cast<unsigned>(event->id)] = std::move(tracepoint);
+}
+
+Field::Field(size_t offset, size_t size, bool is_signed, Storage storage)
+    : offset_(offset), size_(size), signed_(is_signed), storage_(storage) {
+  static_assert(std::endian::native == std::endian::little, "a field is the low end of its word");
+  if (size > sizeof(uint64_t) || !std::has_single_bit(size)) return;
+  mask_ = UINT64_MAX >> (64 - 8 * size);
+  if (is_signed) sign_bit_ = mask_ / 2 + 1;
+}
+
+uint64_t Field::word_near_end(Bytes raw) const {
+  uint64_t word = 0;
+  if (mask_ != 0 && end() <= raw.size()) memcpy(&word, raw.data() + offset_, size_);
+  return word;
 }
 
 Field Tracepoint::operator[](std::string_view field) const {

@@ -7,7 +7,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <type_traits>
 
 #include "perfdata/cursor.h"
 
@@ -24,8 +23,7 @@ class Field {
   };
 
   Field() = default;
-  Field(size_t offset, size_t size, bool is_signed, Storage storage)
-      : offset_(offset), size_(size), signed_(is_signed), storage_(storage) {}
+  Field(size_t offset, size_t size, bool is_signed, Storage storage);
 
   explicit operator bool() const { return size_ != 0; }
   bool is_number() const { return storage_ == Storage::kNumber; }
@@ -34,20 +32,11 @@ class Field {
 
   // A signed field is sign-extended.
   uint64_t number(Bytes raw) const {
-    if (end() > raw.size()) return 0;
-    const std::byte* at = raw.data() + offset_;
-    switch (size_) {
-      case 8:
-        return load<uint64_t>(at);
-      case 4:
-        return widen<int32_t>(at);
-      case 2:
-        return widen<int16_t>(at);
-      case 1:
-        return widen<int8_t>(at);
-      default:
-        return 0;
-    }
+    // This runs for each field of each sample. Loading a whole word needs no branch on the size.
+    const uint64_t word = offset_ + sizeof(uint64_t) <= raw.size()
+                              ? load<uint64_t>(raw.data() + offset_)
+                              : word_near_end(raw);
+    return ((word & mask_) ^ sign_bit_) - sign_bit_;
   }
   uint32_t u32(Bytes raw) const { return static_cast<uint32_t>(number(raw)); }
 
@@ -64,14 +53,12 @@ class Field {
   std::string_view text(Bytes raw) const { return text_in(bytes(raw)); }
 
  private:
-  template <class Signed>
-  uint64_t widen(const std::byte* at) const {
-    return signed_ ? static_cast<uint64_t>(int64_t{load<Signed>(at)})
-                   : uint64_t{load<std::make_unsigned_t<Signed>>(at)};
-  }
+  uint64_t word_near_end(Bytes raw) const;
 
   size_t offset_ = 0;
   size_t size_ = 0;
+  uint64_t mask_ = 0;      // It is 0 unless the field has the size of a number.
+  uint64_t sign_bit_ = 0;  // It is 0 unless that number is signed.
   bool signed_ = false;
   Storage storage_ = Storage::kNumber;
 };

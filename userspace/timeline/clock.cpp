@@ -5,21 +5,12 @@
 namespace weave::timeline {
 namespace {
 
-// A window is 2^27 ns, which is 134 ms.
-constexpr int kWindowBits = 27;
 // A step in the offset of at least this much is a suspend, and neither drift nor a late reading.
 constexpr long double kSuspendNs = 200e6;
 // NTP slews a clock by at most this rate.
 constexpr long double kMaxDrift = 500e-6;
 
 }  // namespace
-
-void Clock::add_pair(uint64_t perf_time, uint64_t boottime) {
-  if (perf_time == 0) return;
-  Pair& best = best_in_window_[{perf_time >> kWindowBits, 0}];
-  const auto offset = static_cast<int64_t>(boottime - perf_time);
-  if (best.perf_time == 0 || offset > best.offset) best = {perf_time, offset};
-}
 
 // Even the best pair of a window may have been read across a preemption. Its offset then lies
 // further below its neighbour's than drift can explain, and it takes the neighbour's instead. One

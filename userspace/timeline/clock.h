@@ -14,7 +14,12 @@ namespace weave::timeline {
 
 class Clock {
  public:
-  void add_pair(uint64_t perf_time, uint64_t boottime);
+  void add_pair(uint64_t perf_time, uint64_t boottime) {
+    if (perf_time == 0) return;
+    Pair& best = best_in_window_[{perf_time >> kWindowBits, 0}];
+    const auto offset = static_cast<int64_t>(boottime - perf_time);
+    if (best.perf_time == 0 || offset > best.offset) best = {perf_time, offset};
+  }
 
   // Call this once, after the last pair. `monotonic` says that perf's clock is CLOCK_MONOTONIC,
   // which never drifts from BOOTTIME, and only falls behind during a suspend.
@@ -24,6 +29,9 @@ class Clock {
   uint64_t to_boottime(uint64_t perf_time) const;
 
  private:
+  // A window is 2^27 ns, which is 134 ms.
+  static constexpr int kWindowBits = 27;
+
   struct Pair {
     uint64_t perf_time = 0;
     int64_t offset = 0;  // BOOTTIME minus perf's clock.

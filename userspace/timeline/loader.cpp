@@ -45,35 +45,34 @@ void Loader::imported_stacks(const symbols::Stacks& stacks) {
 }
 
 // Moves a time to the trace's clock, and widens this input's extent to hold it.
-uint64_t Loader::place_time(uint64_t boottime) {
+inline uint64_t Loader::place_time(uint64_t boottime) {
   const uint64_t time = boottime + place_.shift;
   extent_ = {std::min(extent_.start, time), std::max(extent_.end, time)};
   return time;
 }
 
+[[gnu::noinline]] void Loader::add_process(uint32_t pid) {
+  last_pid_ = pid;
+  pids_.insert(task(pid));
+}
+
 ThreadSlice Loader::slice_of(const Range& range) {
-  if (range.name != last_name_ || last_name_.empty()) {
-    last_name_ = range.name;
-    last_name_id_ = trace_.names.id(range.name);
-  }
-  if (range.pid != last_pid_) {
-    last_pid_ = range.pid;
-    pids_.insert(task(range.pid));
-  }
+  const uint32_t name = recent_names_.id(range.name);
+  if (range.pid != last_pid_) add_process(range.pid);
   return {.start = place_time(range.start),
           .end = place_time(range.end),
           .pid = task(range.pid),
           .tid = task(range.tid),
-          .name = last_name_id_};
+          .name = name};
 }
 
-uint32_t Loader::stack_slot_for(const perfdata::Sample* sample, uint32_t imported_stack) {
+inline uint32_t Loader::stack_slot_for(const perfdata::Sample* sample, uint32_t imported_stack) {
   if (stacks_ == nullptr) return imported_stack != 0 ? first_imported_slot_ + imported_stack : 0;
   if (sample == nullptr) return 0;
   return stacks_->add_sample(*record_, *event_, sample->time);
 }
 
-void Loader::gpu_event(const GpuEvent& event) {
+[[gnu::flatten]] void Loader::gpu_event(const GpuEvent& event) {
   const SlotAllocator::Key name =
       event.kind == OperationKind::kKernel
           ? SlotAllocator::Key{event.emitter.key(), event.kernel_id}
@@ -126,18 +125,23 @@ void Loader::module_call(const Range& call) {
 }
 
 void Loader::api_call(const ApiCall& call) {
-  ThreadSlice slice = slice_of({.pid = call.emitter.pid,
-                                .tid = call.tid,
-                                .start = call.start,
-                                .end = call.end,
-                                .name = call.name});
-  slice.correlation = call.correlation;
-  slice.stack_slot = call.stack_id != 0 && stacks_ != nullptr
-                         ? stacks_->slot_for_id(call.emitter.pid, call.stack_id)
-                         : stack_slot_for(call.sample, call.stack_id);
-  slice.family = call.emitter.family;
-  slice.waits = call.waits;
-  storage_.add_call(slice);
+  const uint32_t name = recent_names_.id(call.name);
+  if (call.emitter.pid != last_pid_) add_process(call.emitter.pid);
+  const TaskId pid = task(call.emitter.pid), tid = task(call.tid);
+  const uint32_t stack_slot = call.stack_id != 0 && stacks_ != nullptr
+                                  ? stacks_->slot_for_id(call.emitter.pid, call.stack_id)
+                                  : stack_slot_for(call.sample, call.stack_id);
+  storage_.add_call([&] {
+    return ThreadSlice{.start = place_time(call.start),
+                       .end = place_time(call.end),
+                       .correlation = call.correlation,
+                       .pid = pid,
+                       .tid = tid,
+                       .name = name,
+                       .stack_slot = stack_slot,
+                       .family = call.emitter.family,
+                       .waits = call.waits};
+  });
 }
 
 void Loader::counter_point(const CounterPoint& point) {

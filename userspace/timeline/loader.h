@@ -4,6 +4,7 @@
 #include "base/flat_map.h"
 #include "timeline/deferred_stacks.h"
 #include "timeline/poll_join.h"
+#include "timeline/recent_names.h"
 #include "timeline/spill_list.h"
 #include "timeline/trace_builder.h"
 #include "timeline/trace_storage.h"
@@ -121,6 +122,7 @@ class Loader final : public Sink {
   TaskId task(uint32_t id) const { return trace_.task_ids.of(place_.index, id); }
   TaskId task_or_none(uint32_t id) const { return id != 0 ? task(id) : 0; }
   uint64_t place_time(uint64_t boottime);
+  void add_process(uint32_t pid);
   ThreadSlice slice_of(const Range& range);
   uint32_t stack_slot_for(const perfdata::Sample* sample, uint32_t imported_stack = 0);
   uint32_t rival_of(const ThreadWait& wait);
@@ -148,8 +150,7 @@ class Loader final : public Sink {
   const perfdata::Event* event_ = nullptr;
 
   // Neighbouring slices tend to share their name and process, so these save most look-ups.
-  std::string last_name_;
-  uint32_t last_name_id_ = 0;
+  RecentNames recent_names_{trace_.names};
   std::optional<uint32_t> last_pid_;
 
   SlotAllocator name_slots_{trace_.slot_names};      // The keys are an emitter and a kernel id.

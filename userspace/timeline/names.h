@@ -31,6 +31,9 @@ class Names {
     add_chunk(emitter, kernel_id, 0, static_cast<uint32_t>(name.size()), name);
   }
   // A dispatch record carries the start of its kernel's name, in case the chunks are lost.
+  bool needs_short_name(Emitter emitter, uint64_t kernel_id) {
+    return !has_short_name_[{emitter.key(), kernel_id}];
+  }
   void add_short_name(Emitter emitter, uint64_t kernel_id, std::string_view name);
   void add_device(Emitter emitter, uint32_t agent, DeviceIdentity device);
 

@@ -136,10 +136,15 @@ class Router {
 
   // A route is decided at the event's first sample. By then, even a pipe has described the event.
   const Route& route_of(const Event& event) {
+    if (event.index >= routes_.size() || routes_[event.index].kind == Route::kUndecided)
+      decide_route(event);
+    return routes_[event.index];
+  }
+
+  // It is kept out of route_of(), which every sample passes, so that that is inlined.
+  [[gnu::noinline]] void decide_route(const Event& event) {
     if (event.index >= routes_.size()) routes_.resize(event.index + 1);
-    Route& route = routes_[event.index];
-    if (route.kind == Route::kUndecided) route = choose_route(event);
-    return route;
+    routes_[event.index] = choose_route(event);
   }
 
   Route choose_route(const Event& event) {

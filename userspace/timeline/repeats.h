@@ -6,6 +6,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 
 #include "base/flat_map.h"
 #include "perfdata/sample.h"
@@ -16,13 +18,14 @@ class Repeats {
  public:
   // One thread's records on one CPU pass through one ring, in the order of their emit times. So a
   // record is a repeat if its time goes back, or if it is the last record again.
-  bool is_repeat(const perfdata::Event& event, const perfdata::Sample& sample, uint64_t emit_time) {
+  [[gnu::always_inline]] bool is_repeat(const perfdata::Event& event,
+                                        const perfdata::Sample& sample, uint64_t emit_time) {
     if (event.attr.write_backward) return false;
     LastRecord& last = last_record_[{event.attr.config << 32 ^ sample.cpu, sample.tid}];
-    const uint64_t hash = hash_of_start(sample.raw);
-    if (emit_time < last.emit_time || (emit_time == last.emit_time && hash == last.hash))
+    if (emit_time < last.emit_time || (emit_time == last.emit_time && last.is_like(sample.raw)))
       return true;
-    last = {emit_time, hash};
+    last.emit_time = emit_time;
+    last.keep_start_of(sample.raw);
     return false;
   }
 
@@ -38,24 +41,32 @@ class Repeats {
   }
 
  private:
+  // The start of a record is enough to tell apart two to which a coarse clock gave the same time.
   struct LastRecord {
     uint64_t emit_time = 0;
-    uint64_t hash = 0;
+    size_t size = 0;
+    std::array<std::byte, 64> start = {};
+
+    void keep_start_of(Bytes raw) {
+      size = raw.size();
+      // Nearly every record takes the first branch, whose fixed size needs no call of memcpy().
+      if (size >= start.size()) {
+        memcpy(start.data(), raw.data(), start.size());
+      } else {
+        std::ranges::copy(raw, start.begin());
+      }
+    }
+
+    bool is_like(Bytes raw) const {
+      return raw.size() == size &&
+             memcmp(raw.data(), start.data(), std::min(size, start.size())) == 0;
+    }
   };
 
   struct LastSample {
     uint64_t time = 0;
     bool repeating = false;
   };
-
-  // The start of a record is enough to tell apart two to which a coarse clock gave the same time.
-  static uint64_t hash_of_start(Bytes raw) {
-    constexpr size_t kHashedBytes = 64;
-    uint64_t hash = raw.size();
-    for (size_t at = 0; at + sizeof(hash) <= std::min(raw.size(), kHashedBytes); at += sizeof(hash))
-      hash = hash * 31 + perfdata::load<uint64_t>(&raw[at]);
-    return hash;
-  }
 
   FlatMap<LastRecord> last_record_;  // By tracepoint, CPU and thread.
   FlatMap<LastSample> last_sample_;  // By id and CPU.

@@ -136,7 +136,7 @@ Decoder StreamDecoders::decoder_for(const Tracepoint& format) {
   return {};
 }
 
-bool StreamDecoders::check_times(uint64_t start, uint64_t end, std::string_view stream) {
+inline bool StreamDecoders::check_times(uint64_t start, uint64_t end, std::string_view stream) {
   if (start != 0 && start <= end) return true;
   recording_.lose(stream, "no start time, or an end before it", 1);
   return false;
@@ -148,7 +148,8 @@ Decoder StreamDecoders::dispatch(const Tracepoint& format, StreamFamily family) 
     GpuEvent event = common.read(sample);
     event.kernel_id = kernel.number(sample.raw);
     if (!check_times(event.start, event.end, "kernels")) return;
-    recording_.names.add_short_name(event.emitter, event.kernel_id, short_name.text(sample.raw));
+    if (recording_.names.needs_short_name(event.emitter, event.kernel_id))
+      recording_.names.add_short_name(event.emitter, event.kernel_id, short_name.text(sample.raw));
     latest_kernel_ends_[{sample.pid, 0}] = event.end;
     sink_.gpu_event(event);
   };

@@ -7,11 +7,6 @@
 namespace weave::timeline {
 
 struct TraceStorage::Lists {
-  // The two longest lists keep more items in memory than the default.
-  static constexpr size_t kLongListItems = 1 << 20;
-
-  SpillSorter<GpuSlice> gpu_slices{kLongListItems};
-  SpillSorter<ThreadSlice> calls{kLongListItems};
   SpillSorter<ThreadSlice> ranges, marks, operators, modules, function_calls;
   SpillSorter<Sync> syncs;
   SpillSorter<RangeBytes> range_bytes;
@@ -24,8 +19,6 @@ struct TraceStorage::Lists {
 TraceStorage::TraceStorage() : lists_(std::make_unique<Lists>()) {}
 TraceStorage::~TraceStorage() = default;
 
-void TraceStorage::add_gpu_slice(const GpuSlice& slice) { lists_->gpu_slices.add(slice); }
-void TraceStorage::add_call(const ThreadSlice& call) { lists_->calls.add(call); }
 void TraceStorage::add_range(const ThreadSlice& range) { lists_->ranges.add(range); }
 void TraceStorage::add_mark(const ThreadSlice& mark) { lists_->marks.add(mark); }
 void TraceStorage::add_operator(const ThreadSlice& call) { lists_->operators.add(call); }
@@ -54,10 +47,10 @@ void TraceStorage::sort_into(Trace& trace) {
   Progress::begin("sorting");
   Background calls;
   calls.start([&] {
-    trace.calls = lists_->calls.sorted();
+    trace.calls = calls_.sorted();
     launches_.build(trace.calls);
   });
-  trace.gpu_slices = lists_->gpu_slices.sorted();
+  trace.gpu_slices = gpu_slices_.sorted();
   trace.ranges = lists_->ranges.sorted();
   trace.marks = lists_->marks.sorted();
   trace.operators = lists_->operators.sorted();

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "base/spill_sorter.h"
 #include "timeline/launch_index.h"
 #include "timeline/trace.h"
 
@@ -14,8 +15,11 @@ class TraceStorage {
   TraceStorage();
   ~TraceStorage();
 
-  void add_gpu_slice(const GpuSlice& slice);
-  void add_call(const ThreadSlice& call);
+  void add_gpu_slice(const GpuSlice& slice) { gpu_slices_.add(slice); }
+  template <class Make>
+  void add_call(Make make) {
+    calls_.add_made_by(make);
+  }
   void add_range(const ThreadSlice& range);
   void add_mark(const ThreadSlice& mark);
   void add_operator(const ThreadSlice& call);
@@ -40,6 +44,11 @@ class TraceStorage {
  private:
   struct Lists;
 
+  // The two longest lists keep more items in memory than the default. They are not among the
+  // Lists, so that adding to them is inlined.
+  static constexpr size_t kLongListItems = 1 << 20;
+  SpillSorter<GpuSlice> gpu_slices_{kLongListItems};
+  SpillSorter<ThreadSlice> calls_{kLongListItems};
   std::unique_ptr<Lists> lists_;
   LaunchIndex launches_;
 };
