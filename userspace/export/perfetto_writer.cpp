@@ -1,7 +1,9 @@
 #include "export/perfetto_writer.h"
 
+#include <algorithm>
 #include <bit>
 #include <protozero/pbf_builder.hpp>
+#include <utility>
 
 #include "base/text.h"
 #include "export/in_place_encoder.h"
@@ -17,7 +19,7 @@ using namespace perfetto;
 template <class Message>
 using Builder = protozero::pbf_builder<Message>;
 
-constexpr size_t kBufferBytes = 1 << 18;
+constexpr size_t kBufferBytes = 1 << 21;
 // These are upper bounds on the packet of a track event: without its flows, and for each flow.
 constexpr size_t kMaxEventBytes = 128;
 constexpr size_t kMaxFlowBytes = 10;
@@ -111,9 +113,17 @@ PerfettoWriter::PerfettoWriter(NewFile& file, const symbols::Stacks& stacks)
 
 PerfettoWriter::~PerfettoWriter() = default;
 
+void PerfettoWriter::start_writing() {
+  writing_.wait();
+  buffer_.swap(buffer_being_written_);
+  writing_.start([this, size = std::exchange(buffered_, 0)] {
+    file_.write({buffer_being_written_.data(), size});
+  });
+}
+
 void PerfettoWriter::flush() {
-  file_.write({buffer_.data(), buffered_});
-  buffered_ = 0;
+  start_writing();
+  writing_.wait();
 }
 
 inline char* PerfettoWriter::free_space(size_t at_least) {
@@ -123,8 +133,8 @@ inline char* PerfettoWriter::free_space(size_t at_least) {
 }
 
 [[gnu::noinline]] void PerfettoWriter::make_room(size_t at_least) {
-  flush();
-  if (buffer_.size() < at_least) buffer_ = std::vector<char>(at_least);
+  start_writing();
+  buffer_.resize(std::max({buffer_.size(), kBufferBytes, at_least}));
 }
 
 PerfettoWriter::TrackId PerfettoWriter::add_track(std::string_view name, TrackId parent) {

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/background.h"
 #include "base/interner.h"
 #include "base/new_file.h"
 #include "symbols/stacks.h"
@@ -63,9 +64,12 @@ class PerfettoWriter {
   void write_callstack(symbols::StackId stack);
   char* free_space(size_t at_least);
   void make_room(size_t at_least);
+  void start_writing();
 
+  // Packets go into one buffer while another thread writes the other to the file.
   NewFile& file_;
-  std::vector<char> buffer_;
+  std::vector<char> buffer_, buffer_being_written_;
+  Background writing_;
   size_t buffered_ = 0;
   std::string packet_;  // It is a member only so that its memory is reused.
 
