@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/analyses.h"
+#include "report/text.h"
 #include "timeline/range_names.h"
 #include "timeline/recording.h"
 #include "timeline/repeats.h"
@@ -217,6 +218,52 @@ TEST(Clock, FollowsDriftAndASuspendButNotALateReading) {
   EXPECT_EQ(clock.to_boottime(2 * kSecond), 52 * kSecond);
   EXPECT_EQ(clock.to_boottime(4 * kSecond), 54 * kSecond + 1000);
   EXPECT_EQ(clock.to_boottime(7 * kSecond), 957 * kSecond);
+}
+
+// The counter is read every 10 ms. It rises at `rate` for `burst_ms`, once after each second of
+// quiet, and the recording ends with the last burst.
+Report report_of_bursts(const char* pmu, const char* unit, double rate, uint64_t burst_ms,
+                        int bursts) {
+  constexpr uint64_t kMs = 1'000'000;
+  timeline::Recording recording;
+  recording.series.push_back({.pmu = pmu, .name = "write_bytes", .unit = unit});
+  recording.series[0].device = 1;
+  Events events;
+  CounterPoint point = {.time = kMs, .kind = CounterPoint::Kind::kBaseline};
+  events.points.push_back(point);
+  point.kind = CounterPoint::Kind::kReading;
+  for (int burst = 0; burst < bursts; ++burst) {
+    point.time += 1000 * kMs;
+    for (uint64_t ms = 0; ms < burst_ms; ms += 10) {
+      point.since = point.time;
+      point.time += 10 * kMs;
+      point.value += rate / 100;
+      events.points.push_back(point);
+    }
+  }
+  return events.report(recording);
+}
+
+TEST(Counters, ABurstOfAnyLengthHasItsOwnRateAsThePeak) {
+  for (const uint64_t burst_ms : {10, 70, 100, 130}) {
+    for (const int bursts : {1, 3}) {
+      const Report report = report_of_bursts("weave_disk", "bytes", 107e6, burst_ms, bursts);
+      EXPECT_NEAR(report.counters.at(0).max.value_or(0), 107e6, 1) << burst_ms << " ms";
+    }
+  }
+}
+
+TEST(Counters, OneTickOfTimeIsNoBusyCore) {
+  const Report report = report_of_bursts("weave_system", "s", 1, 10, 3);
+  EXPECT_NEAR(report.counters.at(0).max.value_or(0), 0.1, 1e-9);
+}
+
+TEST(Counters, RatesAreShownInTheUnitOfTheirTotal) {
+  const auto text_of = [](const char* unit) {
+    return report::to_text(report_of_bursts("weave_rdma", unit, 107e6, 70, 1), {.width = 120});
+  };
+  EXPECT_NE(text_of("bytes").find("7.49 MB  7 MB/s  107 MB/s"), std::string::npos);
+  EXPECT_NE(text_of("packets").find("7 M packets/s  107 M packets/s"), std::string::npos);
 }
 
 TEST(Counters, ABaselineAloneIsNoZero) {

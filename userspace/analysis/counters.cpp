@@ -19,6 +19,9 @@ constexpr double kNsPerSecond = 1e9;
 // A program reports its increases in bursts, and the host counts in ticks. The rate between two
 // such readings means little, so their peak rate is taken over windows of at least this length.
 constexpr uint64_t kPeakWindowNs = 100'000'000;
+// A burst between two quiet times may be shorter than a window. Its rate is taken over its own
+// length, but over no less than this, which is the default time between two readings.
+constexpr uint64_t kShortestBurstNs = 10'000'000;
 
 // Fills in the counter's number of readings and its gaps. Returns whether it rises in bursts.
 bool count_readings(std::span<const CounterPoint> points, const Selection& selection,
@@ -57,6 +60,7 @@ class Statistics {
 
   void finish() {
     if (counter_.covered == 0) return;
+    end_burst();
     const long double mean = sum_ / counter_.covered;
     if (counter_.series.gauge) {
       counter_.mean = static_cast<double>(mean);
@@ -86,13 +90,23 @@ class Statistics {
     // A long quiet time starts a new window, or it would water down the burst that follows it.
     const bool is_long_quiet = interval.held && length >= kPeakWindowNs;
     if (!interval.follows || is_long_quiet) {
-      window_ = {};
+      end_burst();
+      window_.follows_quiet = is_long_quiet;
       return;
     }
     window_.increase += increase;
     window_.ns += selected_ns;
     if (window_.ns < peak_window_ns_) return;
     raise_max(window_.increase / window_.ns * kNsPerSecond);
+    window_ = {};
+  }
+
+  // Counts a window that ended before it was full. A counter of time rises in ticks even within a
+  // burst, so its increase is always spread over a whole window.
+  void end_burst() {
+    const bool has_own_length = window_.follows_quiet && counter_.series.unit != "s";
+    const uint64_t ns = std::max(window_.ns, has_own_length ? kShortestBurstNs : kPeakWindowNs);
+    if (window_.ns > 0 && window_.increase > 0) raise_max(window_.increase / ns * kNsPerSecond);
     window_ = {};
   }
 
@@ -104,6 +118,7 @@ class Statistics {
   struct Window {
     long double increase = 0;
     uint64_t ns = 0;
+    bool follows_quiet = false;
   };
 
   CounterSummary& counter_;

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "analysis/host.h"
+#include "base/text.h"
 #include "report/numbers.h"
 #include "report/text_page.h"
 
@@ -14,6 +15,8 @@ namespace weave::report {
 namespace {
 
 using analysis::HostRow;
+
+constexpr size_t kMaxUnitWidth = 20;
 
 // A value is missing if its counter was not recorded. It is then printed as "-".
 using Value = std::optional<double>;
@@ -25,9 +28,11 @@ std::string bytes(Value value, const char* suffix = "") {
   return fmt::format("{}{}B{}", number, has_prefix ? "" : " ", suffix);
 }
 
-std::string quantity(Value value, const char* suffix = "") {
-  return value ? format_quantity(*value) + suffix : "-";
+std::string amount(Value value, const std::string& unit) {
+  return value ? format_amount(*value, elide(printable(unit), kMaxUnitWidth)) : "-";
 }
+
+std::string rate_unit_of(const std::string& unit) { return (unit == "bytes" ? "B" : unit) + "/s"; }
 
 std::string count(Value value) { return value ? format_count(static_cast<uint64_t>(*value)) : "-"; }
 std::string percent(Value share) { return share ? fmt::format("{:.1f}%", 100 * *share) : "-"; }
@@ -206,16 +211,15 @@ bool belongs_in_last_table(const analysis::CounterSummary& counter) {
 
 Row counter_row(const analysis::CounterSummary& counter) {
   const timeline::Series& series = counter.series;
-  const char* rate_suffix = series.gauge ? "" : "/s";
+  const std::string rate_unit = series.gauge ? series.unit : rate_unit_of(series.unit);
   std::string note = series.simulated ? "simulated" : "";
   if (const size_t gaps = counter.gaps.size())
     note += fmt::format("{}{} gap{}", note.empty() ? "" : ", ", gaps, gaps == 1 ? "" : "s");
   return {series.name,
           series.instance,
-          quantity(counter.total),
-          quantity(counter.mean, rate_suffix),
-          quantity(counter.max, rate_suffix),
-          series.unit,
+          amount(counter.total, series.unit),
+          amount(counter.mean, rate_unit),
+          amount(counter.max, rate_unit),
           note};
 }
 
@@ -230,7 +234,6 @@ void add_other_counters(TextPage& page, const analysis::Report& report) {
               {"total"},
               {"mean"},
               {"max"},
-              {"unit", TextTable::kText},
               {"", TextTable::kText}},
              std::move(rows));
 }

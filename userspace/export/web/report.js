@@ -358,6 +358,16 @@
     isText: true,
   });
 
+  // A counter's mean and max are rates, so their unit is that of its total per second.
+  function counterColumn(key) {
+    const format = (value, {kind, unit}) => {
+      if (value === null) return "-";
+      const text = unit === "bytes" ? bytes(value) : `${amount(value)} ${unit}`.trim();
+      return kind === "counter" && key !== "total" ? `${text}/s` : text;
+    };
+    return numberColumn(key, key, format);
+  }
+
   function showTable(title, items, columns) {
     if (items.length === 0) return;
     const table = addElement(addElement(addSection(title), "div", {className: "scroll"}), "table");
@@ -369,7 +379,7 @@
     const rows = items.map((item) => {
       const element = addElement(body, "tr");
       for (const column of columns) {
-        addCell(element, "td", column, column.format(column.valueIn(item)));
+        addCell(element, "td", column, column.format(column.valueIn(item), item));
       }
       return {element, item};
     });
@@ -510,10 +520,7 @@
       NAME_COLUMN,
       textColumn("source", (counter) => counter.pmu ?? "the program"),
       textColumn("of", (counter) => `${counter.instance} ${counter.pid ?? ""}`),
-      numberColumn("total", "total", amount),
-      numberColumn("mean", "mean", amount),
-      numberColumn("max", "max", amount),
-      textColumn("unit", "unit"),
+      ...["total", "mean", "max"].map(counterColumn),
     ]);
     showTable("Lost", report.losses, [
       numberColumn("count", "count", count),
