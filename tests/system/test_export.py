@@ -1,7 +1,9 @@
 """Each format of `export`, read by a program that is not ours."""
 import csv
+import json
 import os
 import pty
+import re
 import signal
 import struct
 import subprocess
@@ -21,6 +23,10 @@ HOSTILE = ["</script><b>", '=cmd|"x";y', "esc\033[31m\n<img src=x onerror=alert(
 def export(source, target, *flags):
     run("perf-weave", "export", "-i", source, "-o", target, *flags)
     return Path(target)
+
+
+def page_data(page):
+    return json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', page.read_text(), re.S)[1])
 
 
 @pytest.fixture
@@ -153,6 +159,28 @@ def test_names_stay_text_in_the_other_formats(hostile):
         element.tag.endswith(("script", "img"))
         for element in ElementTree.parse(export(hostile, "out.svg")).iter())
     assert "\033" not in run("perf-weave", "report", "-i", hostile).stdout
+
+
+def test_kernels_that_differ_deep_in_a_template_keep_distinct_names():
+    functors = ["Add", "Sub", "Mul", "Div", "Exp", "Log", "Sin", "Cos", "Abs"]
+    padding = ", ".join(["at::detail::Array<char*, 3>"] * 9)
+    trace = kineto.write("trace.json", [
+        event for number, functor in enumerate(functors, 1) for event in kineto.launched(
+            f"void at::native::vectorized_elementwise_kernel<4, {padding}, A<B<C<D<{functor}>>>>, "
+            f"{padding}>(int)", number, 20 * number, 20 * number + 5, number)])
+
+    def told_apart(names):
+        return set(re.findall(r"\[(\w{3})\]$", "\n".join(names), re.M))
+
+    for command in (["report", "--top", "0"], ["query", "SELECT name FROM kernels"]):
+        text = run("perf-weave", *command, "-i", trace).stdout
+        assert told_apart(text.splitlines()) == set(functors)
+        assert text.count("<...>\n") <= 1  # The critical path has only one of them.
+    data = page_data(export(trace, "out.html"))
+    for names in (data["labels"], data["gpu_flame"]["names"],
+                  [kernel["name"] for kernel in data["report"]["kernels"]]):
+        assert told_apart(names) == set(functors)
+    assert told_apart(name for name, _ in data["panels"][0]["legend"]) == set(functors[-5:])
 
 
 @needs_perf

@@ -2,7 +2,10 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "symbols/demangle.h"
+#include "symbols/distinct_names.h"
 #include "symbols/machine.h"
 #include "symbols/symbol_table.h"
 
@@ -35,6 +38,36 @@ TEST(Shorten, KeepsTheFunctionThatALambdaIsIn) {
       shorten("exchange(Grid&, int)::{lambda(double*, a::B<double>&)#2}::operator()(double*) const",
               40),
       "exchange::{lambda#2}");
+}
+
+TEST(ShortenDistinctly, AddsTheWordsThatTellNamesApart) {
+  const auto name = [](const char* functor) {
+    return fmt::format("void at::map<4, at::native::{}, at::detail::Array<char*, 3>>(int)",
+                       functor);
+  };
+  const std::vector<std::string> expected = {"at::map<...> [Add float]", "at::map<...> [Add half]",
+                                             "at::map<...> [Mul]", "at::map<...> [Mul]", "gemm"};
+  EXPECT_EQ(shorten_distinctly({name("Add<float>"), name("Add<half>"), name("Mul<float>"),
+                                name("Mul<float>"), "gemm"},
+                               26),
+            expected);
+}
+
+TEST(ShortenDistinctly, KeepsAnyNamesApartWithinTheWidth) {
+  const std::string word(50, 'x');
+  std::vector<std::string> names = {"f<...>", "f<" + word + ">", "f<" + word + "*>"};
+  for (int i = 0; i < 300; ++i) {
+    names.push_back(fmt::format("f<{}{}{}>", word, i, word));
+    names.push_back(fmt::format("f<{}, {}, {}>(int)", i % 7, word, i / 7));
+  }
+  for (const size_t width : {20, 40, 100}) {
+    for (const Shortener shortener : {shorten, shorten_text}) {
+      const std::vector<std::string> shortened = shorten_distinctly(names, width, shortener);
+      EXPECT_EQ(std::set(shortened.begin(), shortened.end()).size(), names.size());
+      EXPECT_EQ(shortened[0], "f<...>");
+      for (const std::string& name : shortened) EXPECT_LE(name.size(), width) << name;
+    }
+  }
 }
 
 TEST(Shorten, GivesUpTheLeastTellingPartsFirst) {

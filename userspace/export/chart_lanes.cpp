@@ -12,7 +12,7 @@
 #include "base/progress.h"
 #include "export/chart.h"
 #include "report/findings.h"
-#include "symbols/demangle.h"
+#include "symbols/distinct_names.h"
 
 namespace weave::exporters {
 namespace {
@@ -30,7 +30,7 @@ constexpr Colour kRangeColours[] = {0x6c757d, 0x8d99ae, 0x4f5d75, 0xa5a58d};
 constexpr size_t kMaxThreadLanes = 4;  // This many for ranges, and as many again for API calls.
 constexpr size_t kMaxLabels = 20'000;
 constexpr size_t kMaxLabelWidth = 160;
-constexpr size_t kMaxLegendWidth = 28;
+constexpr size_t kMaxLegendWidth = 56;
 
 // A bar in a bin is at least this tall, so that something brief can still be seen.
 constexpr double kMinBinnedHeight = 0.02;
@@ -192,15 +192,18 @@ class LanePanels {
   // names, in the order of kTopKernelColours.
   std::vector<uint32_t> choose_top_kernels(Panel& panel) const {
     std::vector<uint32_t> names;
+    std::vector<std::string> texts;
     for (const analysis::Kernel& kernel : report_.gpu.kernels) {
       if (names.size() == std::size(kTopKernelColours)) break;
       // The report lists a kernel once for each device on which it ran.
       const uint32_t name = trace_.names.find(kernel.name);
       if (std::find(names.begin(), names.end(), name) != names.end()) continue;
-      panel.legend.push_back(
-          {symbols::shorten(kernel.name, kMaxLegendWidth), kTopKernelColours[names.size()]});
       names.push_back(name);
+      texts.push_back(kernel.name);
     }
+    texts = symbols::shorten_distinctly(texts, kMaxLegendWidth);
+    for (size_t i = 0; i < texts.size(); ++i)
+      panel.legend.push_back({texts[i], kTopKernelColours[i]});
     return names;
   }
 
@@ -277,7 +280,7 @@ class LanePanels {
   }
 
   LabelId add_label(std::string_view text) {
-    chart_.labels.push_back(symbols::shorten(text, kMaxLabelWidth));
+    chart_.labels.emplace_back(text);
     return static_cast<LabelId>(chart_.labels.size() - 1);
   }
 
@@ -325,6 +328,7 @@ Chart make_chart(analysis::Analyses& analyses, const analysis::Report& report,
   lane_panels.add_ranges();
   lane_panels.add_devices();
   if (options.with_calls) lane_panels.add_calls();
+  chart.labels = symbols::shorten_distinctly(chart.labels, kMaxLabelWidth);
   add_line_panels(analyses, report, chart);
   return chart;
 }

@@ -12,6 +12,7 @@
 #include "analysis/counter_intervals.h"
 #include "base/text.h"
 #include "export/chart.h"
+#include "symbols/distinct_names.h"
 
 namespace weave::exporters {
 namespace {
@@ -77,7 +78,14 @@ std::string line_name(const Series& series, bool one_host) {
   const std::string name = series.of_process
                                ? fmt::format("{} {}", series.instance, series.device.value_or(0))
                                : series.instance + " " + series.name;
-  return elide(printable(one_host ? name : series.host + " " + name), kMaxLineNameWidth);
+  return one_host ? name : series.host + " " + name;
+}
+
+void shorten_names(std::vector<Line>& lines) {
+  std::vector<std::string> names(lines.size());
+  for (size_t i = 0; i < lines.size(); ++i) names[i] = lines[i].name;
+  names = symbols::shorten_distinctly(names, kMaxLineNameWidth, symbols::shorten_text);
+  for (size_t i = 0; i < lines.size(); ++i) lines[i].name = names[i];
 }
 
 // Finds the highest value of one series in each bin, and the area under its line.
@@ -170,6 +178,7 @@ void add_line_panels(const analysis::Analyses& analyses, const analysis::Report&
       line.colour = kLineColours[panel.lines.size()];
       panel.lines.push_back(std::move(line));
     }
+    shorten_names(panel.lines);
     chart.panels.push_back(std::move(panel));
   }
 }

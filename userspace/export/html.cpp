@@ -15,7 +15,7 @@
 #include "export/files.h"
 #include "report/json.h"
 #include "report/json_value.h"
-#include "symbols/demangle.h"
+#include "symbols/distinct_names.h"
 
 WEAVE_EMBED(web_page, WEAVE_WEB "/report.html")
 WEAVE_EMBED(web_style, WEAVE_WEB "/report.css")
@@ -42,10 +42,6 @@ constexpr size_t kMaxFlameNameLength = 150;
 constexpr size_t kMaxFlameDepth = 64;
 
 std::string css_colour(Colour colour) { return fmt::format("#{:06x}", colour); }
-
-std::string short_printable(std::string_view text) {
-  return elide(printable(text), kMaxTextLength);
-}
 
 // Numbers are rounded to what can be seen, because most of the page's bytes are their digits.
 double to_two_decimals(double value) { return std::round(value * 100) / 100; }
@@ -112,10 +108,19 @@ Json flame_json(const analysis::Flame& flame) {
   }
   if (left_out_ns > 0) stacks.push_back(Json::array(left_out_ns, names.id("[smaller stacks]")));
 
-  Json short_names = Json::array();
-  for (uint32_t id = 0; id < names.size(); ++id)
-    short_names.push_back(symbols::shorten(names.text(id), kMaxFlameNameLength));
-  return Json::object({{"names", std::move(short_names)}, {"stacks", std::move(stacks)}});
+  std::vector<std::string> texts(names.size());
+  for (uint32_t id = 0; id < names.size(); ++id) texts[id] = names.text(id);
+  return Json::object({{"names", symbols::shorten_distinctly(texts, kMaxFlameNameLength)},
+                       {"stacks", std::move(stacks)}});
+}
+
+// The first pass only collects the strings, and the second meets them in the same order.
+void shorten_strings(Json& json) {
+  std::vector<std::string> texts;
+  json.transform_strings([&](std::string_view text) { return texts.emplace_back(text); });
+  texts = symbols::shorten_distinctly(texts, kMaxTextLength, symbols::shorten_text);
+  size_t next = 0;
+  json.transform_strings([&](std::string_view /*text*/) { return std::move(texts[next++]); });
 }
 
 // The page shows what `report --json` prints, less the counters that never rose, and cut to size.
@@ -124,7 +129,7 @@ Json report_json(analysis::Report report) {
                 [](const analysis::CounterSummary& counter) { return counter.total == 0; });
   Json json = Json::parse(report::to_json(report));
   json.truncate_arrays(kMaxRowsByDepth);
-  json.transform_strings(short_printable);
+  shorten_strings(json);
   return json;
 }
 
@@ -142,7 +147,7 @@ Json page_data(analysis::Analyses& analyses) {
                                   .bars_per_lane = kMaxBars / max_lanes(analyses.trace),
                                   .with_calls = true});
   Json data = Json::object(
-      {{"file", short_printable(report.file)},
+      {{"file", symbols::shorten_text(report.file, kMaxTextLength)},
        {"seconds", chart.seconds},
        {"bins", chart.bins},
        {"labels", chart.labels},

@@ -22,7 +22,8 @@ void sort_keys_in(Node& node) {
   node = std::move(sorted);
 }
 
-void transform_strings_in(Node& node, std::string (*transform)(std::string_view)) {
+void transform_strings_in(Node& node,
+                          const std::function<std::string(std::string_view)>& transform) {
   if (node.is_string()) {
     auto& text = node.get_ref<std::string&>();
     text = transform(text);
@@ -126,7 +127,7 @@ void Json::set(std::initializer_list<Member> members) {
 
 void Json::sort_keys() { sort_keys_in(value_->node); }
 
-void Json::transform_strings(std::string (*transform)(std::string_view)) {
+void Json::transform_strings(const std::function<std::string(std::string_view)>& transform) {
   transform_strings_in(value_->node, transform);
 }
 

@@ -6,6 +6,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <optional>
@@ -90,7 +91,7 @@ class Json {
   // The next three change this value and everything inside it.
   void sort_keys();
   // Replaces each string, other than a key, with what `transform` makes of it.
-  void transform_strings(std::string (*transform)(std::string_view));
+  void transform_strings(const std::function<std::string(std::string_view)>& transform);
   // Keeps at most limits[n] elements of an array that lies inside n other arrays. The last limit
   // also applies to any array that lies deeper.
   void truncate_arrays(std::span<const size_t> limits);

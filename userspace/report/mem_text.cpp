@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/text.h"
-#include "symbols/demangle.h"
+#include "symbols/distinct_names.h"
 
 namespace weave::report {
 namespace {
@@ -35,10 +35,13 @@ class MemoryTable {
 
   template <class MakeCell>
   void add_column(const char* title, Align align, size_t min_width, MakeCell make_cell) {
-    std::vector<std::string> cells;
-    cells.reserve(rows_.size());
-    for (const MemoryRow& row : rows_) cells.push_back(make_cell(row));
-    add_cells(title, align, min_width, cells);
+    add_cells(title, align, min_width, make_cells(make_cell));
+  }
+
+  template <class MakeCell>
+  void add_name_column(const char* title, size_t max_width, MakeCell make_cell) {
+    add_cells(title, Align::kLeft, 0,
+              symbols::shorten_distinctly(make_cells(make_cell), max_width));
   }
 
   size_t width() const { return width_; }
@@ -51,6 +54,14 @@ class MemoryTable {
   }
 
  private:
+  template <class MakeCell>
+  std::vector<std::string> make_cells(MakeCell make_cell) const {
+    std::vector<std::string> cells;
+    cells.reserve(rows_.size());
+    for (const MemoryRow& row : rows_) cells.push_back(make_cell(row));
+    return cells;
+  }
+
   void add_cells(const char* title, Align align, size_t min_width,
                  const std::vector<std::string>& cells) {
     size_t width = std::max(min_width, columns(title));
@@ -96,11 +107,9 @@ void add_latency_columns(MemoryTable& table) {
 void add_key_columns(MemoryTable& table, const std::vector<memory::MemoryKey>& keys, size_t width) {
   for (size_t i = 0; i < keys.size(); ++i) {
     const size_t room = std::max(kMinKeyWidth, width - std::min(width, table.width()));
-    table.add_column(memory::kMemoryKeyNames[static_cast<size_t>(keys[i])], Align::kLeft, 0,
-                     [&](const MemoryRow& row) {
-                       return row.keys[i].empty() ? "[unknown]"
-                                                  : symbols::shorten(row.keys[i], room);
-                     });
+    table.add_name_column(
+        memory::kMemoryKeyNames[static_cast<size_t>(keys[i])], room,
+        [&](const MemoryRow& row) { return row.keys[i].empty() ? "[unknown]" : row.keys[i]; });
   }
 }
 

@@ -5,6 +5,7 @@
 #include "report/numbers.h"
 #include "report/places.h"
 #include "report/text_page.h"
+#include "symbols/distinct_names.h"
 
 namespace weave::report {
 namespace {
@@ -24,6 +25,12 @@ const char* state_of(const Activity& activity) {
 
 void add_activities(TextPage& page, const std::string& title,
                     const std::vector<Activity>& activities, uint64_t whole_ns) {
+  std::vector<std::string> kernels(activities.size());
+  for (size_t i = 0; i < activities.size(); ++i) {
+    if (activities[i].is_on_gpu) kernels[i] = activities[i].place.function;
+  }
+  kernels = symbols::shorten_distinctly(kernels, 2 * page.width() / 3);
+
   std::vector<Row> rows;
   for (const bool on_gpu : {false, true}) {
     size_t count = 0;
@@ -32,7 +39,7 @@ void add_activities(TextPage& page, const std::string& title,
       if (!page.shows_all() &&
           (count++ == kMaxActivities || kActivityLimit * activity.ns < whole_ns))
         break;
-      std::string name = on_gpu ? short_name(activity.place.function)
+      std::string name = on_gpu ? kernels[static_cast<size_t>(&activity - activities.data())]
                                 : place_text(activity.place, page.width() / 3);
       if (!activity.call.empty() && activity.call != activity.place.function)
         name += " > " + short_name(activity.call);

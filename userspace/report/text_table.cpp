@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "symbols/demangle.h"
+#include "symbols/distinct_names.h"
 
 namespace weave::report {
 namespace {
@@ -18,10 +18,13 @@ constexpr size_t kMinNameWidth = 20;
 constexpr size_t kMaxTextWidth = 60;
 constexpr size_t kDefaultTerminalWidth = 120;
 
-std::string shape(const std::string& cell, TextTable::Style style, size_t name_width) {
-  if (style == TextTable::kName) return symbols::shorten(cell, name_width);
-  if (style == TextTable::kText) return elide(printable(cell), kMaxTextWidth);
-  return printable(cell);
+std::vector<std::string> shape(std::vector<std::string> column, TextTable::Style style,
+                               size_t name_width) {
+  if (style == TextTable::kName) return symbols::shorten_distinctly(column, name_width);
+  if (style == TextTable::kText)
+    return symbols::shorten_distinctly(column, kMaxTextWidth, symbols::shorten_text);
+  for (std::string& cell : column) cell = printable(cell);
+  return column;
 }
 
 }  // namespace
@@ -38,9 +41,12 @@ std::string TextTable::render(size_t width) const {
   std::vector<std::vector<std::string>> cells = rows_;
   std::vector<size_t> widths(columns_.size());
   const auto shape_column = [&](size_t i, size_t name_width) {
-    for (std::vector<std::string>& row : cells) {
-      row[i] = shape(row[i], columns_[i].style, name_width);
-      widths[i] = std::max(widths[i], columns(row[i]));
+    std::vector<std::string> column(cells.size());
+    for (size_t row = 0; row < cells.size(); ++row) column[row] = std::move(cells[row][i]);
+    column = shape(std::move(column), columns_[i].style, name_width);
+    for (size_t row = 0; row < cells.size(); ++row) {
+      widths[i] = std::max(widths[i], columns(column[row]));
+      cells[row][i] = std::move(column[row]);
     }
   };
 

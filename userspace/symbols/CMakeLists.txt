@@ -1,2 +1,2 @@
 folder_library(MAY_INCLUDE base perfdata LINK ${IBERTY}
-  COLD_SOURCES binaries.cpp libraries.cpp source_lines.cpp)
+  COLD_SOURCES binaries.cpp distinct_names.cpp libraries.cpp source_lines.cpp)
