@@ -183,6 +183,48 @@ def test_kernels_that_differ_deep_in_a_template_keep_distinct_names():
     assert told_apart(name for name, _ in data["panels"][0]["legend"]) == set(functors[-5:])
 
 
+def write_job(folder, ranks):
+    """Rank 7 has short kernels, and rank 9 has long ones. Rank 11 is late for each collective."""
+    Path(folder).mkdir()
+    for rank in range(ranks):
+        events = []
+        for step in range(20):
+            work = {7: 100, 9: 390, 11: 730}.get(rank, 200 + rank % 16 * 10)
+            wait = 10 if rank == 11 else 500
+            events += kineto.launched("gemm", 2 * step + 1, 1000 * step, 1000 * step + 5, work)
+            events += kineto.launched("ncclDevKernel_AllReduce", 2 * step + 2, 1000 * step + 3,
+                                      1000 * step + 900 - wait, wait)
+        kineto.write(f"{folder}/rank{rank}.json", events, distributedInfo={"rank": rank},
+                     host_name=f"node{rank}")
+    return folder
+
+
+def test_a_large_job_is_drawn_as_its_mean_and_its_outliers():
+    small, large = write_job("small", 32), write_job("large", 512)
+    for ending in (".svg", ".png", ".html"):
+        sizes = [export(job, "out" + ending).stat().st_size for job in (small, large)]
+        assert sizes[1] < min(1.2 * sizes[0], 5e6)
+
+    data = page_data(Path("out.html"))
+    lanes = data["panels"][0]["lanes"]
+    names = [lane["name"] for lane in lanes[::2]]
+    assert names[:2] == ["all GPUs", "GPU 0 of node7"] and names[-1] == "GPU 0 of node9"
+    assert "GPU 0 of node11" in names and len(names) == 9
+    assert lanes[3]["name"] == "idle 40 %"
+    for rows in ("devices", "kernels"):
+        assert {f"GPU 0 of {row['host']}" for row in data["report"][rows]} == set(names[1:])
+
+    whole = report(large)
+    assert data["report"]["findings"] == whole["findings"]
+    mean_busy_ns = sum(device["busy_ns"] for device in whole["devices"]) / 512
+    drawn_ns = sum(length * (top - bottom) for _, length, _, _, bottom, top in lanes[0]["bars"])
+    assert drawn_ns == pytest.approx(mean_busy_ns, rel=0.02)
+    with browser() as page:
+        page.open(Path("out.html"))
+        assert "8 of the 512 GPUs" in page.value("document.getElementById('shares').textContent")
+        assert not page.errors()
+
+
 @needs_perf
 def test_a_picture_leaves_out_empty_panels(planted, hostile):
     heights = [

@@ -1,6 +1,6 @@
 # The cold sources handle a bounded amount of data, however large the recording is.
 folder_library(MAY_INCLUDE base symbols import analysis tables report
-  COLD_SOURCES folded.cpp formats.cpp html.cpp picture.cpp
+  COLD_SOURCES folded.cpp formats.cpp html.cpp picture.cpp shown_gpus.cpp
   LINK PkgConfig::CAIRO)
 target_include_directories(weave_export SYSTEM PRIVATE ${PROTOZERO_INCLUDE})
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "analysis/analyses.h"
+#include "export/shown_gpus.h"
 
 namespace weave::exporters {
 
@@ -64,11 +65,11 @@ struct ChartOptions {
   bool with_calls;       // Whether there is a panel of API calls.
 };
 
-// Returns the most lanes that a chart of this trace can have.
-size_t max_lanes(const timeline::Trace& trace);
+// Returns the most lanes that a chart of these GPUs can have.
+size_t max_lanes(const ShownGpus& shown);
 
 Chart make_chart(analysis::Analyses& analyses, const analysis::Report& report,
-                 const ChartOptions& options);
+                 const ShownGpus& shown, const ChartOptions& options);
 
 // make_chart() calls this after it has made the lanes. It is in chart_lines.cpp.
 void add_line_panels(const analysis::Analyses& analyses, const analysis::Report& report,

@@ -57,6 +57,12 @@ class LaneBuilder {
         bin_width_(seconds_in(extent) / static_cast<double>(bins_)),
         max_bars_(options.bars_per_lane) {}
 
+  // Makes this a binned lane that shows the mean of so many GPUs.
+  void show_mean_of(size_t gpus) {
+    max_bars_ = 0;
+    gpus_ = static_cast<double>(gpus);
+  }
+
   void add(Interval time, LabelId label, Category category) {
     if (time.end < extent_.start || time.start > extent_.end) return;
     const double start = chart_time(std::max(time.start, extent_.start));
@@ -95,7 +101,7 @@ class LaneBuilder {
     for (const auto& [category, shares] : shares_.entries()) {
       if (shares[bin] <= 0) continue;
       const auto [colour, label] = category;
-      const double height = std::max(shares[bin] / std::max(total, 1.0), kMinBinnedHeight);
+      const double height = std::max(shares[bin] / std::max(total, gpus_), kMinBinnedHeight);
       const double top = std::min(1.0, bottom + height);
       bars_.push_back({.start = start_of(bin),
                        .end = start_of(bin + 1),
@@ -112,8 +118,26 @@ class LaneBuilder {
   size_t bins_;
   double bin_width_;
   size_t max_bars_;
+  double gpus_ = 1;
   std::vector<Bar> bars_;
   FlatMap<std::vector<double>> shares_;  // The key is a category's colour and label.
+};
+
+// Each GPU that is shown has two lanes: one for its kernels and copies, and below that one for idle
+// time. If some are not shown, the first two lanes have the mean of them all.
+struct GpuLanes {
+  enum Kind { kBusy, kIdle };
+  static constexpr size_t kNotShown = SIZE_MAX;
+
+  void add(uint32_t device, Kind kind, Interval time, LabelId label, Category category) {
+    if (has_mean) lanes[kind].add(time, label, category);
+    if (first_lanes[device] != kNotShown)
+      lanes[first_lanes[device] + kind].add(time, label, category);
+  }
+
+  std::vector<LaneBuilder> lanes;
+  std::vector<size_t> first_lanes;  // It is indexed like Trace::devices.
+  bool has_mean = false;
 };
 
 class LanePanels {
@@ -152,17 +176,17 @@ class LanePanels {
     add_panel({.title = "Ranges"}, lanes);
   }
 
-  // Each device has two lanes: one for its kernels and copies, and below that one for idle time.
-  void add_devices() {
+  void add_devices(const ShownGpus& shown) {
     Panel panel = {.title = "GPU work, and why it was idle"};
-    std::vector<LaneBuilder> lanes;
-    for (const timeline::TraceDevice& device : trace_.devices) {
-      lanes.push_back(new_lane(report::device_name(device, report_.one_host)));
-      lanes.push_back(new_lane("idle"));
+    if (shown.is_sample()) {
+      panel.title +=
+          fmt::format(": the mean of {} GPUs, then {} from the least busy to the busiest",
+                      shown.all, shown.gpus.size());
     }
-    add_gpu_slices(panel, lanes);
-    add_idle(panel, lanes);
-    add_panel(std::move(panel), lanes);
+    GpuLanes gpu_lanes = new_gpu_lanes(shown);
+    add_gpu_slices(panel, gpu_lanes);
+    add_idle(panel, gpu_lanes);
+    add_panel(std::move(panel), gpu_lanes.lanes);
   }
 
   // The threads that made the most calls get a lane each.
@@ -185,8 +209,23 @@ class LanePanels {
   }
 
  private:
-  static size_t busy_lane(size_t device) { return 2 * device; }
-  static size_t idle_lane(size_t device) { return 2 * device + 1; }
+  GpuLanes new_gpu_lanes(const ShownGpus& shown) const {
+    GpuLanes result;
+    result.first_lanes.assign(trace_.devices.size(), GpuLanes::kNotShown);
+    result.has_mean = shown.is_sample();
+    std::vector<LaneBuilder>& lanes = result.lanes;
+    if (result.has_mean) {
+      for (const char* name : {"all GPUs", "idle"})
+        lanes.emplace_back(new_lane(name)).show_mean_of(shown.all);
+    }
+    for (const ShownGpu& gpu : shown.gpus) {
+      result.first_lanes[gpu.device] = lanes.size();
+      lanes.push_back(new_lane(report::device_name(trace_.devices[gpu.device], report_.one_host)));
+      lanes.push_back(
+          new_lane(result.has_mean ? fmt::format("idle {:.0f} %", 100 * gpu.idle_share) : "idle"));
+    }
+    return result;
+  }
 
   // The largest kernels get a colour each, and an entry in the legend. Returns the ids of their
   // names, in the order of kTopKernelColours.
@@ -207,7 +246,7 @@ class LanePanels {
     return names;
   }
 
-  void add_gpu_slices(Panel& panel, std::vector<LaneBuilder>& lanes) {
+  void add_gpu_slices(Panel& panel, GpuLanes& lanes) {
     const std::vector<uint32_t> top_kernels = choose_top_kernels(panel);
     if (report_.gpu.kernels.size() > top_kernels.size() * report_.gpu.devices.size())
       panel.legend.push_back({"other kernels", kOtherKernelColour});
@@ -226,7 +265,8 @@ class LanePanels {
       } else if (top != top_kernels.end()) {
         category = {kTopKernelColours[top - top_kernels.begin()], label};
       }
-      lanes[busy_lane(trace_.device_of(slice))].add({slice.start, slice.end}, label, category);
+      lanes.add(trace_.device_of(slice), GpuLanes::kBusy, {slice.start, slice.end}, label,
+                category);
     }
   }
 
@@ -240,7 +280,7 @@ class LanePanels {
     return label;
   }
 
-  void add_idle(Panel& panel, std::vector<LaneBuilder>& lanes) {
+  void add_idle(Panel& panel, GpuLanes& lanes) {
     constexpr size_t kCauseCount = std::size(kCauseColours);
     std::array<Category, kCauseCount> categories{};
     for (size_t cause = 0; cause < kCauseCount; ++cause)
@@ -258,7 +298,7 @@ class LanePanels {
           if (slice->start != time.end || label_of_idle(*slice) != label) break;
           time.end = slice->end;
         }
-        lanes[idle_lane(gap.device)].add(time, label, categories[cause]);
+        lanes.add(gap.device, GpuLanes::kIdle, time, label, categories[cause]);
         ns_by_cause[cause] += time.end - time.start;
         idle_ns += time.end - time.start;
       }
@@ -315,18 +355,18 @@ class LanePanels {
 
 }  // namespace
 
-size_t max_lanes(const timeline::Trace& trace) {
-  return 2 * trace.devices.size() + 2 * kMaxThreadLanes;
+size_t max_lanes(const ShownGpus& shown) {
+  return 2 * (shown.gpus.size() + (shown.is_sample() ? 1 : 0)) + 2 * kMaxThreadLanes;
 }
 
 Chart make_chart(analysis::Analyses& analyses, const analysis::Report& report,
-                 const ChartOptions& options) {
+                 const ShownGpus& shown, const ChartOptions& options) {
   Progress::begin("drawing");
   Chart chart = {
       .seconds = seconds_in(analyses.selection.extent()), .bins = options.bins, .labels = {""}};
   LanePanels lane_panels(analyses, report, options, chart);
   lane_panels.add_ranges();
-  lane_panels.add_devices();
+  lane_panels.add_devices(shown);
   if (options.with_calls) lane_panels.add_calls();
   chart.labels = symbols::shorten_distinctly(chart.labels, kMaxLabelWidth);
   add_line_panels(analyses, report, chart);

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <map>
+#include <set>
 
 #include "base/embed.h"
 #include "base/interner.h"
@@ -13,6 +14,7 @@
 #include "base/text.h"
 #include "export/chart.h"
 #include "export/files.h"
+#include "report/findings.h"
 #include "report/json.h"
 #include "report/json_value.h"
 #include "symbols/distinct_names.h"
@@ -123,11 +125,28 @@ void shorten_strings(Json& json) {
   json.transform_strings([&](std::string_view /*text*/) { return std::move(texts[next++]); });
 }
 
+void drop_other_gpus(const timeline::Trace& trace, const ShownGpus& shown,
+                     analysis::GpuSummary& gpu) {
+  std::set<std::pair<std::string_view, uint32_t>> keys;
+  for (const ShownGpu& each : shown.gpus)
+    keys.emplace(trace.devices[each.device].host, trace.devices[each.device].id);
+  std::erase_if(gpu.devices, [&](const auto& row) { return !keys.contains({row.host, row.id}); });
+  const auto is_of_other_gpu = [&](const auto& row) {
+    return !keys.contains({row.host, row.device});
+  };
+  std::erase_if(gpu.kernels, is_of_other_gpu);
+  std::erase_if(gpu.copies, is_of_other_gpu);
+}
+
 // The page shows what `report --json` prints, less the counters that never rose, and cut to size.
-Json report_json(analysis::Report report) {
+Json report_json(const timeline::Trace& trace, analysis::Report report, const ShownGpus& shown) {
   std::erase_if(report.counters,
                 [](const analysis::CounterSummary& counter) { return counter.total == 0; });
+  // The findings are about the whole job, so they are made before any GPU is dropped.
+  const std::vector<std::string> findings = report::findings(report);
+  if (shown.is_sample()) drop_other_gpus(trace, shown, report.gpu);
   Json json = Json::parse(report::to_json(report));
+  json.set("findings", findings);
   json.truncate_arrays(kMaxRowsByDepth);
   shorten_strings(json);
   return json;
@@ -142,20 +161,21 @@ Json cause_colours_json() {
 
 Json page_data(analysis::Analyses& analyses) {
   analysis::Report report = analyses.report();
-  const Chart chart = make_chart(analyses, report,
-                                 {.bins = kChartBins,
-                                  .bars_per_lane = kMaxBars / max_lanes(analyses.trace),
-                                  .with_calls = true});
+  const ShownGpus shown = choose_gpus(analyses.trace, report);
+  const Chart chart = make_chart(
+      analyses, report, shown,
+      {.bins = kChartBins, .bars_per_lane = kMaxBars / max_lanes(shown), .with_calls = true});
   Json data = Json::object(
       {{"file", symbols::shorten_text(report.file, kMaxTextLength)},
        {"seconds", chart.seconds},
        {"bins", chart.bins},
+       {"gpu_count", shown.all},
        {"labels", chart.labels},
        {"panels", Json::array_of(chart.panels, panel_json)},
        {"causes", cause_colours_json()},
        {"gpu_flame", flame_json(gpu_flame(analyses.trace, analyses.selection, analyses.gaps))},
        {"idle_flame", flame_json(idle_flame(analyses.trace, analyses.idle()))}});
-  data.set("report", report_json(std::move(report)));
+  data.set("report", report_json(analyses.trace, std::move(report), shown));
   data.sort_keys();
   return data;
 }

@@ -311,7 +311,7 @@ enum class PictureFormat { kSvg, kPng };
 
 void write_picture(analysis::Analyses& analyses, NewFile& file, PictureFormat format) {
   const analysis::Report report = analyses.report();
-  const Chart chart = make_chart(analyses, report,
+  const Chart chart = make_chart(analyses, report, choose_gpus(analyses.trace, report),
                                  {.bins = static_cast<size_t>(kPlotWidth),
                                   .bars_per_lane = kBarsPerLane,
                                   .with_calls = false});

@@ -24,7 +24,6 @@
   const BUSY_COLOUR = "#1f4e8c";
   const KERNEL_FRAME_COLOUR = "#8fbcea";
 
-  const MAX_SHARE_BARS = 16;
   const MIN_LABELLED_SHARE = 0.08;
   const MAX_TOOLTIP_BARS = 8;
   const MAX_IDLE_ROWS = 1000;
@@ -106,7 +105,12 @@
     for (const warning of report.warnings) {
       addElement(byId("warnings"), "p", {text: `Warning: ${warning}`});
     }
-    for (const device of report.devices.slice(0, MAX_SHARE_BARS)) addShareBar(device);
+    if (report.devices.length < data.gpu_count) {
+      const text = `Bars and tables show ${report.devices.length} of the ${data.gpu_count} GPUs: ` +
+        "the least busy, the median, the busiest and any straggler's. Flame graphs cover them all.";
+      addElement(byId("shares"), "p", {text});
+    }
+    for (const device of report.devices) addShareBar(device);
   }
 
   // The timeline
