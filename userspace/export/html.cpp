@@ -146,9 +146,9 @@ Json report_json(const timeline::Trace& trace, analysis::Report report, const Sh
   const std::vector<std::string> findings = report::findings(report);
   if (shown.is_sample()) drop_other_gpus(trace, shown, report.gpu);
   Json json = Json::parse(report::to_json(report));
-  json.set("findings", findings);
   json.truncate_arrays(kMaxRowsByDepth);
   shorten_strings(json);
+  json.set("findings", findings);
   return json;
 }
 

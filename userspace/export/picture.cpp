@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/strings.h"
 #include "base/text.h"
 #include "export/chart.h"
 #include "export/files.h"
@@ -94,10 +95,7 @@ class Painter {
     y_ = kMargin + 14;
     draw_text(kMargin, y_, title, kTitleFont);
     y_ += 8;
-    for (const std::string& sentence : sentences) {
-      y_ += kSentenceHeight;
-      draw_text(kMargin, y_, fit(sentence, kSentenceFont, kWidth - 2 * kMargin), kSentenceFont);
-    }
+    for (const std::string& sentence : sentences) draw_wrapped(sentence);
     y_ += kPanelGap;
     for (const Panel& panel : chart_.panels) draw_panel(panel);
     draw_time_axis();
@@ -151,6 +149,23 @@ class Painter {
     if (width <= room) return text;
     const double characters = 0.95 * room / width * static_cast<double>(columns(text));
     return elide(text, std::max<size_t>(4, static_cast<size_t>(characters)));
+  }
+
+  // Every line after the first is indented.
+  void draw_wrapped(const std::string& sentence) {
+    constexpr double kRoom = kWidth - 2 * kMargin;
+    std::vector<std::string> lines;
+    for (const std::string& word : split(sentence, " ")) {
+      if (!lines.empty() && width_of(lines.back() + " " + word, kSentenceFont) <= kRoom) {
+        lines.back() += " " + word;
+      } else {
+        lines.push_back(lines.empty() ? word : "    " + word);
+      }
+    }
+    for (const std::string& line : lines) {
+      y_ += kSentenceHeight;
+      draw_text(kMargin, y_, fit(line, kSentenceFont, kRoom), kSentenceFont);
+    }
   }
 
   // Returns about ten round times.
