@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <future>
 #include <map>
 #include <string>
 #include <string_view>
@@ -20,6 +19,7 @@
 #include "analysis/sort_rows.h"
 #include "analysis/thread_slices.h"
 #include "analysis/usage.h"
+#include "base/background.h"
 #include "base/strings.h"
 #include "import/import.h"
 #include "symbols/libraries.h"
@@ -162,7 +162,7 @@ Analyses::Analyses(const timeline::Trace& trace, const ReportOptions& options)
 Analyses::~Analyses() = default;
 
 const IdleTotals& Analyses::idle() {
-  if (idle_ == nullptr) idle_ = std::make_unique<IdleTotals>(sum_idle_time(trace, gaps));
+  if (idle_ == nullptr) idle_ = std::make_unique<IdleTotals>(sum_idle_time(trace, gaps, code));
   return *idle_;
 }
 
@@ -205,25 +205,27 @@ Report Analyses::report() {
   Report report = describe_inputs(trace);
 
   // The passes that look at threads share their caches, and so take turns. The others only read
-  // the trace, and run beside them on a second thread if one can be started.
-  constexpr auto kBeside = std::launch::async | std::launch::deferred;
-  auto finding_roles = std::async(kBeside, [&] { roles(); }).share();
+  // the trace, and run beside them.
   StepTimes step_times;
-  auto summing = std::async(kBeside, [&, finding_roles] {
-    finding_roles.get();
-    report.gpu = summarise_gpus(trace, selection, collective_kernels);
+  Background finding_roles, summing, finding_steps;
+  finding_roles.start([&] {
+    roles();
     report.apis = sum_by_name(trace, trace.calls, selection);
+  });
+  idle();
+  finding_roles.wait();
+  summing.start([&] { report.gpu = summarise_gpus(trace, selection, collective_kernels); });
+  finding_steps.start([&] {
     step_times = find_steps(trace, selection, roles(), step_glob_);
     report.steps = measure_steps(trace, step_times);
   });
-  idle();
-  finding_roles.get();
   report.ranks = compare_ranks(*this);
   report.answers = find_answers(*this, report.ranks, what_if_);
   report.owners = sum_by_owner(*this);
-  summing.get();
+  finding_steps.wait();
   explain_steps(*this, step_times, report.steps);
 
+  summing.wait();
   report.world_size = world_size_of(*this);
   report.collectives = list_collectives(trace, selection, collectives());
   report.idle = make_idle_table(

@@ -25,6 +25,15 @@ Gaps::Gaps(const timeline::Trace& trace, const Selection& selection, OwnCode& ow
   find_outages();
 }
 
+Gaps::Gaps(const Gaps& other, OwnCode& own_code)
+    : trace_(other.trace_),
+      selection_(other.selection_),
+      own_code_(own_code),
+      threads_(std::make_unique<Threads>(*other.threads_)),
+      chains_(std::make_unique<WaitChains>(trace_, *threads_, own_code)),
+      dependencies_(other.dependencies_),
+      outages_(other.outages_) {}
+
 Gaps::~Gaps() = default;
 
 // Losses and pauses that touch become one outage, which counts as a pause if it has one in it.

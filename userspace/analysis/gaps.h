@@ -40,17 +40,20 @@ struct IdleGap {
 class Gaps {
  public:
   Gaps(const timeline::Trace& trace, const Selection& selection, OwnCode& own_code);
+  // Makes a copy for another thread, which needs an OwnCode of its own.
+  Gaps(const Gaps& other, OwnCode& own_code);
   ~Gaps();
 
   // Calls visit(gap) for each gap that has some selected time, in the order of their ends.
   template <class Visit>
   void for_each(Visit visit) {
-    visit_gaps([&](auto add) { std::ranges::for_each(trace_.gpu_slices, add); }, visit);
+    visit_gaps([&](auto add) { std::ranges::for_each(trace_.gpu_slices, add); }, {0, UINT64_MAX}, visit);
   }
-  // This is quicker for many ranks, and keeps only the gaps of each device in order.
+  // Visits the gaps that end within `ends`. This is quicker for many ranks, and keeps only the gaps
+  // of each device in order.
   template <class Visit>
-  void for_each_by_group(Visit visit) {
-    visit_gaps([&](auto add) { SliceGroups(trace_).for_each(add); }, visit);
+  void for_each_by_group(Interval ends, Visit visit) {
+    visit_gaps([&](auto add) { SliceGroups(trace_).for_each(add); }, ends, visit);
   }
 
   // Does the same for the time before each GPU's first work and after its last. A recording without
@@ -71,12 +74,13 @@ class Gaps {
   };
 
   template <class ForEachSlice, class Visit>
-  void visit_gaps(ForEachSlice for_each_slice, Visit visit) {
+  void visit_gaps(ForEachSlice for_each_slice, Interval ends, Visit visit) {
     // For each device, the slice that ends last of those that have started.
     std::vector<const timeline::GpuSlice*> latest(trace_.devices.size());
     GraphRuns graphs(trace_);
     dependencies_.restart();
     for_each_slice([&](const timeline::GpuSlice& slice) {
+      if (slice.start >= ends.end) return;
       // A selected GPU may wait for one that is not selected.
       if (!selection_.has_owner(slice)) {
         dependencies_.add(slice);
@@ -84,7 +88,7 @@ class Gaps {
       }
       const bool is_later_node = graphs.is_later_node(slice);
       const timeline::GpuSlice*& previous = latest[trace_.device_of(slice)];
-      if (previous != nullptr && previous->end < slice.start) {
+      if (previous != nullptr && previous->end < slice.start && slice.start >= ends.start) {
         const IdleGap gap = explain({previous->end, slice.start}, slice, is_later_node, latest);
         if (!gap.slices.empty()) visit(gap);
       }

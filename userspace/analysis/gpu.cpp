@@ -128,16 +128,17 @@ void GpuSummer::add_copy(const GpuSlice& slice, uint32_t device_index) {
 std::vector<KernelTotal> merge_devices(const std::vector<Kernel>& kernels) {
   std::vector<KernelTotal> totals;
   std::map<std::string_view, size_t> indexes;
-  for (const Kernel& kernel : kernels) {
+  for (size_t row = 0; row < kernels.size(); ++row) {
+    const Kernel& kernel = kernels[row];
     const auto [index, is_new] = indexes.try_emplace(kernel.name, totals.size());
     if (is_new) totals.emplace_back().name = kernel.name;
     KernelTotal& total = totals[index->second];
-    ++total.device_count;
-    total.duration.merge(kernel.duration);
-    total.launch_latency.merge(kernel.launch_latency);
+    total.count += kernel.duration.count();
+    total.ns += kernel.duration.total();
+    total.rows.push_back(row);
   }
   sort_rows(totals, [](const KernelTotal& a, const KernelTotal& b) {
-    return a.duration.total() > b.duration.total();
+    return a.ns > b.ns;
   });
   return totals;
 }
@@ -170,6 +171,12 @@ GpuSummary GpuSummer::finish() {
 }
 
 }  // namespace
+
+Distribution GpuSummary::merged(const KernelTotal& kernel, Distribution Kernel::*values) const {
+  Distribution all;
+  for (const size_t row : kernel.rows) all.merge(kernels[row].*values);
+  return all;
+}
 
 GpuSummary summarise_gpus(const timeline::Trace& trace, const Selection& selection,
                           const CollectiveKernels& collectives) {

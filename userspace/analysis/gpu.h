@@ -42,8 +42,8 @@ struct Kernel {
 // All the dispatches of one kernel, on all GPUs.
 struct KernelTotal {
   std::string name;
-  uint32_t device_count = 0;
-  Distribution duration, launch_latency;
+  uint64_t count = 0, ns = 0;
+  std::vector<size_t> rows = {};  // One for each GPU, as indexes into GpuSummary::kernels.
 };
 
 // All the copies or fills of one kind on one GPU.
@@ -63,6 +63,9 @@ struct GpuSummary {
   std::vector<Copies> copies;
   uint64_t uncorrelated = 0;   // The kernels whose launching call was not recorded.
   uint64_t before_launch = 0;  // The kernels that seem to start before their launching call.
+
+  // Merges the durations, or the launch latencies, of the kernel's rows.
+  Distribution merged(const KernelTotal& kernel, Distribution Kernel::*values) const;
 };
 
 // The summary's devices are those of the trace, in the same order. That includes devices with no

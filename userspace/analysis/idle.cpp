@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "analysis/gaps.h"
+#include "analysis/own_code.h"
 #include "analysis/threads.h"
+#include "base/background.h"
 #include "analysis/wait_chains.h"
 #include "base/flat_map.h"
 #include "base/progress.h"
@@ -39,6 +41,8 @@ class IdleSummer {
       : trace_(trace), threads_(gaps.threads()), chains_(gaps.chains()) {}
 
   void add_slice(const IdleGap& gap, const IdleSlice& slice);
+  void add_gaps(Gaps& gaps, Interval ends);
+  void merge(const IdleSummer& later);
   IdleTotals finish();
 
  private:
@@ -94,7 +98,7 @@ void IdleSummer::add_slice(const IdleGap& gap, const IdleSlice& slice) {
 }
 
 // Returns the index of the total that the time was added to.
-uint32_t IdleSummer::add_total(const IdleTotal& total) {
+[[gnu::always_inline]] inline uint32_t IdleSummer::add_total(const IdleTotal& total) {
   const uint64_t first_key = uint64_t{total.range} << 32 | total.device << 8 |
                              static_cast<uint32_t>(total.part) << 6 |
                              static_cast<uint32_t>(total.missing);
@@ -159,6 +163,29 @@ void IdleSummer::share_out(const ShortRuns& runs) {
   add(runs.launch_stack, left_ns);
 }
 
+void IdleSummer::add_gaps(Gaps& gaps, Interval ends) {
+  gaps.for_each_by_group(ends, [&](const IdleGap& gap) {
+    for (const IdleSlice& slice : gap.slices) add_slice(gap, slice);
+  });
+}
+
+void IdleSummer::merge(const IdleSummer& later) {
+  std::vector<uint32_t> new_indexes;
+  new_indexes.reserve(later.totals_.idle.size());
+  for (const IdleTotal& total : later.totals_.idle) new_indexes.push_back(add_total(total));
+  for (const auto& [key, ns] : later.blocker_ns_) {
+    BlockerTotal::Key moved = key;
+    moved.wait = new_indexes[key.wait];
+    blocker_ns_[moved] += ns;
+  }
+  for (const auto& [key, theirs] : later.short_runs_.entries()) {
+    ShortRuns& runs = short_runs_[key];
+    const ShortRuns ours = std::exchange(runs, theirs);
+    runs.unsampled_ns += ours.unsampled_ns;
+    for (const auto& [stack, ns] : ours.spare_sample_ns) runs.spare_sample_ns[stack] += ns;
+  }
+}
+
 IdleTotals IdleSummer::finish() {
   for (const auto& [key, runs] : short_runs_.entries()) share_out(runs);
   for (uint32_t index = 0; index < totals_.idle.size(); ++index)
@@ -171,14 +198,22 @@ IdleTotals IdleSummer::finish() {
 
 }  // namespace
 
-IdleTotals sum_idle_time(const timeline::Trace& trace, Gaps& gaps) {
+// The later half of the gaps is summed on another thread.
+IdleTotals sum_idle_time(const timeline::Trace& trace, Gaps& gaps, const OwnCode& own_code) {
   Progress::begin("finding idle causes");
-  IdleSummer summer(trace, gaps);
-  const auto add_gap = [&](const IdleGap& gap) {
+  const std::span<const timeline::GpuSlice> work = trace.gpu_slices;
+  const uint64_t boundary = work.empty() ? 0 : work[work.size() / 2].start;
+  OwnCode later_code(own_code);
+  Gaps later_gaps(gaps, later_code);
+  IdleSummer summer(trace, gaps), later_summer(trace, later_gaps);
+  Background background;
+  background.start([&] { later_summer.add_gaps(later_gaps, {boundary, UINT64_MAX}); });
+  summer.add_gaps(gaps, {0, boundary});
+  gaps.for_each_edge([&](const IdleGap& gap) {
     for (const IdleSlice& slice : gap.slices) summer.add_slice(gap, slice);
-  };
-  gaps.for_each_by_group(add_gap);
-  gaps.for_each_edge(add_gap);
+  });
+  background.wait();
+  summer.merge(later_summer);
   return summer.finish();
 }
 

@@ -11,6 +11,7 @@
 namespace weave::analysis {
 
 class Gaps;
+class OwnCode;
 
 // All the idle time that has the same values in the fields before `ns`.
 struct IdleTotal {
@@ -56,6 +57,6 @@ struct IdleTotals {
   std::vector<BlockerTotal> blockers;  // These are sorted by their keys.
 };
 
-IdleTotals sum_idle_time(const timeline::Trace& trace, Gaps& gaps);
+IdleTotals sum_idle_time(const timeline::Trace& trace, Gaps& gaps, const OwnCode& own_code);
 
 }  // namespace weave::analysis

@@ -48,6 +48,10 @@ class Work {
  public:
   Work(const timeline::Trace& trace, const Selection& selection, const CallRoles& roles)
       : trace_(trace), selection_(selection), roles_(roles) {
+    if (trace.slot_pids.size() == 1) {
+      device_slot_ = 0;
+      return;
+    }
     FlatMap<uint64_t> counts;
     for (const GpuSlice& slice : trace.gpu_slices) {
       if (selection.has_owner(slice)) ++counts[{slice.device_slot, 0}];
@@ -126,15 +130,19 @@ struct Anchor {
 // Returns the kind that begins each step. Only the queue with the most kernels is looked at.
 std::optional<Anchor> find_anchor(const Work& work, bool with_waits) {
   FlatMap<Kind> kinds;
-  FlatMap<uint64_t> positions, kernel_counts;
+  struct Counts {
+    uint64_t kernels = 0, operations = 0;
+  };
+  FlatMap<Counts> by_queue;
   work.for_each([&](const GpuSlice& slice) {
-    kinds[work.key_of(slice, with_waits)].add(slice, positions[{slice.queue, 0}]++);
-    if (slice.kind == timeline::OperationKind::kKernel) ++kernel_counts[{slice.queue, 0}];
+    Counts& counts = by_queue[{slice.queue, 0}];
+    if (slice.kind == timeline::OperationKind::kKernel) ++counts.kernels;
+    kinds[work.key_of(slice, with_waits)].add(slice, counts.operations++);
   });
-  std::pair<uint64_t, uint64_t> busiest;
-  for (const auto& [key, count] : kernel_counts.entries())
-    busiest = std::max(busiest, std::pair(count, key.first));
-  const uint64_t queue = busiest.second, operations = positions[{queue, 0}];
+  std::tuple<uint64_t, uint64_t, uint64_t> busiest;
+  for (const auto& [key, counts] : by_queue.entries())
+    busiest = std::max(busiest, std::tuple(counts.kernels, counts.operations, key.first));
+  const auto [kernels, operations, queue] = busiest;
 
   // Kinds are in order of first use, so of those with the step's period, the loop's first wins. A
   // few repeats may be an outer loop, such as of epochs, and count only if nothing repeats more.

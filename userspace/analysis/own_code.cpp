@@ -76,6 +76,7 @@ OwnCode::OwnCode(const symbols::Stacks& stacks, const Libraries& libraries)
       role_by_frame_(stacks.frames().size(), Role::kNotYetKnown),
       choice_by_stack_(stacks.size()) {}
 
+OwnCode::OwnCode(const OwnCode& other) = default;
 OwnCode::~OwnCode() = default;
 
 OwnCode::Role OwnCode::classify(const Frame& frame) const {

@@ -18,6 +18,7 @@ inline constexpr uint32_t kNoFrame = 0;
 class OwnCode {
  public:
   OwnCode(const symbols::Stacks& stacks, const Libraries& libraries);
+  OwnCode(const OwnCode& other);
   ~OwnCode();
 
   // The id of the frame that the report's "where" column names for this stack, or kNoFrame. If the

@@ -167,13 +167,11 @@ Moment Pass::find_start(const GpuSlice& slice, const timeline::ThreadSlice* laun
   constexpr uint64_t kOverlapNs = 10'000;
   const auto [process, has_wait_records] = slots_[slice.device_slot];
   Join join(slice.start);
-  const std::optional<Moment> submitted =
-      launch != nullptr ? threads_.take_launch(*launch, slice.start) : std::nullopt;
-  if (submitted) join.follow(*submitted, roles_.launch_latency_ns);
+  const bool has_launch = launch != nullptr && threads_.follow_launch(*launch, slice.start, join);
   if (const Work* previous = queue.last_ended_by(slice.start + kOverlapNs))
     join.follow(previous->end(), roles_.queue_gap_ns);
 
-  bool may_lack_record = !has_wait_records || !submitted;
+  bool may_lack_record = !has_wait_records || !has_launch;
   if (has_wait_records) {
     const uint64_t previous = queue.size() > 0 ? queue.newest().slice->correlation : 0;
     for (const timeline::Sync& sync : syncs_since(trace_, slice, previous)) {

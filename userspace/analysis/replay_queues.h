@@ -33,7 +33,8 @@ class ReplayedQueues {
     std::shared_ptr<Meeting> meeting;  // Only a collective of several ranks has one.
 
     // Ask only once the recorded end has passed, so that all the ranks before it have arrived.
-    Moment end() const;
+    Moment end() const { return meeting == nullptr ? own_end : end_of_collective(); }
+    Moment end_of_collective() const;
   };
 
   // What an event waits for has mostly ended just before it, so a queue's last few are enough.

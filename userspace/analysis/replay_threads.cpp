@@ -35,6 +35,8 @@ struct ReplayedThreads::Thread {
 
   // The launches whose work has not started yet, in the order of their calls.
   struct Launch {
+    Launch(const ThreadSlice* call, const Moment& submitted) : call(call), submitted(submitted) {}
+
     const ThreadSlice* call;
     Moment submitted;
     bool is_taken = false;
@@ -187,14 +189,14 @@ void ReplayedThreads::resume(Thread& thread, const Moment& decider, const Lanes&
 void ReplayedThreads::replay_calls(Process& process, uint64_t time) {
   std::vector<Thread*>& callers = process.callers;
   while (!callers.empty() && callers.front()->next_call->end <= time) {
-    std::ranges::pop_heap(callers, ends_later);
+    if (callers.size() > 1) std::ranges::pop_heap(callers, ends_later);
     Thread& thread = *callers.back();
     replay_call(thread);
     ++thread.next_call;
     thread.skip_calls_without_role(roles_);
     if (thread.next_call == thread.calls_end) {
       callers.pop_back();
-    } else {
+    } else if (callers.size() > 1) {
       std::ranges::push_heap(callers, ends_later);
     }
   }
@@ -207,7 +209,7 @@ void ReplayedThreads::replay_call(Thread& thread) {
   if (role.blocks() || !pass_brisk_launch(thread))
     pass_time(thread, role.blocks() ? call.start : call.end);
   if (role.blocks()) wait_for_gpu(thread, call, role);
-  if (role.returns_before_work) thread.launches.push_back({&call, thread.now});
+  if (role.returns_before_work) thread.launches.emplace_back(&call, thread.now);
   if (role.launches || role.waits) {
     thread.previous_launch = role.waits ? nullptr : &call;
     thread.previous_wait = role.waits ? &call : nullptr;
@@ -288,24 +290,25 @@ void ReplayedThreads::follow_awaited(const Process& process, const ThreadSlice& 
     follow(queue->last_ended_by(call.end + kClockErrorNs));
 }
 
-std::optional<Moment> ReplayedThreads::take_launch(const ThreadSlice& call, uint64_t time) {
+bool ReplayedThreads::follow_launch(const ThreadSlice& call, uint64_t time, Join& start) {
   Thread& thread = thread_of(call.tid);
   if (&call >= thread.next_call) {
     // The work has started before its call has returned.
     if (&call == thread.next_call && roles_.of(call).launches_kernel) take_over(thread, call);
     reach(thread, time);
-    return Moment{thread.now.time, thread.now.shift - thread.now.shift[0], thread.now.path};
+    start.follow({thread.now.time, thread.now.shift - thread.now.shift[0], thread.now.path}, roles_.launch_latency_ns);
+    return true;
   }
   std::deque<Thread::Launch>& launches = thread.launches;
-  if (launches.empty()) return std::nullopt;
+  if (launches.empty()) return false;
   const auto launch = launches.front().call == &call
                           ? launches.begin()
                           : std::ranges::lower_bound(launches, &call, {}, &Thread::Launch::call);
-  if (launch == launches.end() || launch->call != &call || launch->is_taken) return std::nullopt;
+  if (launch == launches.end() || launch->call != &call || launch->is_taken) return false;
   launch->is_taken = true;
-  const Moment submitted = launch->submitted;
+  start.follow(launch->submitted, roles_.launch_latency_ns);
   while (!launches.empty() && launches.front().is_taken) launches.pop_front();
-  return submitted;
+  return true;
 }
 
 // A thread that is waiting for the GPU stays at the start of that call, until the call ends.

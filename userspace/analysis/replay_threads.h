@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "analysis/call_roles.h"
@@ -43,9 +42,9 @@ class ReplayedThreads {
 
   // Replays the ties of all threads, and the calls of this process, up to the time.
   void advance(Process& process, uint64_t time);
-  // Returns when the call had submitted the work that starts at `time`. Of a call that launches
-  // several operations, only the first gets an answer.
-  std::optional<Moment> take_launch(const timeline::ThreadSlice& call, uint64_t time);
+  // Makes the work that starts at `time` follow the call that submitted it, and returns whether it
+  // did. Of the operations that one call launches, only the first follows it.
+  bool follow_launch(const timeline::ThreadSlice& call, uint64_t time, Join& start);
 
   // The most time that each lane has removed from any one thread, during the run.
   Lanes most_removed() const;

@@ -93,25 +93,27 @@ uint64_t spare_part_of(uint64_t period_ns, const std::vector<IdleSlice>& run) {
 Threads::Threads(const timeline::Trace& trace)
     : trace_(trace),
       why_no_states_(why_no_states(trace)),
-      states_(trace),
+      states_(std::make_shared<ThreadStates>(trace)),
+      outermost_call_storage_(std::make_shared<SpillSorter<uint32_t>>()),
       computing_causes_(trace.stacks.size(), Cause::kUnknown) {
   // A runtime's call may contain calls to the driver. The user knows only the outermost one.
   const ThreadSlice* outer = nullptr;
   for (const ThreadSlice& call : trace.calls) {
     if (outer != nullptr && outer->tid == call.tid && call.end <= outer->end) continue;
     outer = &call;
-    outermost_call_storage_.add(static_cast<uint32_t>(&call - trace.calls.data()));
+    outermost_call_storage_->add(static_cast<uint32_t>(&call - trace.calls.data()));
   }
-  outermost_calls_ = outermost_call_storage_.sorted();
+  outermost_calls_ = outermost_call_storage_->sorted();
 }
 
+Threads::Threads(const Threads& other) = default;
 Threads::~Threads() = default;
 
 Threads::Thread& Threads::find_thread(TaskId tid) {
   Thread& thread = threads_[{tid, 0}];
   if (thread.is_looked_up) return thread;
   thread.is_looked_up = true;
-  thread.states = states_.of(tid);
+  thread.states = states_->of(tid);
   thread.outermost_calls = timeline::equal_range_by(
       outermost_calls_, tid, [&](uint32_t index) { return trace_.calls[index].tid; });
   thread.samples = timeline::equal_range_by(trace_.python_samples, tid, &CpuSample::tid);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -15,10 +16,11 @@
 namespace weave::analysis {
 
 // Questions may come in any order, but they are quickest when each is near the last one about the
-// same thread.
+// same thread. A copy shares the lists, and may be asked on another thread.
 class Threads {
  public:
   explicit Threads(const timeline::Trace& trace);
+  Threads(const Threads& other);
   ~Threads();
 
   // Appends slices that cover `time` exactly, in order.
@@ -40,7 +42,7 @@ class Threads {
     return !thread.states.empty() || !thread.stack_changes.empty();
   }
 
-  std::span<const ThreadState> all_states() const { return states_.all(); }
+  std::span<const ThreadState> all_states() const { return states_->all(); }
 
  private:
   // One thread's part of each list. A hint is where the last search in that list ended.
@@ -67,8 +69,8 @@ class Threads {
 
   const timeline::Trace& trace_;
   const MissingData why_no_states_;
-  const ThreadStates states_;
-  SpillSorter<uint32_t> outermost_call_storage_;
+  const std::shared_ptr<const ThreadStates> states_;
+  const std::shared_ptr<SpillSorter<uint32_t>> outermost_call_storage_;
   std::span<const uint32_t> outermost_calls_;  // Indexes into Trace::calls.
   FlatMap<Thread> threads_;
   std::vector<Cause> computing_causes_;  // By stack. It has kUnknown until that is asked for.

@@ -32,6 +32,10 @@ void Distribution::move_values_to_buckets() {
 }
 
 void Distribution::merge(const Distribution& other) {
+  if (count_ == 0) {
+    *this = other;
+    return;
+  }
   for (const uint64_t value : other.values_) add(value);
   if (other.buckets_.empty()) return;
   count_ += other.count_ - other.values_.size();

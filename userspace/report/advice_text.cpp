@@ -93,9 +93,9 @@ std::string place_clause(const Advice& advice) {
 
 // A few long kernels can make the mean hide that most are short.
 std::string kernel_lengths(const Report& report) {
-  const std::vector<analysis::KernelTotal>& kernels = report.gpu.kernel_totals;
+  const std::vector<analysis::Kernel>& kernels = report.gpu.kernels;
   uint64_t count = 0, ns = 0;
-  for (const analysis::KernelTotal& kernel : kernels) {
+  for (const analysis::Kernel& kernel : kernels) {
     count += kernel.duration.count();
     ns += kernel.duration.total();
   }
@@ -104,7 +104,7 @@ std::string kernel_lengths(const Report& report) {
     return fmt::format("Its {} kernels average {}", format_count(count),
                        format_duration(ns / count));
   Distribution all;
-  for (const analysis::KernelTotal& kernel : kernels) all.merge(kernel.duration);
+  for (const analysis::Kernel& kernel : kernels) all.merge(kernel.duration);
   return fmt::format("Half of its {} kernels take at most {}", format_count(count),
                      format_duration(all.percentile(50)));
 }

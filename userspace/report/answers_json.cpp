@@ -132,9 +132,9 @@ Json function_json(const FunctionTotal& total) {
   return object;
 }
 
-Json kernel_total_json(const analysis::KernelTotal& kernel) {
-  Json object = Json::object({{"name", kernel.name}, {"devices", kernel.device_count}});
-  add_durations(object, kernel.duration);
+Json kernel_total_json(const analysis::GpuSummary& gpu, const analysis::KernelTotal& kernel) {
+  Json object = Json::object({{"name", kernel.name}, {"devices", kernel.rows.size()}});
+  add_durations(object, gpu.merged(kernel, &analysis::Kernel::duration));
   return object;
 }
 
@@ -170,7 +170,7 @@ void add_answers(Json& document, const analysis::Report& report) {
                 {"collectives", Json::long_array_of(first_of(report.collectives, kMaxCollectives),
                                                     collective_json)},
                 {"idle_functions", Json::array_of(totals_by_function(report.idle), function_json)},
-                {"kernel_totals", Json::long_array_of(report.gpu.kernel_totals, kernel_total_json)},
+                {"kernel_totals", Json::long_array_of(report.gpu.kernel_totals, [&](const analysis::KernelTotal& kernel) { return kernel_total_json(report.gpu, kernel); })},
                 {"operators", Json::array_of(report.owners.operators, operator_json)},
                 {"modules", Json::array_of(report.owners.modules, module_json)},
                 {"launching_lines", Json::array_of(report.owners.lines, line_json)}});

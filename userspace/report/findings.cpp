@@ -217,10 +217,10 @@ void add_copies(const analysis::Report& report, Sentences& sentences) {
 void add_largest_kernel(const std::vector<analysis::KernelTotal>& kernels, Sentences& sentences) {
   if (kernels.size() < 2) return;
   uint64_t total_ns = 0;
-  for (const analysis::KernelTotal& kernel : kernels) total_ns += kernel.duration.total();
+  for (const analysis::KernelTotal& kernel : kernels) total_ns += kernel.ns;
   sentences.push_back(fmt::format("The largest kernel, {}, took {} of all kernel time.",
                                   short_name(kernels[0].name),
-                                  percent(kernels[0].duration.total(), total_ns)));
+                                  percent(kernels[0].ns, total_ns)));
 }
 
 }  // namespace

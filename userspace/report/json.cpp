@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "analysis/host.h"
+#include "base/background.h"
 #include "report/findings.h"
 #include "report/json_parts.h"
 
@@ -350,12 +351,16 @@ Json place_json(const analysis::Place& place) {
 }
 
 std::string to_json(const analysis::Report& report) {
+  // The kernels' percentiles take as long as all the rest.
+  Json kernels;
+  Background background;
+  background.start([&] { kernels = Json::long_array_of(report.gpu.kernels, kernel_json); });
   Json json = document(report.warnings,
                        {{"simulated", report.simulated},
                         {"findings", findings(report)},
                         {"devices", Json::long_array_of(report.gpu.devices, device_json)},
                         {"without_gpu", without_gpu_json(report.without_gpu)},
-                        {"kernels", Json::long_array_of(report.gpu.kernels, kernel_json)},
+                        {"kernels", Json()},
                         {"copies", Json::array_of(report.gpu.copies, copies_json)},
                         {"uncorrelated", report.gpu.uncorrelated},
                         {"started_before_launch", report.gpu.before_launch},
@@ -379,6 +384,8 @@ std::string to_json(const analysis::Report& report) {
                         {"events", Json::array_of(report.events, event_json)},
                         {"losses", Json::array_of(report.losses, loss_json)}});
   add_answers(json, report);
+  background.wait();
+  json.set("kernels", std::move(kernels));
   return json.indented() + "\n";
 }
 

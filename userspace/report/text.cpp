@@ -79,11 +79,11 @@ void add_devices(TextPage& page, const analysis::Report& report) {
                              format_duration(idle.max()), format_duration(idle.percentile(50))));
 }
 
-Row kernel_row(const analysis::KernelTotal& kernel) {
-  const Distribution& latency = kernel.launch_latency;
-  return duration_row(kernel.duration,
+Row kernel_row(const analysis::GpuSummary& gpu, const analysis::KernelTotal& kernel) {
+  const Distribution latency = gpu.merged(kernel, &analysis::Kernel::launch_latency);
+  return duration_row(gpu.merged(kernel, &analysis::Kernel::duration),
                       {latency.count() > 0 ? format_duration(latency.percentile(50)) : "-",
-                       format_count(kernel.device_count), kernel.name});
+                       format_count(kernel.rows.size()), kernel.name});
 }
 
 Row copies_row(const analysis::Copies& copies) {
@@ -97,7 +97,7 @@ Row copies_row(const analysis::Copies& copies) {
 void add_gpu_slices(TextPage& page, const analysis::GpuSummary& gpu) {
   page.ranking("Kernels (latency: median from launch call to start)",
                duration_columns({{"latency"}, {"GPUs"}, {"name", TextTable::kName}}),
-               gpu.kernel_totals, kernel_row);
+               gpu.kernel_totals, [&](const analysis::KernelTotal& kernel) { return kernel_row(gpu, kernel); });
   page.ranking("Copies and fills",
                duration_columns({{"bytes"}, {"GPU"}, {"kind", TextTable::kText}}), gpu.copies,
                copies_row);
