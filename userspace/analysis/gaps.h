@@ -47,7 +47,8 @@ class Gaps {
   // Calls visit(gap) for each gap that has some selected time, in the order of their ends.
   template <class Visit>
   void for_each(Visit visit) {
-    visit_gaps([&](auto add) { std::ranges::for_each(trace_.gpu_slices, add); }, {0, UINT64_MAX}, visit);
+    visit_gaps([&](auto add) { std::ranges::for_each(trace_.gpu_slices, add); }, {0, UINT64_MAX},
+               visit);
   }
   // Visits the gaps that end within `ends`. This is quicker for many ranks, and keeps only the gaps
   // of each device in order.

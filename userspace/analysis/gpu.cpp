@@ -137,9 +137,7 @@ std::vector<KernelTotal> merge_devices(const std::vector<Kernel>& kernels) {
     total.ns += kernel.duration.total();
     total.rows.push_back(row);
   }
-  sort_rows(totals, [](const KernelTotal& a, const KernelTotal& b) {
-    return a.ns > b.ns;
-  });
+  sort_rows(totals, [](const KernelTotal& a, const KernelTotal& b) { return a.ns > b.ns; });
   return totals;
 }
 

@@ -8,8 +8,8 @@
 #include "analysis/gaps.h"
 #include "analysis/own_code.h"
 #include "analysis/threads.h"
-#include "base/background.h"
 #include "analysis/wait_chains.h"
+#include "base/background.h"
 #include "base/flat_map.h"
 #include "base/progress.h"
 

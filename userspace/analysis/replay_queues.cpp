@@ -13,8 +13,7 @@ void Meeting::arrive(const Moment& start, const Lanes& left_out) {
 }
 
 Moment Work::end_of_collective() const {
-  if (meeting->arrived < 2 || slice->end < meeting->last_arrival.time)
-    return own_end;
+  if (meeting->arrived < 2 || slice->end < meeting->last_arrival.time) return own_end;
   const Moment& last = meeting->last_arrival;
   return {slice->end, last.shift + (meeting->factors - 1) * ns_between(last.time, slice->end),
           last.path};

@@ -296,7 +296,8 @@ bool ReplayedThreads::follow_launch(const ThreadSlice& call, uint64_t time, Join
     // The work has started before its call has returned.
     if (&call == thread.next_call && roles_.of(call).launches_kernel) take_over(thread, call);
     reach(thread, time);
-    start.follow({thread.now.time, thread.now.shift - thread.now.shift[0], thread.now.path}, roles_.launch_latency_ns);
+    start.follow({thread.now.time, thread.now.shift - thread.now.shift[0], thread.now.path},
+                 roles_.launch_latency_ns);
     return true;
   }
   std::deque<Thread::Launch>& launches = thread.launches;

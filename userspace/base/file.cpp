@@ -29,6 +29,18 @@ Mapping::~Mapping() {
   if (!bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
 }
 
+void Mapping::advise(size_t offset, size_t size, int advice) const {
+  if (offset >= bytes_.size()) return;
+  madvise(const_cast<std::byte*>(bytes_.data()) + offset, std::min(size, bytes_.size() - offset),
+          advice);
+}
+
+void Mapping::will_read(size_t offset, size_t size) const {
+  advise(offset, size, MADV_POPULATE_READ);
+}
+
+void Mapping::has_read(size_t offset, size_t size) const { advise(offset, size, MADV_DONTNEED); }
+
 Fd open_regular_file(const std::string& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return Fd();

@@ -51,7 +51,14 @@ class Mapping {
 
   Bytes bytes() const { return bytes_; }
 
+  // These map the pages of a stretch ahead of its use, or unmap them after it. They affect only the
+  // speed. The offset is a multiple of the page size, and the stretch may pass the end.
+  void will_read(size_t offset, size_t size) const;
+  void has_read(size_t offset, size_t size) const;
+
  private:
+  void advise(size_t offset, size_t size, int advice) const;
+
   Bytes bytes_;
 };
 

@@ -82,6 +82,21 @@ void Reader::allow_nearby_samples() {
   constexpr size_t kLongestStretch = size_t{16} << 20, kLongestRecord = UINT16_MAX;
   const size_t rest = std::min(stream_->window().size(), kLongestStretch);
   if (rest > kLongestRecord) nearby_end_ = stream_->offset() + rest - kLongestRecord;
+  turn_pages();
+}
+
+// Mapping and unmapping the file's pages would be a tenth of the reader's time. So another thread
+// does that, ahead of the reader and behind it.
+void Reader::turn_pages() {
+  constexpr size_t kStretchBytes = size_t{16} << 20;
+  const Mapping& mapping = input_.files[file_index_].mapping;
+  const size_t stretch = stream_->offset() / kStretchBytes;
+  if (stretch == paged_stretch_ || mapping.bytes().size() < 8 * kStretchBytes) return;
+  paged_stretch_ = stretch;
+  pager_.start([&mapping, stretch] {
+    mapping.will_read((stretch + 1) * kStretchBytes, kStretchBytes);
+    if (stretch > 0) mapping.has_read((stretch - 1) * kStretchBytes, kStretchBytes);
+  });
 }
 
 // Extends the run over the following records for as long as they have the same header and event.

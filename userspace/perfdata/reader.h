@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "base/background.h"
 #include "base/error.h"
 #include "perfdata/data_files.h"
 #include "perfdata/metadata.h"
@@ -133,6 +134,7 @@ class Reader {
     return true;
   }
   void allow_nearby_samples();
+  void turn_pages();
   SampleRun take_run(const Record& first, const Event& event);
   void count_malformed(uint64_t bytes_into_run);
   static Framing frame(ByteStream& stream, Record& record);
@@ -155,6 +157,8 @@ class Reader {
   // A record that starts before this offset in `stream_` lies wholly in its window, whatever its
   // size.
   uint64_t nearby_end_ = 0;
+  size_t paged_stretch_ = 0;  // The stretch of the file that turn_pages() last found the reader in.
+  Background pager_;
 };
 
 }  // namespace weave::perfdata

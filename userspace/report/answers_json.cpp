@@ -157,23 +157,26 @@ Json collective_json(const analysis::CollectiveRow& row) {
 void add_answers(Json& document, const analysis::Report& report) {
   const analysis::Answers& answers = report.answers;
   const analysis::WorldSize& size = report.world_size;
-  document.set({{"advice", Json::array_of(answers.advice,
-                                          [&](const analysis::Advice& advice) {
-                                            return advice_json(report, advice);
-                                          })},
-                {"what_if", what_if_json(answers)},
-                {"critical_path", critical_path_json(answers)},
-                {"steps", steps_json(report.steps)},
-                {"straggler", straggler_json(answers.straggler)},
-                {"missing_ranks", size.all > 0 ? size.missing() : Json()},
-                {"collective_count", report.collectives.size()},
-                {"collectives", Json::long_array_of(first_of(report.collectives, kMaxCollectives),
-                                                    collective_json)},
-                {"idle_functions", Json::array_of(totals_by_function(report.idle), function_json)},
-                {"kernel_totals", Json::long_array_of(report.gpu.kernel_totals, [&](const analysis::KernelTotal& kernel) { return kernel_total_json(report.gpu, kernel); })},
-                {"operators", Json::array_of(report.owners.operators, operator_json)},
-                {"modules", Json::array_of(report.owners.modules, module_json)},
-                {"launching_lines", Json::array_of(report.owners.lines, line_json)}});
+  document.set(
+      {{"advice", Json::array_of(
+                      answers.advice,
+                      [&](const analysis::Advice& advice) { return advice_json(report, advice); })},
+       {"what_if", what_if_json(answers)},
+       {"critical_path", critical_path_json(answers)},
+       {"steps", steps_json(report.steps)},
+       {"straggler", straggler_json(answers.straggler)},
+       {"missing_ranks", size.all > 0 ? size.missing() : Json()},
+       {"collective_count", report.collectives.size()},
+       {"collectives",
+        Json::long_array_of(first_of(report.collectives, kMaxCollectives), collective_json)},
+       {"idle_functions", Json::array_of(totals_by_function(report.idle), function_json)},
+       {"kernel_totals", Json::long_array_of(report.gpu.kernel_totals,
+                                             [&](const analysis::KernelTotal& kernel) {
+                                               return kernel_total_json(report.gpu, kernel);
+                                             })},
+       {"operators", Json::array_of(report.owners.operators, operator_json)},
+       {"modules", Json::array_of(report.owners.modules, module_json)},
+       {"launching_lines", Json::array_of(report.owners.lines, line_json)}});
 }
 
 }  // namespace weave::report

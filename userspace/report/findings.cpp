@@ -219,8 +219,7 @@ void add_largest_kernel(const std::vector<analysis::KernelTotal>& kernels, Sente
   uint64_t total_ns = 0;
   for (const analysis::KernelTotal& kernel : kernels) total_ns += kernel.ns;
   sentences.push_back(fmt::format("The largest kernel, {}, took {} of all kernel time.",
-                                  short_name(kernels[0].name),
-                                  percent(kernels[0].ns, total_ns)));
+                                  short_name(kernels[0].name), percent(kernels[0].ns, total_ns)));
 }
 
 }  // namespace

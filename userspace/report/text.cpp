@@ -97,7 +97,8 @@ Row copies_row(const analysis::Copies& copies) {
 void add_gpu_slices(TextPage& page, const analysis::GpuSummary& gpu) {
   page.ranking("Kernels (latency: median from launch call to start)",
                duration_columns({{"latency"}, {"GPUs"}, {"name", TextTable::kName}}),
-               gpu.kernel_totals, [&](const analysis::KernelTotal& kernel) { return kernel_row(gpu, kernel); });
+               gpu.kernel_totals,
+               [&](const analysis::KernelTotal& kernel) { return kernel_row(gpu, kernel); });
   page.ranking("Copies and fills",
                duration_columns({{"bytes"}, {"GPU"}, {"kind", TextTable::kText}}), gpu.copies,
                copies_row);
