@@ -98,7 +98,7 @@ void UntypedSpillSorter::clear() { *this = UntypedSpillSorter(storage_->type, 2 
 void UntypedSpillSorter::make_room() {
   Storage& storage = *storage_;
   if (storage.runs) return spill();
-  if (count_ < 2 * storage.half) return grow();
+  if (count_ < 2 * storage.half) return count_ <= kFirstBufferItems ? grow() : open_next_part();
 
   // Both halves are full, so both are spilled.
   storage.runs.emplace(storage.type, count_ * storage.type.size);
@@ -115,14 +115,27 @@ void UntypedSpillSorter::grow() {
   const size_t limit = 2 * storage_->half, item_size = storage_->type.size;
   const size_t items = count_ == 0 ? std::min(kFirstBufferItems, limit) : limit;
   Memory larger = allocate(items * item_size);
-  if (count_ > 0) {
-    memcpy(larger.get(), buffer_, count_ * item_size);
-    const uintptr_t page = reinterpret_cast<uintptr_t>(larger.get()) / kPageSize * kPageSize;
-    madvise(reinterpret_cast<void*>(page), items * item_size, MADV_HUGEPAGE);
-  }
+  if (count_ > 0) memcpy(larger.get(), buffer_, count_ * item_size);
   storage_->buffer = std::move(larger);
   buffer_ = storage_->buffer.get();
-  allocated_ = items;
+  allocated_ = count_ == 0 ? items : count_;
+  if (count_ > 0) open_next_part();
+}
+
+// Clearing fresh pages takes as long as filling them, and far longer in a virtual machine that has
+// given its free memory back. So another thread touches each part while the one before it fills.
+void UntypedSpillSorter::open_next_part() {
+  constexpr size_t kPartBytes = size_t{4} << 20;
+  const size_t limit = 2 * storage_->half, item_size = storage_->type.size;
+  const size_t part = std::max(kPartBytes / item_size, size_t{1});
+  const bool is_growing_large = count_ >= part;
+  allocated_ = std::min(limit, count_ + part);
+  const size_t bytes = std::min(part, limit - allocated_) * item_size;
+  if (!is_growing_large || bytes == 0) return;
+  const auto start = reinterpret_cast<uintptr_t>(buffer_ + allocated_ * item_size);
+  storage_->background.start([start, bytes] {
+    madvise(reinterpret_cast<void*>(start / kPageSize * kPageSize), bytes, MADV_POPULATE_WRITE);
+  });
 }
 
 // Starting a job waits for the previous one, which was the last to use the other half.

@@ -40,6 +40,7 @@ class UntypedSpillSorter {
 
   void make_room();
   void grow();
+  void open_next_part();
   void spill();
 
   std::byte* buffer_ = nullptr;  // Once there is a file, it is the half that is being filled.
