@@ -251,9 +251,12 @@ Report::Report(Report&& other) noexcept = default;
 Report& Report::operator=(Report&& other) noexcept = default;
 Report::~Report() = default;
 
-Report make_report(const ReportOptions& options) {
-  const timeline::Trace trace = importers::open_trace(options.inputs);
-  return Analyses(trace, options).report();
+Report make_report(const ReportOptions& options, Background* freeing) {
+  std::shared_ptr<const timeline::Trace> trace(
+      new timeline::Trace(importers::open_trace(options.inputs)));
+  Report report = Analyses(*trace, options).report();
+  if (freeing != nullptr) freeing->start([last = std::move(trace)]() mutable { last.reset(); });
+  return report;
 }
 
 }  // namespace weave::analysis

@@ -198,11 +198,12 @@ IdleTotals IdleSummer::finish() {
 
 }  // namespace
 
-// The later half of the gaps is summed on another thread.
+// The later gaps are summed on another thread. It gets fewer, since on a small machine it shares
+// its CPU with the report's other passes.
 IdleTotals sum_idle_time(const timeline::Trace& trace, Gaps& gaps, const OwnCode& own_code) {
   Progress::begin("finding idle causes");
   const std::span<const timeline::GpuSlice> work = trace.gpu_slices;
-  const uint64_t boundary = work.empty() ? 0 : work[work.size() / 2].start;
+  const uint64_t boundary = work.empty() ? 0 : work[work.size() * 3 / 5].start;
   OwnCode later_code(own_code);
   Gaps later_gaps(gaps, later_code);
   IdleSummer summer(trace, gaps), later_summer(trace, later_gaps);

@@ -18,6 +18,7 @@
 #include "analysis/ranks.h"
 #include "analysis/steps.h"
 #include "analysis/thread_slices.h"
+#include "base/background.h"
 #include "base/error.h"
 #include "catalog/metrics.h"
 #include "perfdata/census.h"
@@ -71,7 +72,8 @@ struct Report {
   Warnings warnings;
 };
 
-// Reads the files that the options name. Throws Error.
-Report make_report(const ReportOptions& options);
+// Reads the files that the options name. Throws Error. Freeing a large trace takes a while, so a
+// caller may have that done in the background.
+Report make_report(const ReportOptions& options, Background* freeing = nullptr);
 
 }  // namespace weave::analysis

@@ -101,11 +101,11 @@ class ReportVerb final : public Verb {
     return fails ? kSlowerStatus : 0;
   }
 
-  analysis::Report analyse(const std::vector<std::string>& files) const {
+  analysis::Report analyse(const std::vector<std::string>& files) {
     const Progress progress;
     analysis::ReportOptions options = trace_;
     options.inputs.files = files;
-    return analysis::make_report(options);
+    return analysis::make_report(options, &freeing_);
   }
 
   template <class Result>
@@ -119,6 +119,7 @@ class ReportVerb final : public Verb {
   std::optional<double> limit_;
   bool json_ = false;
   report::TextOptions layout_;
+  Background freeing_;
 };
 
 }  // namespace
