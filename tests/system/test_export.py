@@ -213,6 +213,7 @@ def test_a_large_job_is_drawn_as_its_mean_and_its_outliers():
     assert lanes[3]["name"] == "idle 40 %"
     for rows in ("devices", "kernels"):
         assert {f"GPU 0 of {row['host']}" for row in data["report"][rows]} == set(names[1:])
+    assert data["report"]["kernel_totals"] == []  # Their rows have been dropped with the GPUs.
 
     whole = report(large)
     assert data["report"]["findings"] == whole["findings"]

@@ -136,6 +136,8 @@ void drop_other_gpus(const timeline::Trace& trace, const ShownGpus& shown,
   };
   std::erase_if(gpu.kernels, is_of_other_gpu);
   std::erase_if(gpu.copies, is_of_other_gpu);
+  // The totals refer to the kernels by their places in the list, and the page does not show them.
+  gpu.kernel_totals.clear();
 }
 
 // The page shows what `report --json` prints, less the counters that never rose, and cut to size.
