@@ -10,6 +10,7 @@
 #include "analysis/host_timeline.h"
 #include "analysis/range_names.h"
 #include "analysis/sort_rows.h"
+#include "analysis/threads.h"
 
 namespace weave::analysis {
 namespace {
@@ -34,16 +35,12 @@ uint32_t ActivitySummer::range_of(const IdleSlice& slice) {
 }
 
 void ActivitySummer::add_thread(timeline::TaskId tid, Interval time, double weight) {
-  // A long time is split in parts, so that the list of slices stays short.
-  constexpr uint64_t kStrideNs = 100'000'000;
-  constexpr uint64_t kMaxParts = 1 << 16;
-  const uint64_t stride = std::max(kStrideNs, (time.end - time.start) / kMaxParts);
+  constexpr uint64_t kPartNs = 100'000'000;
   HostTimeline& host = analyses_.host_timeline();
   const CallingThread* thread = analyses_.roles().find_thread(tid);
-  for (uint64_t start = time.start, end = 0; start < time.end; start = end) {
-    end = start + std::min(stride, time.end - start);
-    for (const IdleSlice& slice : host.split(
-             {.tid = tid, .time = {start, end}, .pid = thread != nullptr ? thread->pid : 0})) {
+  const auto add_part = [&](Interval part) {
+    for (const IdleSlice& slice :
+         host.split({.tid = tid, .time = part, .pid = thread != nullptr ? thread->pid : 0})) {
       const uint32_t range = range_of(slice);
       const uint64_t frame = range == kNoName ? analyses_.code.where(slice.stack) : kNoFrame;
       Sum& sum = on_host_[{frame << 32 | range,
@@ -55,7 +52,8 @@ void ActivitySummer::add_thread(timeline::TaskId tid, Interval time, double weig
              .missing = slice.missing,
              .ns = sum.ns + weight * static_cast<double>(slice.end - slice.start)};
     }
-  }
+  };
+  for_each_part(time, add_part, kPartNs);
 }
 
 void ActivitySummer::add_work(const GpuSlice& slice, double ns) {

@@ -24,13 +24,9 @@ constexpr size_t kMaxHostFunctions = 3;
 class Adviser {
  public:
   explicit Adviser(Analyses& analyses)
-      : analyses_(analyses),
-        trace_(analyses.trace),
-        rules_(trace_, analyses.code),
-        loader_times_(trace_, is_named_as_loader) {
-    const uint64_t run_ns =
-        analyses.selection.overlap(trace_.gpu_slices.front().start, trace_.gpu_slices.back().end);
-    least_evidence_ns_ = run_ns / kLeastGain / 2;
+      : analyses_(analyses), trace_(analyses.trace), rules_(trace_, analyses.code) {
+    const Interval run = trace_.gpu_extent();
+    least_evidence_ns_ = analyses.selection.overlap(run.start, run.end) / kLeastGain / 2;
     std::vector<uint64_t> idle_ns(trace_.devices.size());
     for (const IdleTotal& total : analyses.idle().idle) {
       if (total.part == IdlePart::kBetween) idle_ns[total.device] += total.ns;
@@ -56,7 +52,7 @@ class Adviser {
     // Idle time does not show these by its cause or its stack.
     const CallRoles& roles = analyses_.roles();
     for (const auto& [rule, may_apply] :
-         {std::pair(Rule::kDataLoading, is_ever_idle_ && !loader_times_.empty()),
+         {std::pair(Rule::kDataLoading, is_ever_idle_ && !rules_.loader_times().empty()),
           std::pair(Rule::kLaunchBound, is_ever_idle_ && roles.launch_runs.longest_interval_ns > 0),
           std::pair(Rule::kNeedlessSync, is_ever_idle_ && roles.wait_count > 2),
           std::pair(Rule::kPageableCopy, roles.pageable_bytes > 0),
@@ -94,8 +90,10 @@ class Adviser {
                   analyses_.function_id(total.stack, total.range) == scenario.function);
         });
     // All of a loader's time may have gone to the functions that it called.
-    if (advice.rule == Rule::kDataLoading && advice.evidence.empty() && !loader_times_.empty())
-      advice.evidence = table_of({{.range = loader_times_.first_name(), .ns = advice.removed_ns}});
+    if (advice.rule == Rule::kDataLoading && advice.evidence.empty() &&
+        !rules_.loader_times().empty())
+      advice.evidence =
+          table_of({{.range = rules_.loader_times().first_name(), .ns = advice.removed_ns}});
   }
 
  private:
@@ -152,7 +150,6 @@ class Adviser {
   Analyses& analyses_;
   const timeline::Trace& trace_;
   RuleFinder rules_;
-  ThreadTimes loader_times_;
   uint64_t least_evidence_ns_ = 0;
   bool is_ever_idle_ = false;
 };

@@ -133,7 +133,6 @@ std::vector<KernelTotal> merge_devices(const std::vector<Kernel>& kernels) {
     const auto [index, is_new] = indexes.try_emplace(kernel.name, totals.size());
     if (is_new) totals.emplace_back().name = kernel.name;
     KernelTotal& total = totals[index->second];
-    total.count += kernel.duration.count();
     total.ns += kernel.duration.total();
     total.rows.push_back(row);
   }

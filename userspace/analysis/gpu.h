@@ -42,7 +42,7 @@ struct Kernel {
 // All the dispatches of one kernel, on all GPUs.
 struct KernelTotal {
   std::string name;
-  uint64_t count = 0, ns = 0;
+  uint64_t ns = 0;
   std::vector<size_t> rows = {};  // One for each GPU, as indexes into GpuSummary::kernels.
 };
 

@@ -41,7 +41,12 @@ class IdleSummer {
       : trace_(trace), threads_(gaps.threads()), chains_(gaps.chains()) {}
 
   void add_slice(const IdleGap& gap, const IdleSlice& slice);
-  void add_gaps(Gaps& gaps, Interval ends);
+  void add_gap(const IdleGap& gap) {
+    for (const IdleSlice& slice : gap.slices) add_slice(gap, slice);
+  }
+  void add_gaps(Gaps& gaps, Interval ends) {
+    gaps.for_each_by_group(ends, [&](const IdleGap& gap) { add_gap(gap); });
+  }
   void merge(const IdleSummer& later);
   IdleTotals finish();
 
@@ -163,12 +168,6 @@ void IdleSummer::share_out(const ShortRuns& runs) {
   add(runs.launch_stack, left_ns);
 }
 
-void IdleSummer::add_gaps(Gaps& gaps, Interval ends) {
-  gaps.for_each_by_group(ends, [&](const IdleGap& gap) {
-    for (const IdleSlice& slice : gap.slices) add_slice(gap, slice);
-  });
-}
-
 void IdleSummer::merge(const IdleSummer& later) {
   std::vector<uint32_t> new_indexes;
   new_indexes.reserve(later.totals_.idle.size());
@@ -210,9 +209,7 @@ IdleTotals sum_idle_time(const timeline::Trace& trace, Gaps& gaps, const OwnCode
   Background background;
   background.start([&] { later_summer.add_gaps(later_gaps, {boundary, UINT64_MAX}); });
   summer.add_gaps(gaps, {0, boundary});
-  gaps.for_each_edge([&](const IdleGap& gap) {
-    for (const IdleSlice& slice : gap.slices) summer.add_slice(gap, slice);
-  });
+  gaps.for_each_edge([&](const IdleGap& gap) { summer.add_gap(gap); });
   background.wait();
   summer.merge(later_summer);
   return summer.finish();

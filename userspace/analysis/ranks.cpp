@@ -59,18 +59,14 @@ HostWait communication_time(Analyses& analyses, TaskId tid) {
       timeline::equal_range_by(analyses.trace.transitions, tid, &timeline::SchedTransition::tid);
   if (transitions.empty()) return {};
 
-  // The thread's life is split a second at a time, so that the list of slices stays short.
-  constexpr uint64_t kStrideNs = 1'000'000'000;
-  const uint64_t end = transitions.back().time;
-  const std::span<const GpuSlice> work = analyses.trace.gpu_slices;
   const Interval run =
-      work.empty() ? Interval{0, UINT64_MAX} : Interval{work.front().start, work.back().end};
+      analyses.trace.gpu_slices.empty() ? Interval{0, UINT64_MAX} : analyses.trace.gpu_extent();
   HostWait wait;
   std::vector<IdleSlice> slices;
-  for (uint64_t start = transitions.front().time; start < end; start += kStrideNs) {
+  for_each_part({transitions.front().time, transitions.back().time}, [&](Interval part) {
     slices.clear();
-    analyses.selection.clip(start, std::min(start + kStrideNs, end), [&](Interval part) {
-      analyses.gaps.threads().split(tid, part, slices);
+    analyses.selection.clip(part.start, part.end, [&](Interval selected) {
+      analyses.gaps.threads().split(tid, selected, slices);
     });
     for (const IdleSlice& slice : slices) {
       if (slice.cause != Cause::kNetworkWait && !analyses.code.is_communication(slice.stack))
@@ -79,7 +75,7 @@ HostWait communication_time(Analyses& analyses, TaskId tid) {
       wait.ns += ns;
       if (slice.start >= run.start && slice.start < run.end) wait.in_run_ns += ns;
     }
-  }
+  });
   return wait;
 }
 

@@ -343,8 +343,6 @@ bool ReplayedThreads::pass_brisk_launch(Thread& thread) {
 }
 
 void ReplayedThreads::pass_time(Thread& thread, uint64_t time) {
-  // A long time is split in parts, so that the list of slices stays short.
-  constexpr uint64_t kStrideNs = 1'000'000'000, kMaxParts = 1 << 16;
   if (time <= thread.now.time) return;
   if (thread.is_at_barrier) {
     thread.now.shift = thread.now.shift - ns_between(std::exchange(thread.now.time, time), time);
@@ -353,17 +351,16 @@ void ReplayedThreads::pass_time(Thread& thread, uint64_t time) {
   const ThreadSlice* next = thread.next_call != thread.calls_end ? thread.next_call : nullptr;
   const HostContext context = {thread.drives_gpu, is_in_launch_run(thread)};
   const bool guesses_giver = thread.process != nullptr && !thread.process->has_wakeups;
-  const uint64_t stride = std::max(kStrideNs, (time - thread.now.time) / kMaxParts);
-  while (thread.now.time < time) {
-    const Interval part = {thread.now.time,
-                           thread.now.time + std::min(stride, time - thread.now.time)};
-    for (const IdleSlice& slice : analyses_.host_timeline().split({.tid = thread.tid,
-                                  .time = part,
-                                  .pid = guesses_giver ? thread.pid : 0,
-                                  .nearby_stack = analyses_.gaps.stack_of(next)}))
+  HostTimeline::Question question = {.tid = thread.tid,
+                                     .time = {},
+                                     .pid = guesses_giver ? thread.pid : 0,
+                                     .nearby_stack = analyses_.gaps.stack_of(next)};
+  for_each_part({thread.now.time, time}, [&](Interval part) {
+    question.time = part;
+    for (const IdleSlice& slice : analyses_.host_timeline().split(question))
       pass_slice(thread, slice, context);
-    thread.now.time = part.end;
-  }
+  });
+  thread.now.time = time;
 }
 
 void ReplayedThreads::pass_slice(Thread& thread, const IdleSlice& slice, HostContext context) {

@@ -33,8 +33,7 @@ constexpr const char* kAllocatingCalls =
 
 constexpr const char* kChildWaits = "do_wait kernel_wait* wait[34] waitpid waitid";
 
-}  // namespace
-
+// Whether a range or a function with this name fetches the job's input.
 bool is_named_as_loader(std::string_view name) {
   // A method's name has its class before it, and a C++ function's its parameters after it.
   const std::string_view function = name.substr(0, name.find('('));
@@ -42,9 +41,12 @@ bool is_named_as_loader(std::string_view name) {
          is_listed(kLoaderNames, function.substr(function.find_last_of(":.") + 1));
 }
 
+}  // namespace
+
 RuleFinder::RuleFinder(const timeline::Trace& trace, OwnCode& own_code)
     : trace_(trace),
       own_code_(own_code),
+      loader_times_(trace, is_named_as_loader),
       by_frame_(trace.stacks.frames().size()),
       by_stack_(trace.stacks.size()) {}
 

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "analysis/cause.h"
+#include "analysis/thread_times.h"
 #include "timeline/trace.h"
 
 namespace weave::analysis {
@@ -45,12 +46,12 @@ static_assert(std::size(kRuleKeys) == static_cast<size_t>(Rule::kStraggler) + 1)
 
 constexpr const char* key_of(Rule rule) { return kRuleKeys[static_cast<size_t>(rule)]; }
 
-// Whether a range or a function with this name fetches the job's input.
-bool is_named_as_loader(std::string_view name);
-
 class RuleFinder {
  public:
   RuleFinder(const timeline::Trace& trace, OwnCode& own_code);
+
+  // When each thread was in a range, an operator or a module that is named as a loader.
+  const ThreadTimes& loader_times() const { return loader_times_; }
 
   // `call` and `range` are as in an IdleSlice.
   std::optional<Rule> rule_of(Cause cause, timeline::StackId stack, uint32_t call, uint32_t range);
@@ -67,6 +68,7 @@ class RuleFinder {
 
   const timeline::Trace& trace_;
   OwnCode& own_code_;
+  ThreadTimes loader_times_;
   std::vector<Clues> by_frame_, by_stack_;
 };
 

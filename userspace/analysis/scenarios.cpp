@@ -7,11 +7,7 @@
 namespace weave::analysis {
 
 Scenarios::Scenarios(Analyses& analyses, RuleFinder& rules, std::span<const Scenario> list)
-    : analyses_(analyses),
-      rules_(rules),
-      list_(list),
-      loader_times_(analyses.trace, is_named_as_loader),
-      left_out_(analyses.trace.slot_pids.size()) {
+    : analyses_(analyses), rules_(rules), list_(list), left_out_(analyses.trace.slot_pids.size()) {
   for (size_t lane = 1; lane <= list.size(); ++lane) {
     const Scenario& scenario = list[lane - 1];
     if (!scenario.rule) what_if_lane_ = lane;
@@ -85,9 +81,10 @@ double Scenarios::what_if_factor(IdleSlice slice) {
 }
 
 Lanes Scenarios::of_host(const IdleSlice& slice, HostContext context) {
-  const double in_loader = loader_times_.empty() || !context.drives_gpu
-                               ? 0
-                               : loader_times_.share_of(slice.tid, {slice.start, slice.end});
+  const double in_loader =
+      rules_.loader_times().empty() || !context.drives_gpu
+          ? 0
+          : rules_.loader_times().share_of(slice.tid, {slice.start, slice.end});
   Lanes factors = by_rule(slice, context, in_loader > 0.5);
   if (loader_lane_ != 0) factors.set(loader_lane_, factors[loader_lane_] * (1 - in_loader));
   if (what_if_lane_ != 0) factors.set(what_if_lane_, what_if_factor(slice));

@@ -13,7 +13,6 @@
 #include "analysis/idle_slice.h"
 #include "analysis/moment.h"
 #include "analysis/rules.h"
-#include "analysis/thread_times.h"
 #include "base/flat_map.h"
 #include "timeline/trace.h"
 
@@ -54,8 +53,6 @@ class Scenarios {
   // This is kForever in a lane in which the threads that prepare the input always keep up.
   const Lanes& has_input_ready() const { return has_input_ready_; }
 
-  const ThreadTimes& loader_times() const { return loader_times_; }
-
  private:
   Lanes by_rule(const IdleSlice& slice, HostContext context, bool is_in_loader);
   double what_if_factor(IdleSlice slice);
@@ -63,7 +60,6 @@ class Scenarios {
   Analyses& analyses_;
   RuleFinder& rules_;
   std::span<const Scenario> list_;
-  ThreadTimes loader_times_;
   std::vector<Lanes> left_out_;
   Lanes has_input_ready_;
   std::optional<Lanes> brisk_launch_ = 1;

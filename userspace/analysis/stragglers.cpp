@@ -73,8 +73,7 @@ std::vector<Interval> find_late_times(Analyses& analyses, const ThreadTies& ties
     analyses.selection.clip(collective.start, collective.last_start, add);
   }
   // Ranks also meet while they start and while they end, when none of them is behind in its work.
-  const Interval run = {analyses.trace.gpu_slices.front().start,
-                        analyses.trace.gpu_slices.back().end};
+  const Interval run = analyses.trace.gpu_extent();
   for (const ThreadTies::RankThread& other : ties.rank_threads) {
     if (other.pid == pid) continue;
     for (const Interval& wait : other.waits)
@@ -92,7 +91,7 @@ std::optional<Activity> find_excess(Analyses& analyses, size_t slot, const Strag
     return !straggler.device_slots[slice.device_slot];
   });
   if (peer == trace.gpu_slices.end()) return std::nullopt;
-  Interval both = {trace.gpu_slices.front().start, trace.gpu_slices.back().end};
+  Interval both = trace.gpu_extent();
   for (const TaskId pid : {trace.slot_pids[slot], peer->pid}) {
     if (const timeline::Input* input = trace.input_of(pid))
       both = {std::max(both.start, input->extent.start), std::min(both.end, input->extent.end)};

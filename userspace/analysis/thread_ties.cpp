@@ -30,17 +30,12 @@ void find_waits_for_ranks(Analyses& analyses, TaskId tid, std::vector<RankWait>&
       timeline::equal_range_by(trace.transitions, tid, &timeline::SchedTransition::tid);
   if (transitions.empty()) return;
 
-  // The thread's life is split a second at a time, so that the list of slices stays short.
-  constexpr uint64_t kStrideNs = 1'000'000'000, kMaxParts = 1 << 16;
-  const Interval life = {transitions.front().time, transitions.back().time};
-  const uint64_t stride = std::max(kStrideNs, (life.end - life.start) / kMaxParts);
   std::vector<IdleSlice> slices;
   bool is_waiting = false;
   uint64_t other_ns = 0;
-  for (uint64_t start = life.start, end = 0; start < life.end; start = end) {
-    end = start + std::min(stride, life.end - start);
+  for_each_part({transitions.front().time, transitions.back().time}, [&](Interval part) {
     slices.clear();
-    analyses.gaps.threads().split(tid, {start, end}, slices);
+    analyses.gaps.threads().split(tid, part, slices);
     for (const IdleSlice& slice : slices) {
       if (analyses.code.is_communication(slice.stack) ||
           (slice.cause == Cause::kNetworkWait && trace.inputs.size() > 1)) {
@@ -53,7 +48,7 @@ void find_waits_for_ranks(Analyses& analyses, TaskId tid, std::vector<RankWait>&
       }
       if (slice.cause == Cause::kApiCall || other_ns > kSampleErrorNs) is_waiting = false;
     }
-  }
+  });
 }
 
 bool has_python_frame(const symbols::Stacks& stacks, StackId stack) {
@@ -108,9 +103,8 @@ bool ThreadTies::is_tied(const IdleSlice& slice) const {
 // One tie to a thread that goes its own way would cancel all the gain before it. So a thread
 // depends only on those for which it waits 1 % of the run.
 void ThreadTies::add_wakeups(Analyses& analyses) {
-  const std::span<const timeline::GpuSlice> work = analyses.trace.gpu_slices;
-  if (work.empty()) return;
-  const Interval run = {work.front().start, work.back().end};
+  if (analyses.trace.gpu_slices.empty()) return;
+  const Interval run = analyses.trace.gpu_extent();
   FlatMap<uint64_t> waited_ns;
   for_each_state(threads_.all_states(), [&](const ThreadState& wait, uint64_t end) {
     if (may_be_for_waker(wait, end) && end > run.start && wait.start < run.end)

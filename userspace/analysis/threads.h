@@ -1,6 +1,7 @@
 // Answers what a thread was doing during some time, from its API calls, states and CPU samples.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -14,6 +15,18 @@
 #include "timeline/trace.h"
 
 namespace weave::analysis {
+
+// Calls visit(part) for consecutive parts of the time. Asking about a long time part by part keeps
+// the list of slices short. The parts grow if an impossible time would make them too many.
+template <class Visit>
+void for_each_part(timeline::Interval time, Visit visit, uint64_t part_ns = 1'000'000'000) {
+  constexpr uint64_t kMaxParts = 1 << 16;
+  const uint64_t stride = std::max(part_ns, (time.end - time.start) / kMaxParts);
+  for (uint64_t start = time.start, end = 0; start < time.end; start = end) {
+    end = start + std::min(stride, time.end - start);
+    visit(timeline::Interval{start, end});
+  }
+}
 
 // Questions may come in any order, but they are quickest when each is near the last one about the
 // same thread. A copy shares the lists, and may be asked on another thread.

@@ -30,12 +30,9 @@ std::vector<ShownGpu> reported_gpus(const timeline::Trace& trace, const analysis
 std::set<uint32_t> devices_of_straggler(const timeline::Trace& trace,
                                         const analysis::Report& report) {
   std::set<uint32_t> devices;
-  const auto straggler = std::ranges::find(report.ranks, true, &analysis::Rank::is_straggler);
-  if (straggler == report.ranks.end()) return devices;
-  for (size_t slot = 0; slot < trace.slot_pids.size(); ++slot) {
-    const timeline::Input* input = trace.input_of(trace.slot_pids[slot]);
-    if (input != nullptr && input->file == straggler->file)
-      devices.insert(trace.slot_devices[slot]);
+  const std::optional<analysis::Straggler>& straggler = report.answers.straggler;
+  for (size_t slot = 0; straggler && slot < straggler->device_slots.size(); ++slot) {
+    if (straggler->device_slots[slot]) devices.insert(trace.slot_devices[slot]);
   }
   return devices;
 }

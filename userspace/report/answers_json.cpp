@@ -79,7 +79,7 @@ Json step_json(const analysis::Steps& steps, size_t index) {
                               {"function", excess != nullptr ? excess->place.function : Json()}});
   if (excess != nullptr) {
     const analysis::Place& place = excess->place;
-    object.set({{"file", place.file.empty() ? Json() : place.file},
+    object.set({{"file", null_if_empty(place.file)},
                 {"line", place.line != 0 ? place.line : Json()},
                 {"excess_ns", excess->ns}});
   }

@@ -12,8 +12,6 @@ namespace {
 
 constexpr int kFormatVersion = 1;
 
-Json null_if_empty(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
 // A whole total is written as an integer, so that it stays exact beyond the 53 bits of a double.
 Json total_json(const std::optional<long double>& total) {
   if (!total) return {};

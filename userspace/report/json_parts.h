@@ -6,6 +6,8 @@
 
 namespace weave::report {
 
+inline Json null_if_empty(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 Json place_json(const analysis::Place& place);
 void add_durations(Json& object, const Distribution& durations);
 

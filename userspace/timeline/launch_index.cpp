@@ -77,13 +77,9 @@ const ThreadSlice* LaunchIndex::find(std::span<const ThreadSlice> calls,
 
   // The search starts where this thread's last one ended. That affects only its speed.
   thread_local size_t hint = 0;
-  size_t first = hint;
-  const bool is_at_hint = first > 0 && first < stretches_.size() &&
-                          stretches_[first - 1] < wanted && !(stretches_[first] < wanted);
-  if (!is_at_hint) {
-    hint = first =
-        partition_near(stretches_, first, [&](const Stretch& stretch) { return stretch < wanted; });
-  }
+  const size_t first =
+      partition_near(stretches_, hint, [&](const Stretch& stretch) { return stretch < wanted; });
+  hint = first;
 
   const size_t end = std::min(stretches_.size(), first + kMaxStretches);
   const uint32_t bit = bit_of(slice.correlation);

@@ -187,6 +187,8 @@ class Trace {
 
   // The call that launched the slice, or null. It is quickest when slices are taken in order.
   const ThreadSlice* launch_of(const GpuSlice& slice) const;
+  // From the start of the first GPU work to the end of the last to start. There must be some.
+  Interval gpu_extent() const { return {gpu_slices.front().start, gpu_slices.back().end}; }
 
   std::span<const GpuSlice> gpu_slices;
   std::span<const ThreadSlice> calls, ranges, marks;
