@@ -83,6 +83,12 @@ def test_owners_have_their_gpu_time_beside_their_host_time():
     assert "10 27.5 ms 100 us 10.0 us 10.0 us 10.0 us layer_2" in rows
 
 
+def test_a_range_has_no_gpu_time_if_the_launches_were_not_recorded():
+    job = Job(training("pass"))
+    job.ranks[0].events = [event for event in job.ranks[0].events if event["cat"] != "cuda_runtime"]
+    assert by_name(report(*job.write())["ranges"])["pass"]["gpu_ns"] is None
+
+
 @needs_shared
 @pytest.mark.parametrize("gpu", ["mi300", "h100"])
 def test_operators_have_the_published_gpu_time(gpu):

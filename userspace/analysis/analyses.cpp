@@ -234,7 +234,8 @@ Report Analyses::report() {
   if (trace.devices.empty()) report.without_gpu = explain_without_gpu(trace, idle(), code);
   warn_of_bad_launches(report);
   report.ranges = sum_by_name(trace, trace.ranges, selection, trace.range_bytes);
-  add_gpu_time(report.owners.ranges, report.ranges);
+  if (roles().without_launch == 0 || roles().without_launch < trace.gpu_slices.size())
+    add_gpu_time(report.owners.ranges, report.ranges);
   report.marks = sum_by_name(trace, trace.marks, selection);
   report.counters = summarise_counters(trace, selection, report.warnings);
   report.metrics = metrics_of(report);

@@ -1,6 +1,7 @@
 // Sums API calls, ranges or marks by their names.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,8 +19,10 @@ struct Spans {
   std::string name;
   Distribution duration;
   std::vector<Usage> usage;
-  uint64_t gpu_ns = 0;  // For ranges, the summed time of the work that was launched inside.
-  uint64_t bytes = 0;   // The sizes of the collectives that the ranges stand for, if they say.
+  // For ranges, the summed time of the work that was launched inside. It is empty if no launching
+  // call was recorded.
+  std::optional<uint64_t> gpu_ns;
+  uint64_t bytes = 0;  // The sizes of the collectives that the ranges stand for, if they say.
 };
 
 // The name with the most time comes first. Marks take no time, so they go by their count. `sizes`

@@ -27,12 +27,13 @@ std::vector<Spans> group_numbered(const std::vector<Spans>& ranges, size_t devic
     row.name = members.size() == 1 ? members[0]->name : name + " (numbered)";
     for (const Spans* member : members) {
       row.duration.merge(member->duration);
-      row.gpu_ns += member->gpu_ns;
+      if (member->gpu_ns) row.gpu_ns = row.gpu_ns.value_or(0) + *member->gpu_ns;
       row.bytes += member->bytes;
     }
   }
   analysis::sort_rows(rows, [](const Spans& a, const Spans& b) {
-    return std::max(a.duration.total(), a.gpu_ns) > std::max(b.duration.total(), b.gpu_ns);
+    return std::max(a.duration.total(), a.gpu_ns.value_or(0)) >
+           std::max(b.duration.total(), b.gpu_ns.value_or(0));
   });
   return rows;
 }
@@ -51,7 +52,7 @@ void add_ranges(TextPage& page, const analysis::Report& report) {
                group_numbered(report.ranges, report.gpu.devices.size()), [&](const Spans& range) {
                  const Distribution& time = range.duration;
                  Row row = {format_count(time.count()),
-                            format_duration(range.gpu_ns),
+                            range.gpu_ns ? format_duration(*range.gpu_ns) : "-",
                             format_duration(time.total()),
                             format_duration(time.mean()),
                             format_duration(time.percentile(50)),
