@@ -69,6 +69,7 @@ bench:
 	@/usr/bin/python3 -B tests/bench/imports.py
 	@/usr/bin/python3 -B tests/bench/mem.py
 	@unshare -m /usr/bin/python3 -B tests/bench/overhead.py
+	@unshare -m /usr/bin/python3 -B -m pytest -qs tests/system/test_predictions.py -k within_a_tenth
 	@unshare -m /usr/bin/python3 -B tests/bench/python.py
 	@unshare -m /usr/bin/python3 -B tests/bench/record.py
 	@unshare -m /usr/bin/python3 -B tests/bench/report.py

@@ -102,7 +102,8 @@ def test_a_prediction_is_within_a_tenth_of_the_real_change(attempts, program, sc
         before, after = record(program, scene), record(program, scene, change)
         assert after.ns / before.ns == pytest.approx(planned, rel=0.15)
         what_if = before.report("--what-if", change)["what_if"]
-        print(f"{program} {scene} {change}: {what_if}, measured {before.ns} and {after.ns}")
+        error = what_if["predicted_ns"] / after.ns - 1
+        print(f"\n{program} {scene} {change}: the prediction is off by {error:+.1%}")
         assert what_if["now_ns"] == pytest.approx(before.ns, rel=0.03)
         assert what_if["predicted_ns"] == pytest.approx(after.ns, rel=0.1)
     attempts(check)
