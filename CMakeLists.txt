@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.20)
 project(perf-weave VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WEAVE_TESTS "Build the tests and their programs" OFF)
