@@ -44,8 +44,8 @@ report_found(WITH_LIBPERF libperf "the uncore source")
 
 set(Python3_FIND_STRATEGY LOCATION)
 set(Python3_ROOT_DIR /usr CACHE PATH "The Python whose headers are used")
-find_package(Python3 3.11 QUIET COMPONENTS Development.Module)
-report_found(Python3_FOUND "Python 3.11 or later" "the perf_weave module")
+find_package(Python3 3.9 QUIET COMPONENTS Development.Module)
+report_found(Python3_FOUND "Python 3.9 or later" "the perf_weave module")
 
 find_path(DLFILTER_INCLUDE perf/perf_dlfilter.h)
 report_found(DLFILTER_INCLUDE "perf's dlfilter header" "the memory type filter")

@@ -27,6 +27,11 @@ class Model:
     def load():
         time.sleep(NAP)
 
+    @perf_weave.range
+    @staticmethod
+    def save():
+        time.sleep(NAP)
+
 
 @perf_weave.range("generator")
 def echo():
@@ -61,6 +66,7 @@ assert recurse(1, result=7) == 7
 with contextlib.suppress(KeyError):
     Model().forward()
 Model().load()
+Model().save()
 items = echo()
 assert next(items) == 1
 time.sleep(NAP)

@@ -10,7 +10,10 @@ import pandas
 import perf_weave
 import pytest
 from harness import PROGRAMS, SHARED, TOP, needs_perf, needs_shared, record, run, weave_record
+from pythons import on_each_python, python
 from tables import values
+
+WITH_MODULE = dict(os.environ, PYTHONPATH=str(TOP / "build" / "python"))
 
 
 def published_tracepoints():
@@ -92,15 +95,29 @@ def test_released_methods_keep_their_columns_types_and_values():
         ("time_ns", "l", []), ("value", "d", []), ("simulated", "l", [])]
 
 
-def test_a_decorated_function_is_a_range_for_as_long_as_it_runs():
-    weave_record("--no-cpu", "--", "/usr/bin/python3", TOP / "tests/programs/python_decorated.py",
-                 env=dict(os.environ, PYTHONPATH=str(TOP / "build" / "python")))
+@on_each_python
+def test_one_build_reads_a_trace_in_each_python(version):
+    kineto.write("trace.json", kineto.launched("gemm", 1, 10, 20, 5))
+    done = run(python(version), "-c", """
+import perf_weave
+recording = perf_weave.open("trace.json")
+kernels = recording.dispatches()
+print(kernels["name"], list(kernels["end_ns"]), recording.table("kernels").__arrow_c_stream__())
+""", env=WITH_MODULE)
+    assert done.stdout.startswith("""['gemm'] [25000] <capsule object "arrow_array_stream" """)
+
+
+@on_each_python
+def test_a_decorated_function_is_a_range_for_as_long_as_it_runs(version):
+    weave_record("--no-cpu", "--", python(version), TOP / "tests/programs/python_decorated.py",
+                 env=WITH_MODULE)
     ranges = values("SELECT name, duration_ns FROM ranges ORDER BY start_ns", "perf.data")
-    naps = [("function", 2), ("function", 1), ("Model.forward", 1), ("static", 1), ("generator", 1),
-            ("coroutine", 1), ("coroutine", 4), ("asynchronous generator", 1)]
+    naps = [("function", 2), ("function", 1), ("Model.forward", 1), ("static", 1),
+            ("Model.save", 1), ("generator", 1), ("coroutine", 1), ("coroutine", 4),
+            ("asynchronous generator", 1)]
     assert [name for name, _ in ranges] == [name for name, _ in naps]
     assert all(ns >= count * 49e6 for (_, ns), (_, count) in zip(ranges, naps))
-    assert ranges[5][1] < ranges[6][1]
+    assert ranges[6][1] < ranges[7][1]
 
 
 def test_errors_are_exceptions():

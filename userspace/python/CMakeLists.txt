@@ -9,8 +9,8 @@ use_precompiled_header(perf_weave)
 set_source_files_properties(range.cpp PROPERTIES
   COMPILE_DEFINITIONS WEAVE_DECORATOR="${CMAKE_CURRENT_SOURCE_DIR}/decorator.py")
 embed_files(range.cpp ${CMAKE_CURRENT_SOURCE_DIR}/decorator.py)
-# With the stable ABI, the module also loads in perf's own Python and in newer ones.
-target_compile_definitions(perf_weave PRIVATE Py_LIMITED_API=0x030b0000)
+# With the stable ABI, the module also loads in perf's own Python, and in any from 3.9 on.
+target_compile_definitions(perf_weave PRIVATE Py_LIMITED_API=0x03090000)
 target_link_libraries(perf_weave PRIVATE weave_analysis weave_tables weave_memory weave)
 # With DT_RPATH in place of DT_RUNPATH, the interpreter's own path applies too. So under conda the
 # module loads conda's libstdc++, and not an older one on which pyarrow would then fail.

@@ -31,7 +31,13 @@ inline void check(bool ok) {
   if (!ok) throw PythonException();
 }
 
-inline Ref none() { return own(Py_NewRef(Py_None)); }
+// Makes another reference to an object. Py_NewRef does so too, but Python 3.9 lacks it.
+inline Ref new_ref(PyObject* object) {
+  Py_IncRef(object);
+  return own(object);
+}
+
+inline Ref none() { return new_ref(Py_None); }
 
 inline Ref to_str(std::string_view text) {
   return own(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));

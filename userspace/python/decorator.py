@@ -1,4 +1,6 @@
 """What perf_weave.range does as a decorator. This file is built into the module."""
+from __future__ import annotations
+
 import functools
 import inspect
 from collections.abc import AsyncGenerator, Callable, Generator

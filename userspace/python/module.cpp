@@ -31,7 +31,7 @@ Ref make_module() {
 
   Ref module = own(PyModule_Create(&definition));
   const auto add = [&](const char* name, PyObject* object) {
-    check(PyModule_AddObjectRef(module.get(), name, object) == 0);
+    check(PyObject_SetAttrString(module.get(), name, object) == 0);
   };
   error_type = own(PyErr_NewException("perf_weave.Error", nullptr, nullptr)).release();
   add("Error", error_type);

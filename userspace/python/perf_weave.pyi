@@ -1,11 +1,11 @@
 """Reads recordings and traces as tables, and adds ranges to them. See Documentation/python.md."""
 from collections.abc import Callable, Iterable
 from os import PathLike
-from typing import Any, SupportsIndex, TypeAlias, TypeVar, final, overload
+from typing import Any, SupportsIndex, TypeVar, Union, final, overload
 
-_Path: TypeAlias = str | bytes | PathLike[str] | PathLike[bytes]
+_Path = Union[str, bytes, PathLike[str], PathLike[bytes]]
 # Each value is a memoryview of numbers or a list of str.
-_Columns: TypeAlias = dict[str, Any]
+_Columns = dict[str, Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 

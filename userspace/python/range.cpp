@@ -32,10 +32,17 @@ Ref decorate(PyObject* function, PyTypeObject* range_type, const char* name) {
                                    range_type, name));
 }
 
+// A classmethod cannot be called, and neither can a staticmethod in Python 3.9. Both hold a
+// function in __func__.
+bool is_function(PyObject* object) {
+  if (PyUnicode_Check(object)) return false;
+  return PyCallable_Check(object) != 0 || PyObject_HasAttrString(object, "__func__") != 0;
+}
+
 PyObject* create_range(PyTypeObject* type, PyObject* args, PyObject* keywords) {
   return guarded([&] {
-    const bool is_bare_decorator = PyTuple_Size(args) == 1 && keywords == nullptr &&
-                                   PyCallable_Check(PyTuple_GetItem(args, 0)) != 0;
+    const bool is_bare_decorator =
+        PyTuple_Size(args) == 1 && keywords == nullptr && is_function(PyTuple_GetItem(args, 0));
     if (is_bare_decorator) return decorate(PyTuple_GetItem(args, 0), type, nullptr);
     const char* names[] = {"name", nullptr};
     const char* name = nullptr;
@@ -48,7 +55,7 @@ PyObject* enter_range(PyObject* self, PyObject* /*unused*/) {
   return guarded([&] {
     RangeState& state = RangeObject::of(self);
     state.open.push_back(weave_range_begin(state.name.c_str()));
-    return own(Py_NewRef(self));
+    return new_ref(self);
   });
 }
 

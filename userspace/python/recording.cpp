@@ -55,7 +55,7 @@ Ref to_column(const tables::StoredColumns::Column& column, const Interner& texts
   return to_list(std::get<tables::Texts>(column.values), [&](uint32_t id) {
     auto found = strs.find(id);
     if (found == strs.end()) found = strs.emplace(id, to_str(texts.text(id))).first;
-    return own(Py_NewRef(found->second.get()));
+    return new_ref(found->second.get());
   });
 }
 

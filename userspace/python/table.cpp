@@ -77,7 +77,7 @@ Ref make_table_type() {
   Ref type = TableObject::make_type("perf_weave.Table",
                                     "A table for pyarrow, pandas, Polars or DuckDB to read.",
                                     refuse_to_create, methods, attributes);
-  table_type = reinterpret_cast<PyTypeObject*>(Py_NewRef(type.get()));
+  table_type = reinterpret_cast<PyTypeObject*>(new_ref(type.get()).release());
   return type;
 }
 
