@@ -15,7 +15,6 @@ pkg_check_modules(PROTOBUF REQUIRED IMPORTED_TARGET protobuf)
 pkg_check_modules(CAIRO REQUIRED IMPORTED_TARGET cairo)
 find_program(PROTOC protoc REQUIRED)
 find_library(IBERTY iberty REQUIRED)
-find_library(CSV csv REQUIRED)
 find_path(PROTOZERO_INCLUDE protozero/pbf_builder.hpp REQUIRED)
 
 # The rest is optional. Without it, a part of the product is left out.

@@ -1,11 +1,13 @@
 #include "import/csv_rows.h"
 
-#include <new>
+#include <algorithm>
 
 namespace weave::importers {
 namespace {
 
 constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
+
+bool is_blank(char c) { return c == ' ' || c == '\t'; }
 
 std::string with_plain_spaces(std::string_view text) {
   std::string plain;
@@ -18,20 +20,6 @@ std::string with_plain_spaces(std::string_view text) {
 
 }  // namespace
 
-CsvRows::CsvRows(std::string_view text) : rest_(text) {
-  // Empty lines are reported too, so that the caller can count them.
-  csv_init(&parser_, CSV_REPALL_NL);
-  // libcsv grows its buffer by fixed steps, and a quote that is never closed makes one huge cell.
-  constexpr size_t kBufferStep = 1 << 20;
-  csv_set_blk_size(&parser_, kBufferStep);
-}
-
-CsvRows::~CsvRows() { csv_free(&parser_); }
-
-void CsvRows::set_separator(char separator) {
-  csv_set_delim(&parser_, static_cast<unsigned char>(separator));
-}
-
 std::string_view CsvRows::peek_line() const {
   // find_first_of() would call memchr() for every character.
   size_t size = 0;
@@ -39,43 +27,72 @@ std::string_view CsvRows::peek_line() const {
   return rest_.substr(0, size);
 }
 
-void CsvRows::on_cell(void* data, size_t size, void* self) {
-  static_cast<CsvRows*>(self)->cells_.emplace_back(static_cast<const char*>(data), size);
+std::string_view CsvRows::take_line_break() {
+  const std::string_view line_break = rest_.substr(0, rest_.starts_with("\r\n") ? 2 : 1);
+  rest_.remove_prefix(line_break.size());
+  return line_break;
 }
 
-void CsvRows::on_row_end(int /*terminator*/, void* self) {
-  static_cast<CsvRows*>(self)->row_ended_ = true;
+// A tab is no blank where it is the separator.
+std::string_view CsvRows::after_blanks(std::string_view text) const {
+  while (!text.empty() && is_blank(text[0]) && text[0] != separator_) text.remove_prefix(1);
+  return text;
 }
 
-void CsvRows::parse(std::string_view text) {
-  // Outside its strict mode, libcsv stops early only when it runs out of memory.
-  if (csv_parse(&parser_, text.data(), text.size(), on_cell, on_row_end, this) != text.size())
-    throw std::bad_alloc();
+// Takes a whole plain cell from the line, or only the opening quote of a quoted one.
+void CsvRows::start_cell(std::string_view& line) {
+  line = after_blanks(line);
+  is_in_quotes_ = line.starts_with('"');
+  std::string_view cell = line.substr(0, is_in_quotes_ ? 0 : line.find(separator_));
+  line.remove_prefix(is_in_quotes_ ? 1 : cell.size());
+  while (!cell.empty() && is_blank(cell.back())) cell.remove_suffix(1);
+  cells_.emplace_back(cell);
 }
 
-// libcsv pushes rows at its caller, while ours pull them. So it is given one line at a time.
+// Adds to the last cell, up to the separator after its closing quote, or to the end of the line.
+void CsvRows::read_quoted(std::string_view& line) {
+  while (is_in_quotes_ && !line.empty()) {
+    const size_t quote = std::min(line.find('"'), line.size());
+    cells_.back() += line.substr(0, quote);
+    line.remove_prefix(quote);
+    if (line.empty()) return;
+    const std::string_view following = after_blanks(line.substr(1));
+    if (following.empty() || following[0] == separator_) {
+      is_in_quotes_ = false;
+      line = following;
+    } else {
+      cells_.back() += '"';
+      line.remove_prefix(line.starts_with("\"\"") ? 2 : 1);
+    }
+  }
+}
+
+void CsvRows::add_cells(std::string_view line) {
+  if (!is_in_quotes_ && after_blanks(line).empty()) return;
+  for (;; line.remove_prefix(1)) {
+    if (!is_in_quotes_) start_cell(line);
+    read_quoted(line);
+    if (line.empty()) return;
+  }
+}
+
 bool CsvRows::read_row() {
   cells_.clear();
-  row_ended_ = false;
-  after_first_line_ = rest_.substr(peek_line().size());
-  if (after_first_line_.starts_with('\r')) after_first_line_.remove_prefix(1);
-  if (after_first_line_.starts_with('\n')) after_first_line_.remove_prefix(1);
-  while (!row_ended_ && !rest_.empty()) {
-    const std::string_view line = rest_.substr(0, peek_line().size() + 1);
+  is_in_quotes_ = false;
+  for (bool is_first = true; is_first || (is_in_quotes_ && !at_end()); is_first = false) {
+    const std::string_view line = peek_line();
     rest_.remove_prefix(line.size());
+    const std::string_view line_break = take_line_break();
+    if (is_first) after_first_line_ = rest_;
     if (line.find(kNoBreakSpace) == std::string_view::npos) {
-      parse(line);
+      add_cells(line);
     } else {
-      parse(with_plain_spaces(line));
+      add_cells(with_plain_spaces(line));
     }
-    if (row_ended_ && line.ends_with('\r') && rest_.starts_with('\n')) rest_.remove_prefix(1);
+    if (is_in_quotes_) cells_.back() += line_break;
+    lacks_line_break_ = is_in_quotes_ || line_break.empty();
   }
-  // The last line may lack its line break. One more ends the row, unless a quote is still open.
-  lacks_line_break_ = !row_ended_;
-  if (!row_ended_) parse("\n");
-  if (row_ended_) return true;
-  csv_fini(&parser_, on_cell, nullptr, this);
-  return false;
+  return !is_in_quotes_;
 }
 
 }  // namespace weave::importers

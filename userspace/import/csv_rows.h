@@ -1,7 +1,6 @@
-// Splits CSV text into rows of cells, with libcsv.
+// Splits CSV text into rows of cells. Profilers write CSV carelessly, so nothing is refused: a quote
+// that neither ends its cell nor is doubled is ordinary text. Blanks around a cell are dropped.
 #pragma once
-
-#include <csv.h>
 
 #include <string>
 #include <string_view>
@@ -12,15 +11,12 @@ namespace weave::importers {
 class CsvRows {
  public:
   // The text must outlive this object.
-  explicit CsvRows(std::string_view text);
-  CsvRows(const CsvRows&) = delete;
-  CsvRows& operator=(const CsvRows&) = delete;
-  ~CsvRows();
+  explicit CsvRows(std::string_view text) : rest_(text) {}
 
   bool at_end() const { return rest_.empty(); }
   // The next line of the text, without its line break. It is not consumed.
   std::string_view peek_line() const;
-  void set_separator(char separator);
+  void set_separator(char separator) { separator_ = separator; }
 
   // Reads a row, which spans several lines if a quoted cell does. An empty line is a row of no
   // cells. Returns false if the text ends inside quotes.
@@ -33,14 +29,16 @@ class CsvRows {
   void replace_cells(std::vector<std::string> cells) { cells_ = std::move(cells); }
 
  private:
-  static void on_cell(void* data, size_t size, void* self);
-  static void on_row_end(int terminator, void* self);
-  void parse(std::string_view text);
+  std::string_view take_line_break();
+  std::string_view after_blanks(std::string_view text) const;
+  void start_cell(std::string_view& line);
+  void read_quoted(std::string_view& line);
+  void add_cells(std::string_view line);
 
-  csv_parser parser_ = {};
+  char separator_ = ',';
   std::string_view rest_, after_first_line_;
   std::vector<std::string> cells_;
-  bool row_ended_ = false;
+  bool is_in_quotes_ = false;
   bool lacks_line_break_ = false;
 };
 

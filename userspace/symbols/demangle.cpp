@@ -8,7 +8,11 @@
 #include "base/text.h"
 
 #define HAVE_DECL_BASENAME 1  // Without this, libiberty's basename() clashes with libc's.
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h>  // RHEL has it here.
+#endif
 
 namespace weave::symbols {
 namespace {
