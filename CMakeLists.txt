@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(perf-weave VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WEAVE_TESTS "Build the tests and their programs" OFF)
+option(WEAVE_WERROR "Stop at a compiler's warning" ON)
 set(WEAVE_CHECK "" CACHE STRING "sanitize for ASan and UBSan, or fuzz for those and libFuzzer")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -14,7 +15,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 if(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O2 -g1)
 endif()
-add_compile_options(-Wall -Wextra -Werror)
+add_compile_options(-Wall -Wextra $<$<BOOL:${WEAVE_WERROR}>:-Werror>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict)  # GCC bug 105329: fires on "text" + std::string
 endif()

@@ -3,6 +3,7 @@
 #   make                 the programs and libraries, in build/
 #   make install         into PREFIX (/usr/local), under DESTDIR;  make uninstall
 #   make deb             perf-weave and perf-weave-dkms, in build/deb
+#   make rpm             the same two for RHEL, in build/rpm
 #   make module          weave_pmu.ko for the running kernel, or for KDIR
 #   make demo            record an OpenCL workload, here and in a guest, and report on it
 #   make test            unit, native and guest tests (Linux 6.1, and some on 6.12)
@@ -17,7 +18,7 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 CMAKE_FLAGS ?=
 export DESTDIR
 
-.PHONY: all install uninstall deb module test-programs demo test test-full hardware-check bench \
+.PHONY: all install uninstall deb rpm module test-programs demo test test-full hardware-check bench \
 	fuzz lint format clean
 .NOTPARALLEL:
 
@@ -39,6 +40,11 @@ deb:
 	DEB_FOLDER=build/deb dpkg-buildpackage --no-check-builddeps -T binary
 	@dh_clean
 
+rpm:
+	@scripts/install-deps build rpm
+	rpmbuild -bb --nodeps --build-in-place --define '_topdir $(CURDIR)/build/rpm' \
+		--define '_rpmdir $(CURDIR)/build/rpm' packaging/perf-weave.spec
+
 module:
 	scripts/build-module $(KDIR) build/kmod/host
 
@@ -47,18 +53,17 @@ test-programs:
 	@$(MAKE) --no-print-directory all CMAKE_FLAGS=-DWEAVE_TESTS=ON
 
 demo:
-	@scripts/install-deps build vm demo
+	@scripts/install-deps build demo
 	@$(MAKE) --no-print-directory all
 	@perf-scripts/demo_native.sh build/demo
-	@echo "Now stock perf and the module, in a guest. Without KVM, this takes a minute or two."
-	@tests/vm/run -- perf-scripts/demo_in_guest.sh build/demo
+	@perf-scripts/demo_start_guest.sh build/demo
 
 test: test-programs
 	@tests/run unit sanitized native 6.1 6.12:dependent
 
 test-full: test-programs
 	@tests/run unit sanitized native pythons dataframes 6.1 6.12 latest debug stress many-cpus long \
-		packages
+		packages arm64
 
 hardware-check: all
 	@scripts/hardware-check -o build/hardware-check.tar.gz

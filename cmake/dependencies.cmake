@@ -1,8 +1,18 @@
 # Finds the outside libraries and tools. It downloads and installs nothing: the Makefile does that.
 
+# RHEL needs some libraries newer than its own. The shared ones among them are installed with us, in
+# a folder that only our run paths name.
+set(NEWER_LIBRARIES "" CACHE PATH "A folder with include/ and lib/, to prefer to the system's")
+if(NEWER_LIBRARIES)
+  list(PREPEND CMAKE_PREFIX_PATH ${NEWER_LIBRARIES})
+  file(GLOB newer_shared_libraries ${NEWER_LIBRARIES}/lib/*.so.*)
+  file(COPY ${newer_shared_libraries} DESTINATION ${PROJECT_BINARY_DIR}/lib/perf-weave)
+  install(PROGRAMS ${newer_shared_libraries} DESTINATION lib/perf-weave)
+endif()
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-find_package(fmt REQUIRED)
+find_package(fmt 8 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(absl REQUIRED)
@@ -10,7 +20,7 @@ pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf libdw)
 pkg_check_modules(TRACEEVENT REQUIRED IMPORTED_TARGET libtraceevent)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
-pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3>=3.36)
 pkg_check_modules(PROTOBUF REQUIRED IMPORTED_TARGET protobuf)
 pkg_check_modules(CAIRO REQUIRED IMPORTED_TARGET cairo)
 find_program(PROTOC protoc REQUIRED)
@@ -31,7 +41,7 @@ find_program(CLANG clang)
 if(BPF_FOUND AND CLANG)
   set(WITH_BPF ON)
 endif()
-report_found(WITH_BPF "libbpf and clang" "the BPF source of processes")
+report_found(WITH_BPF "libbpf 1.0 and clang" "the BPF source of processes")
 
 set(LIBPERF_ROOT "" CACHE PATH "A folder with libperf's include/ and lib/, if the system has none")
 find_path(LIBPERF_INCLUDE perf/evsel.h PATHS ${LIBPERF_ROOT}/include)
@@ -50,6 +60,10 @@ find_path(DLFILTER_INCLUDE perf/perf_dlfilter.h)
 report_found(DLFILTER_INCLUDE "perf's dlfilter header" "the memory type filter")
 
 find_package(OpenCL QUIET)
+# The adapter is a layer, and headers from before 2021 know no layers.
+if(NOT EXISTS ${OpenCL_INCLUDE_DIR}/CL/cl_layer.h)
+  set(OpenCL_FOUND OFF)
+endif()
 if(OpenCL_FOUND)
   add_library(opencl_headers INTERFACE)
   target_include_directories(opencl_headers SYSTEM INTERFACE ${OpenCL_INCLUDE_DIRS})

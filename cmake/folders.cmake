@@ -95,7 +95,7 @@ function(embed_bpf_object name source)
   list(TRANSFORM BPF_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
   add_custom_command(OUTPUT ${object}
     COMMAND ${CLANG} -target bpf -O2 -g -Wall -Wextra -Werror ${includes}
-      -I/usr/include/${CMAKE_LIBRARY_ARCHITECTURE} -c ${bpf}/${name}.bpf.c -o ${object}
+      -I${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE} -c ${bpf}/${name}.bpf.c -o ${object}
     DEPENDS ${bpf}/${name}.bpf.c ${bpf}/${name}.h ${bpf}/kernel_types.h ${bpf}/task_ids.h)
   set_source_files_properties(${source} PROPERTIES COMPILE_DEFINITIONS WEAVE_BPF_OBJECT="${object}")
   embed_files(${source} ${object})

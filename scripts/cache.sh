@@ -28,7 +28,7 @@ unpack() {
 }
 
 # Installs conda-forge's packages into the folder $1, unless they are there. $2 says what they are.
-# Without micromamba, it ends the script.
+# Further arguments go to micromamba. Without micromamba, it ends the script.
 install_from_conda() {
 	local dir=$1 what=$2 lock
 	shift 2
@@ -39,6 +39,6 @@ install_from_conda() {
 	command -v micromamba >/dev/null || exit 1
 	echo "Installing $what from conda-forge in $dir (once)" >&2
 	rm -rf "$dir"
-	micromamba create -qy --no-deps -p "$dir" -c conda-forge "$@" >&2
+	micromamba create -qy -p "$dir" -c conda-forge "$@" >&2
 	touch "$dir/ready"
 }

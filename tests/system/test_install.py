@@ -3,7 +3,9 @@ import os
 import re
 from pathlib import Path
 
+import pytest
 from harness import TOP, by_name, report, run
+from pythons import DEBIAN, python
 
 
 def make(*words):
@@ -58,6 +60,21 @@ def test_an_installed_prefix_runs_the_main_job_and_comes_off():
     (stage / "opt/weave/bin/other").touch()
     make("uninstall", "PREFIX=/opt/weave", f"DESTDIR={stage}")
     assert [path.name for path in stage.rglob("*") if not path.is_dir()] == ["other"]
+
+
+@pytest.mark.parametrize("version, prefix", [
+    (DEBIAN, "/usr/local"), (DEBIAN, "/usr"), ("3.13", None)])
+def test_the_python_module_goes_where_that_python_looks(version, prefix):
+    """conda-forge's Python has site-packages, as RHEL's does, and is given its own prefix."""
+    program, stage = Path(python(version)), Path("stage").absolute()
+    make("install", f"PREFIX={prefix or program.parents[1]}", f"DESTDIR={stage}",
+         *([] if prefix else [f"PYTHON={program}"]))
+    script = f"""
+import sys
+sys.path = ["{stage}" + folder for folder in sys.path if folder]
+import perf_weave
+print(*{{line.split()[-1] for line in open("/proc/self/maps") if "weave.so" in line}})"""
+    assert run(program, "-I", "-c", script).stdout.startswith(f"{stage}/")
 
 
 def test_no_built_file_searches_the_current_folder():

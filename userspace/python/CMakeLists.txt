@@ -16,7 +16,8 @@ target_link_libraries(perf_weave PRIVATE weave_analysis weave_tables weave_memor
 # module loads conda's libstdc++, and not an older one on which pyarrow would then fail.
 target_link_options(perf_weave PRIVATE -Wl,--exclude-libs,ALL,--disable-new-dtags)
 # build/perf-core has a symbolic link to the module. From there, a run path relative to $ORIGIN
-# would not lead to libweave.
-set_target_properties(perf_weave PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH ${PROJECT_BINARY_DIR}/lib/../lib
+# would not lead to libweave. The detours make room for the run path that installing writes there.
+set(lib ${PROJECT_BINARY_DIR}/lib/../lib)
+set_target_properties(perf_weave PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH ${lib}:${lib}/perf-weave/../perf-weave
   SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python)
 configure_file(perf_weave.pyi ${PROJECT_BINARY_DIR}/python/perf_weave.pyi COPYONLY)
