@@ -1,4 +1,4 @@
-folder_library(MAY_INCLUDE base/clock.h base/schema.h base/stack_records.h cpython emit
+folder_library(MAY_INCLUDE base/clock.h base/old_glibc.h base/schema.h base/stack_records.h cpython emit
   SUBFOLDERS common LINK Threads::Threads)
 
 if(OpenCL_FOUND)

@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/old_glibc.h"
 #include "base/strings.h"
 
 namespace weave {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/background.h"
+#include "base/old_glibc.h"
 #include "base/run_file.h"
 
 namespace weave {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/old_glibc.h"
 
 namespace weave {
 namespace {

@@ -1,6 +1,6 @@
 # libweave is loaded into other people's programs, so it must not bring a C++ runtime with it. It is
 # never unloaded, because the kernel keeps writing to its memory to say who listens.
-may_include(base/clock.h base/schema.h)
+may_include(base/clock.h base/old_glibc.h base/schema.h)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(weave SHARED ${sources})

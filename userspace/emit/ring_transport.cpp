@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/old_glibc.h"
 #include "emit/pack.h"
 #include "emit/recorder_socket.h"
 #include "emit/time_namespace.h"

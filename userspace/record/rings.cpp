@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/old_glibc.h"
 #include "emit/recorder_api.h"
 #include "record/child.h"
 

@@ -5,6 +5,7 @@
 
 #include "adapters/common/check_in.h"
 #include "adapters/common/stack_ids.h"
+#include "base/old_glibc.h"
 
 namespace weave::adapters {
 namespace {
