@@ -55,7 +55,8 @@ def test_with_no_privilege_at_all(as_nobody):
 
 
 def test_a_user_whose_perf_fails_at_once_still_gets_the_gpu(as_nobody):
-    os.symlink("/bin/false", "bin/perf")
+    Path("bin/perf").write_text('#!/bin/sh\n[ $# = 2 ] && exec /usr/bin/perf "$@"\n')
+    Path("bin/perf").chmod(0o755)
     done = run(*as_nobody, "perf-weave", "record", "emitter", "known")
     assert re.search(r"CPU samples +absent: perf would not start", done.stderr)
     check_known(report())

@@ -62,6 +62,7 @@ SECURE_BOOT = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e09
 TRACING = "sys/kernel/tracing"
 # The files of a machine on which every check of `doctor` passes.
 HEALTHY = {
+    "etc/os-release": "ID=debian\n",
     "usr/bin/perf": "", "usr/sbin/dkms": "", "proc/cpuinfo": cpuinfo(), "proc/modules": "",
     "proc/sys/kernel/perf_event_paranoid": "2", "proc/sys/kernel/osrelease": "6.12.1",
     "proc/self/status": "CapEff:\t000001ffffffffff\n", "proc/filesystems": "nodev\ttracefs\n",
@@ -75,6 +76,8 @@ HEALTHY = {
     **{f"{TRACING}/{name}": "" for name in ("events/enable", "user_events_data", "uprobe_events")},
     **{f"dev/{name}": "" for name in ("amdgpu_pmu_trace", "hsmp", "kfd", "nvidiactl")},
     **{f"{PMUS}/{name}/type": "9" for name in ("amd_l3", "amd_df", "amd_umc_0", "power")}}
+UBUNTU = {"etc/os-release": 'ID_LIKE=debian\nID=ubuntu\nVERSION_ID="22.04"\n'}
+ROCKY = {"etc/os-release": 'ID="rocky"\nID_LIKE="rhel centos fedora"\n'}
 UNLOADED = {"sys/module/weave_pmu": None, "dev/amdgpu_pmu_trace": None}
 PLAIN_USER = {"proc/self/status": "CapEff:\t0000000000000000\n"}
 VIRTUAL = {"proc/cpuinfo": cpuinfo(flags="fpu hypervisor")}
@@ -112,6 +115,9 @@ def test_a_healthy_machine_has_no_complaint():
 
 @pytest.mark.parametrize("capability, changes, message", [
     ("perf", {"usr/bin/perf": None}, "apt install linux-perf"),
+    ("perf", {"usr/bin/perf": None, **UBUNTU}, "apt install linux-tools-6.12.1'"),
+    ("perf", {"usr/bin/perf": None, **ROCKY}, "dnf install perf'"),
+    ("perf", {"usr/bin/perf": None, "etc": None}, "; install perf"),
     ("perf_event_paranoid", PLAIN_USER, "perf_event_paranoid=-1"),
     ("perf_event_paranoid", {"proc/sys/kernel/perf_event_paranoid": None}, "CONFIG_PERF_EVENTS"),
     ("tracefs", {"proc/filesystems": ""}, "CONFIG_TRACING"),
@@ -123,6 +129,7 @@ def test_a_healthy_machine_has_no_complaint():
     ("module", {**UNLOADED, "proc/modules": None}, "loads no modules"),
     ("DKMS and headers", {"usr/sbin/dkms": None}, "apt install dkms"),
     ("DKMS and headers", {"lib/modules": None}, "apt install linux-headers-6.12.1"),
+    ("DKMS and headers", {"lib/modules": None, **ROCKY}, "dnf install kernel-devel-6.12.1"),
     ("Secure Boot", {**UNLOADED, SECURE_BOOT: "\6\0\0\0\1"}, "mokutil --import"),
     ("provider", {"proc/77": None}, "perf weave serve"), ("provider", UNLOADED, "needs the module"),
     ("transport: module", UNLOADED, "needs the module"),

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/old_glibc.h"
+#include "base/own_command.h"
 
 namespace weave {
 namespace {
@@ -101,7 +102,7 @@ std::string random_hex(size_t bytes) {
 }
 
 void print_message(std::string_view message) {
-  fputs(fmt::format("perf-weave: {}\n", printable(message)).c_str(), stderr);
+  fputs(fmt::format("perf-weave: {}\n", printable(with_own_command(message))).c_str(), stderr);
 }
 
 }  // namespace weave

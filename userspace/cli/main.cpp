@@ -7,8 +7,10 @@
 #include <utility>
 #include <vector>
 
+#include "base/own_command.h"
 #include "base/text.h"
 #include "cli/command_line.h"
+#include "cli/find_own_command.h"
 #include "cli/perf_signals.h"
 #include "cli/verbs.h"
 
@@ -50,6 +52,7 @@ int dispatch(std::vector<std::string> arguments) {
 }  // namespace weave::cli
 
 int main(int argc, char** argv) {
+  weave::set_own_command_finder(weave::cli::find_own_command);
   try {
     std::vector<std::string> arguments(argv + std::min(argc, 1), argv + argc);
     // Under the name weave-rocprofv3, the program stands in for AMD's launcher.

@@ -16,6 +16,9 @@
 #include "perfdata/side_paths.h"
 #include "perfdata/side_writer.h"
 #include "record/child.h"
+#include "record/packages.h"
+#include "record/perf_command.h"
+#include "record/perf_program.h"
 
 namespace weave::cli {
 namespace {
@@ -59,9 +62,8 @@ bool is_new_recording(const std::string& output, std::filesystem::file_time_type
 void save_memory_map(const std::string& output) {
   try {
     perfdata::write_side_file(output, memory::capture_map());
-    print_message(
-        fmt::format("saved the memory map in {}. Next: perf script report mem-phys-addr -i {}",
-                    perfdata::side_file_path(output), output));
+    print_message(fmt::format("saved the memory map in {}. Next: perf weave mem -i {}",
+                              perfdata::side_file_path(output), record::quote_for_shell({output})));
   } catch (const Error& error) {
     print_message(fmt::format("warning: the memory map was not saved: {}", error.what()));
   }
@@ -70,6 +72,8 @@ void save_memory_map(const std::string& output) {
 }  // namespace
 
 int run_mem_record(const std::vector<std::string>& arguments) {
+  if (const record::PerfProgram& perf = record::chosen_perf(); !perf.works())
+    throw Error("{}; {}", perf.problem, record::how_to_install(record::Package::kPerf));
   const record::PerfArguments given = record::scan_record_arguments(arguments);
   const std::string output = given.output.empty() ? default_output() : given.output;
   record::MemoryEvents events = {.arguments = {}, .description = "the events that you chose"};

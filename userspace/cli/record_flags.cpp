@@ -8,6 +8,7 @@
 #include "base/strings.h"
 #include "config/spelling.h"
 #include "record/perf_options.h"
+#include "record/perf_program.h"
 
 namespace weave::cli {
 namespace {
@@ -138,7 +139,7 @@ const NamedFlag* find_named_flag(const Flag& flag) {
 // Left to itself, perf would answer an unknown option with its whole help. It takes any start of an
 // option's name, and "no-" before it.
 void check_perf_knows(const Flag& flag) {
-  static const std::vector<std::string> perf_options = record::known_perf_options();
+  const std::vector<std::string>& perf_options = record::chosen_perf().options;
   const auto is_meant = [&](const std::string& option) {
     return option.starts_with(flag.name) || ("no-" + option).starts_with(flag.name) ||
            option == "no-" + flag.name;

@@ -10,6 +10,7 @@
 #include <system_error>
 #include <vector>
 
+#include "base/own_command.h"
 #include "base/text.h"
 #include "perfdata/census.h"
 #include "perfdata/side_paths.h"
@@ -108,7 +109,7 @@ std::string why_no_gpu_calls(const record::RecordJob& job, const record::RecordR
 }
 
 void print_line(std::string_view stream, std::string_view text) {
-  fputs(fmt::format("  {:<13}{}\n", stream, printable(text)).c_str(), stderr);
+  fputs(fmt::format("  {:<13}{}\n", stream, printable(with_own_command(text))).c_str(), stderr);
 }
 
 void print_stream(const Stream& stream, std::vector<perfdata::Loss>& losses) {

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "analysis/diff.h"
+#include "base/own_command.h"
 #include "base/progress.h"
 #include "cli/common_options.h"
 #include "cli/perf_signals.h"
@@ -111,7 +112,8 @@ class ReportVerb final : public Verb {
   template <class Result>
   void print_result(const Result& result) {
     layout_.width = report::terminal_width();
-    print(json_ ? report::to_json(result) : report::to_text(result, layout_), result.warnings);
+    print(json_ ? report::to_json(result) : with_own_command(report::to_text(result, layout_)),
+          result.warnings);
   }
 
   analysis::ReportOptions trace_;

@@ -1,1 +1,1 @@
-folder_library(COLD MAY_INCLUDE base counters adapters/rocm/libraries.h)
+folder_library(COLD MAY_INCLUDE base counters record adapters/rocm/libraries.h)

@@ -6,22 +6,41 @@
 
 #include <cstdlib>
 #include <string_view>
-#include <utility>
 
+#include "base/own_command.h"
 #include "base/strings.h"
 #include "counters/sources/pmu_event.h"
 #include "counters/sources/uncore.h"
 #include "doctor/checks.h"
 #include "doctor/local_system.h"
+#include "record/child.h"
+#include "record/packages.h"
+#include "record/perf_program.h"
 
 namespace weave::doctor {
 namespace {
 
 constexpr std::string_view kTraceDevice = "/dev/amdgpu_pmu_trace";
 
+using record::how_to_install;
+using record::Package;
+
 Verdict check_perf(const LocalSystem& host) {
-  const std::string perf = host.find_program("perf");
-  return perf.empty() ? fail("not on PATH; run 'sudo apt install linux-perf'") : pass(perf);
+  const std::string remedy = how_to_install(Package::kPerf, host.root());
+  // The programs in a copy of another machine's files are not run.
+  if (host.is_copy()) {
+    const std::string path = host.find_program("perf");
+    return path.empty() ? fail("perf is not on PATH; " + remedy)
+                        : pass(path + ", which was not run");
+  }
+  const record::PerfProgram& perf = record::chosen_perf();
+  const std::string why_unfit = record::why_system_perf_is_unfit();
+  if (!perf.works()) return fail(fmt::format("{}; {}", perf.problem, remedy));
+  if (!perf.has_tracepoints)
+    return fail(why_unfit + "; 'perf weave record' does without, and the bundle has a better perf");
+  const std::string found =
+      fmt::format("{}, version {}", record::find_on_path(perf.command), perf.version);
+  return pass(why_unfit.empty() ? found : fmt::format("{}: our own, as {}", found, why_unfit));
 }
 
 Verdict check_paranoid(const LocalSystem& host) {
@@ -69,15 +88,14 @@ Verdict check_module(const LocalSystem& host, const std::string& release) {
   if (host.file_contains(fmt::format("/lib/modules/{}/modules.dep", release), "/weave_pmu.ko"))
     return fail("not loaded; run 'sudo modprobe weave_pmu'");
   return fail(fmt::format(
-      "not built for {}; install perf-weave-dkms, or run 'sudo dpkg-reconfigure perf-weave-dkms'",
-      release));
+      "not built for {}; install perf-weave-dkms, or run 'sudo dkms autoinstall'", release));
 }
 
 Verdict check_dkms(const LocalSystem& host, const std::string& release) {
   if (host.find_program("dkms").empty())
-    return fail("dkms is missing; run 'sudo apt install dkms'");
+    return fail("dkms is missing; " + how_to_install(Package::kDkms, host.root()));
   if (!host.exists(fmt::format("/lib/modules/{}/build/Makefile", release)))
-    return fail(fmt::format("no headers; run 'sudo apt install linux-headers-{}'", release));
+    return fail("no headers; " + how_to_install(Package::kKernelHeaders, host.root()));
   return pass("for " + release);
 }
 
@@ -149,8 +167,8 @@ Verdict check_memory_map(const LocalSystem& host) {
 std::vector<Finding> examine(const std::string& root) {
   const LocalSystem host(root);
   std::vector<Finding> findings;
-  const auto add = [&](std::string_view capability, Verdict verdict) {
-    findings.push_back({std::string(capability), verdict.ok, std::move(verdict.text)});
+  const auto add = [&](std::string_view capability, const Verdict& verdict) {
+    findings.push_back({std::string(capability), verdict.ok, with_own_command(verdict.text)});
   };
 
   add("perf", check_perf(host));

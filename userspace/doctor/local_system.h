@@ -16,6 +16,8 @@ class LocalSystem {
   explicit LocalSystem(std::string root);
 
   const std::string& root() const { return root_; }
+  // Whether these are a copy of some machine's files, and not those of the running one.
+  bool is_copy() const { return !root_.empty() && root_ != "/"; }
 
   bool exists(std::string_view path) const { return may_access(path, F_OK); }
   // `mode` is as for access(2).

@@ -4,7 +4,8 @@ folder_library(
     adapters/common/check_in.h adapters/common/environment.h ../bpf/waits.h
   COLD_SOURCES adapters.cpp capture.cpp child.cpp chosen_transport.cpp container_files.cpp
     diagnose.cpp find_python.cpp job_cgroup.cpp mem_record.cpp merger.cpp output.cpp perf_command.cpp
-    perf_options.cpp perf_process.cpp permission.cpp plan.cpp process_snapshot.cpp ranks.cpp
+    packages.cpp perf_options.cpp perf_process.cpp perf_program.cpp permission.cpp plan.cpp
+    process_snapshot.cpp ranks.cpp
     record.cpp recorder.cpp rocm_environment.cpp run.cpp
     session_socket.cpp size_limit.cpp source_outcome.cpp tracefs.cpp
     uprobes.cpp user.cpp workload.cpp)

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <set>
 #include <utility>
@@ -143,9 +144,16 @@ PerfTarget Capture::prepare_target() {
           members, [this](Bytes message) { merger_->waits().add_message(message); });
     }
   } catch (const Error& error) {
-    print_message(fmt::format("note: every wait gets a short stack from perf: {}", error.what()));
+    print_message(fmt::format("note: {}: {}",
+                              plan_.permission.perf_opens_tracepoints()
+                                  ? "every wait gets a short stack from perf"
+                                  : "waits get no stacks from the kernel",
+                              error.what()));
   }
   target.has_wait_tracer = wait_tracer_ != nullptr;
+  // With neither BPF nor perf's tracepoints, waits are recorded as they are for a plain user.
+  if (!wait_tracer_ && !plan_.permission.perf_opens_tracepoints())
+    plan_.permission.access = std::min(plan_.permission.access, PerfAccess::kKernelSamples);
   return target;
 }
 

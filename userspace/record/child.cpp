@@ -112,4 +112,24 @@ ChildResult run_child(const std::vector<std::string>& command, const ChildOption
   return {.status = shell_status(status), .started = true};
 }
 
+ChildOutput::ChildOutput(const std::vector<std::string>& command) {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) throw system_error("pipe");
+  output_ = Fd(ends[0]);
+  const Fd write_end(ends[1]);
+  const std::vector<char*> argv = to_argv(command);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, write_end.get(), STDOUT_FILENO);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  if (posix_spawnp(&pid_, argv[0], &actions, nullptr, argv.data(), environ) != 0) pid_ = 0;
+  posix_spawn_file_actions_destroy(&actions);
+}
+
+ChildOutput::~ChildOutput() {
+  output_ = Fd();
+  if (pid_ != 0) TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
+}
+
 }  // namespace weave::record

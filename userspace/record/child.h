@@ -51,4 +51,20 @@ struct ChildResult {
 // Runs a command to its end. Signals that are sent to us go on to it, so Ctrl-C ends it and not us.
 ChildResult run_child(const std::vector<std::string>& command, const ChildOptions& options = {});
 
+// Runs a command beside us in order to read what it prints. Its stderr is discarded.
+class ChildOutput {
+ public:
+  // Throws Error if there is no descriptor left.
+  explicit ChildOutput(const std::vector<std::string>& command);
+  ChildOutput(const ChildOutput&) = delete;
+  ~ChildOutput();
+
+  // Waits for the end of the output. It is empty if the command could not be run.
+  std::string read_all() const { return weave::read_all(output_, "a child's output"); }
+
+ private:
+  pid_t pid_ = 0;
+  Fd output_;
+};
+
 }  // namespace weave::record

@@ -18,7 +18,7 @@ constexpr const char* kTransports[] = {"module", "user_events", "uprobes", "shm"
 void leave_outer_session() { unsetenv(emit::kSessionVariable); }
 
 ChosenTransport::ChosenTransport(const std::string& wanted, const Permission& permission) {
-  const bool has_tracepoints = permission.access == PerfAccess::kTracepoints;
+  const bool has_tracepoints = permission.perf_opens_tracepoints();
   if (has_tracepoints) UprobeGroup::remove_abandoned();
   for (const char* name : kTransports) {
     if (wanted != "auto" && wanted != name) continue;
@@ -38,7 +38,7 @@ ChosenTransport::~ChosenTransport() = default;
 
 std::string ChosenTransport::try_to_open(const std::string& name, const Permission& permission) {
   if (name == "shm" || name == "side") return "";
-  if (permission.access != PerfAccess::kTracepoints) return permission.remedy;
+  if (!permission.perf_opens_tracepoints()) return permission.remedy;
   if (name == "uprobes") {
     if (const std::string reason = UprobeGroup::why_unavailable(); !reason.empty())
       return "no uprobes: " + reason;

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/strings.h"
+#include "record/perf_program.h"
 
 namespace weave::record {
 namespace {
@@ -59,7 +60,7 @@ MemoryEvents choose_memory_events(
 
 std::vector<std::string> mem_record_command(const std::vector<std::string>& events,
                                             const std::vector<std::string>& arguments) {
-  std::vector<std::string> command = {"perf", "record", "-d", "--phys-data"};
+  std::vector<std::string> command = {chosen_perf().command, "record", "-d", "--phys-data"};
   // Page faults come in bursts, which need a large ring. Only root may lock this much memory. A -m
   // from the user comes later, and so overrides ours.
   if (geteuid() == 0) {

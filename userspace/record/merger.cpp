@@ -22,6 +22,10 @@ size_t count_unwound_events(const Plan& plan, const PerfCommand& command) {
 
 perfdata::FileDescription describe_file(const PerfStream& stream, size_t unwound_events) {
   perfdata::FileDescription description = stream.description();
+  for (const perfdata::EventDescription& event : description.events) {
+    if ((event.attr.sample_type & PERF_SAMPLE_IDENTIFIER) == 0)
+      throw Error("with these options, this perf's samples cannot share a file with ours");
+  }
   PerfRecords::describe_call_chains(unwound_events, description);
   return description;
 }
@@ -50,12 +54,14 @@ Merger::Merger(const RecordJob& job, const Plan& plan, const PerfCommand& comman
             limit_),
       snapshots_(file_, /*with_data_maps=*/plan.call_graph == CallGraph::kDwarf),
       resolver_(stream.meta(), snapshots_),
-      perf_records_(stream.meta(), count_unwound_events(plan, command), file_, resolver_),
+      perf_records_(stream.meta(), count_unwound_events(plan, command), file_, resolver_,
+                    snapshots_),
       job_records_(plan.transport.uses_rings() ? plan.wanted_streams() : 0, file_, resolver_,
                    plan.transport.is_side() ? &side_chunks_ : nullptr),
       own_stacks_(file_, resolver_),
       waits_(file_, resolver_, own_stacks_),
       polls_(file_, resolver_, own_stacks_) {
+  if (command.lists_processes) perf_records_.drop_listed_processes();
   write_preamble(job, plan, command);
   limit_.update(size());
   const auto own_pid = static_cast<uint32_t>(getpid());

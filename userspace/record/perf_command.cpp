@@ -13,6 +13,7 @@
 #include "base/strings.h"
 #include "config/settings.h"
 #include "emit/adapter_api.h"
+#include "record/perf_program.h"
 #include "record/plan.h"
 #include "record/ranks.h"
 #include "record/tracefs.h"
@@ -77,9 +78,7 @@ class CommandBuilder {
     ring_bytes_ = choose_ring_bytes(plan_, !plan_.transport.uses_rings() || has_sched_tracepoints(),
                                     is_per_thread ? std::max(target_.threads, cpus) : cpus);
     add_options();
-    // With this first, perf needs no further event to report the job's maps and forks.
-    if (!is_attached || settings_.cpu_frequency == 0 || plan_.from_user.overwrites)
-      add_event("dummy", {"period=1"}, Keeps::kAll);
+    add_dummy_events(is_attached);
     if (settings_.cpu_frequency != 0) add_cpu_samples();
     if (settings_.scheduling && !target_.has_wait_tracer) add_scheduling();
     if (!plan_.transport.uses_rings()) add_streams();
@@ -122,14 +121,20 @@ class CommandBuilder {
 
   bool has_sched_tracepoints() const {
     return settings_.scheduling && !target_.has_wait_tracer &&
-           plan_.permission.access == PerfAccess::kTracepoints &&
+           plan_.permission.perf_opens_tracepoints() &&
            !tracepoint_format("sched:sched_switch").empty();
   }
 
   void add_options() {
+    add({perf_.command, "record", "-o", "-"});
     // We describe the processes that exist already ourselves, whenever recording starts or resumes.
-    add({"perf", "record", "-o", "-", "--synth=no", "--no-bpf-event", "--buildid-mmap",
-         "--sample-cpu", "--sample-identifier"});
+    command_.lists_processes = !perf_.has_option("synth");
+    if (!command_.lists_processes) add({"--synth=no"});
+    if (perf_.has_option("no-bpf-event")) add({"--no-bpf-event"});
+    // Without this, we read the build ids from the files.
+    if (perf_.has_option("buildid-mmap") && kernel_records_build_ids()) add({"--buildid-mmap"});
+    add({"--sample-cpu"});
+    if (perf_.has_option("sample-identifier")) add({"--sample-identifier"});
     // Our records carry CLOCK_BOOTTIME. This is the nearest clock that tracepoints are allowed.
     if (!plan_.from_user.has_clock) add({"-k", "mono"});
     if (!plan_.from_user.has_ring_size) add({"-m", fmt::format("{}K", ring_bytes_ / kKiB)});
@@ -138,6 +143,19 @@ class CommandBuilder {
     if (plan_.permission.access == PerfAccess::kUserSamples)
       add({"--all-user", "--user-callchains"});
     if (command_.misses_new_threads) add({"--per-thread"});
+  }
+
+  // With a dummy event first, perf needs no further event to report the job's maps and forks.
+  //
+  // Our own samples start with their event's id, and all in a file must then do so. A perf without
+  // --sample-identifier puts the id there only if its events' samples differ in their fields. Those
+  // of an event with a frequency have a period, and the dummy's have none.
+  void add_dummy_events(bool is_attached) {
+    const bool needs_unlike_events = !perf_.has_option("sample-identifier");
+    const bool has_cpu_samples = settings_.cpu_frequency != 0;
+    if (!is_attached || !has_cpu_samples || plan_.from_user.overwrites || needs_unlike_events)
+      add_event("dummy", {"period=1"}, Keeps::kAll);
+    if (needs_unlike_events && !has_cpu_samples) add_event("dummy", {"freq=1"}, Keeps::kAll);
   }
 
   void add_cpu_samples() {
@@ -193,6 +211,7 @@ class CommandBuilder {
     }
   }
 
+  const PerfProgram& perf_ = chosen_perf();
   const Plan& plan_;
   const config::Settings& settings_;
   const PerfTarget& target_;

@@ -22,6 +22,7 @@ struct PerfCommand {
   std::vector<std::string> tracepoints;  // Each one that we ask for, once, as "system:event".
   size_t own_events = 0;                 // The user's events follow these.
   bool misses_new_threads = false;
+  bool lists_processes = false;  // perf cannot be kept from describing those that exist already.
 };
 
 PerfCommand make_perf_command(const Plan& plan, const PerfTarget& target);

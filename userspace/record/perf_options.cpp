@@ -1,10 +1,7 @@
 #include "record/perf_options.h"
 
 #include <algorithm>
-#include <cstdio>
 #include <string_view>
-
-#include "base/file.h"
 
 namespace weave::record {
 namespace {
@@ -75,16 +72,6 @@ void take_file_option(std::string& argument, PerfArguments& found) {
 }
 
 }  // namespace
-
-std::vector<std::string> known_perf_options() {
-  // NOLINTNEXTLINE(bugprone-command-processor): the command is a constant.
-  FILE* perf = popen("perf record --list-opts 2>/dev/null", "re");
-  if (perf == nullptr) return {};
-  std::vector<std::string> options = split(read_all(Fd(dup(fileno(perf))), "perf"), " \n");
-  pclose(perf);
-  for (std::string& option : options) option.erase(0, option.find_first_not_of('-'));
-  return options;
-}
 
 PerfOption split_perf_option(const std::string& argument) {
   PerfOption option;

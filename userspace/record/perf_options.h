@@ -34,9 +34,6 @@ struct PerfArguments {
   std::vector<std::string> others;  // The arguments without those options.
 };
 
-// Returns the long options that the installed `perf record` knows, without their dashes.
-std::vector<std::string> known_perf_options();
-
 // Reads the options up to "--" or the start of the command.
 PerfArguments scan_record_arguments(const std::vector<std::string>& arguments);
 

@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "record/child.h"
+#include "record/perf_program.h"
 #include "record/perf_stream.h"
 
 namespace weave::record {
@@ -143,6 +144,9 @@ void PerfProcess::send(std::string_view command) {
   ++pending_acks_;
 }
 
+// An older perf ignores "ping". It answers "snapshot", which does nothing unless it was given -S.
+void PerfProcess::ping() { send(chosen_perf().has_ping_and_stop() ? "ping" : "snapshot"); }
+
 // Waits a moment for anything from perf, and handles it. Returns whether perf has written records.
 bool PerfProcess::wait_for_output() {
   constexpr int kPollIntervalMs = 100;
@@ -180,18 +184,22 @@ uint64_t PerfProcess::flush(uint64_t now) {
   read_acks();
   if (pending_acks_ > 0) return written_until_;
   written_until_ = std::exchange(previous_ping_at_, std::exchange(last_ping_at_, now));
-  send("ping");
+  ping();
   return written_until_;
 }
 
 PerfProcess::Outcome PerfProcess::stop() {
   if (pid_ <= 0) return {};
   // A signal is our last resort, because perf then dies of it, which hides a failure's status.
-  if (!has_ended()) send("stop");
+  const bool has_stop = chosen_perf().has_ping_and_stop();
+  if (!has_ended() && has_stop) send("stop");
+  if (!has_ended() && !has_stop) ping();
   if (!wait_for_acks(kAckTimeout)) {
     print_message("warning: perf is stopped or cannot keep up, so it is ended with a signal");
     kill(pid_, SIGINT);
     kill(pid_, SIGCONT);
+  } else if (!has_stop && !has_ended()) {
+    kill(pid_, SIGINT);
   }
   pending_acks_ = 0;
   for (Clock::time_point heard_at = Clock::now(); !has_ended();) {

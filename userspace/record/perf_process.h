@@ -22,7 +22,7 @@ class PerfProcess {
     bool was_interrupted = false;  // It was ended by SIGINT or SIGTERM.
   };
 
-  // `argv` starts with "perf" and "record". Throws Error.
+  // `argv` starts with the chosen perf and "record". Throws Error.
   PerfProcess(std::vector<std::string> argv, PerfStream& stream);
   ~PerfProcess();
 
@@ -48,6 +48,7 @@ class PerfProcess {
 
  private:
   void send(std::string_view command);
+  void ping();
   void read_acks();
   bool wait_for_acks(std::chrono::milliseconds timeout);
   bool wait_for_output();

@@ -1,11 +1,13 @@
 #include "record/perf_records.h"
 
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "base/schema.h"
 #include "perfdata/encoding.h"
 #include "perfdata/tasks.h"
+#include "record/process_snapshot.h"
 #include "record/recording_file.h"
 #include "record/stack_resolver.h"
 
@@ -61,8 +63,12 @@ std::string text_between(const std::byte* start, const std::byte* end) {
 }  // namespace
 
 PerfRecords::PerfRecords(const perfdata::Metadata& meta, size_t unwound_events, RecordingFile& file,
-                         StackResolver& resolver)
-    : meta_(meta), unwound_events_(unwound_events), file_(file), resolver_(resolver) {
+                         StackResolver& resolver, ProcessSnapshots& snapshots)
+    : meta_(meta),
+      unwound_events_(unwound_events),
+      file_(file),
+      resolver_(resolver),
+      snapshots_(snapshots) {
   for (const auto& [id, format] : perfdata::parse_tracepoints(meta.tracing_data)) {
     if (format.name.ends_with(kSchema[WEAVE_STREAM_STACK].event))
       frames_fields_[id] = format["frames"];
@@ -96,10 +102,27 @@ void PerfRecords::add(const Record& record, std::string_view bytes) {
       if (const perfdata::SampleId id = parse_sample_id(record, meta_); id.pid == id.tid)
         resolver_.note_exit(id.pid, id.time);
       return file_.add_record(bytes);
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+    case PERF_RECORD_COMM:
+    case PERF_RECORD_FORK:
+      return add_task_change(record, bytes);
     default:
-      if (auto change = parse_task_change(record, meta_)) resolver_.add_change(std::move(*change));
       file_.add_record(bytes);
   }
+}
+
+void PerfRecords::add_task_change(const Record& record, std::string_view bytes) {
+  // The records that perf makes up have no time. Its maps of the kernel are among them.
+  if (drops_listed_processes_ && !in_kernel(record) && parse_sample_id(record, meta_).time == 0)
+    return;
+  std::optional<perfdata::TaskChange> change = parse_task_change(record, meta_);
+  if (change && change->kind == perfdata::TaskChange::Kind::kMap && change->file.inode != 0) {
+    file_.add_record(snapshots_.add_build_id(bytes, *change));
+  } else {
+    file_.add_record(bytes);
+  }
+  if (change) resolver_.add_change(std::move(*change));
 }
 
 void PerfRecords::add_sample(const Record& record, std::string_view bytes) {

@@ -14,6 +14,7 @@
 
 namespace weave::record {
 
+class ProcessSnapshots;
 class RecordingFile;
 class StackResolver;
 
@@ -21,7 +22,7 @@ class PerfRecords {
  public:
   // The copies in the first `unwound_events` of perf's events are replaced.
   PerfRecords(const perfdata::Metadata& meta, size_t unwound_events, RecordingFile& file,
-              StackResolver& resolver);
+              StackResolver& resolver, ProcessSnapshots& snapshots);
 
   // Makes the description say what the samples of those events will hold.
   static void describe_call_chains(size_t unwound_events, perfdata::FileDescription& description);
@@ -29,9 +30,14 @@ class PerfRecords {
   // perf starts with its events enabled, so what it saw before this time is left out.
   void keep_samples_from(uint64_t perf_time) { first_time_ = std::min(first_time_, perf_time); }
 
+  // For a perf that describes the processes that exist already. It may describe all on the machine,
+  // and the command before its exec, so only our own description is kept.
+  void drop_listed_processes() { drops_listed_processes_ = true; }
+
   void add(const perfdata::Record& record, std::string_view bytes);
 
  private:
+  void add_task_change(const perfdata::Record& record, std::string_view bytes);
   void add_sample(const perfdata::Record& record, std::string_view bytes);
   void note_addresses(const perfdata::Sample& sample, bool in_kernel);
   void unwind_later(const perfdata::Record& record, const perfdata::Sample& sample,
@@ -41,6 +47,8 @@ class PerfRecords {
   size_t unwound_events_;
   RecordingFile& file_;
   StackResolver& resolver_;
+  ProcessSnapshots& snapshots_;
+  bool drops_listed_processes_ = false;
   uint64_t first_time_ = UINT64_MAX;
   // The field `frames` of the tracepoint that defines stacks, by that tracepoint's id.
   std::map<uint64_t, perfdata::Field> frames_fields_;

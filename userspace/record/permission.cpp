@@ -11,20 +11,22 @@
 #include "base/capabilities.h"
 #include "base/file.h"
 #include "base/strings.h"
-#include "record/child.h"
+#include "record/packages.h"
+#include "record/perf_program.h"
 #include "record/tracefs.h"
 
 namespace weave::record {
 namespace {
 
 // If it returns false, errno says why.
-bool can_open_cpu_clock(bool with_kernel) {
+bool can_open_cpu_clock(bool with_kernel, bool with_build_ids = false) {
   perf_event_attr attr{};
   attr.size = PERF_ATTR_SIZE_VER5;
   attr.type = PERF_TYPE_SOFTWARE;
   attr.config = PERF_COUNT_SW_CPU_CLOCK;
   attr.disabled = 1;
   attr.exclude_kernel = attr.exclude_hv = with_kernel ? 0 : 1;
+  attr.build_id = with_build_ids ? 1 : 0;
   const Fd event(static_cast<int>(syscall(SYS_perf_event_open, &attr, /*pid=*/0, /*cpu=*/-1,
                                           /*group_fd=*/-1, PERF_FLAG_FD_CLOEXEC)));
   return static_cast<bool>(event);
@@ -41,8 +43,9 @@ bool may_read_tracepoints(const std::string& paranoid) {
 }  // namespace
 
 Permission find_permission() {
-  if (access(find_on_path("perf").c_str(), X_OK) != 0)
-    return {PerfAccess::kNone, "perf is not on PATH; install linux-perf"};
+  const PerfProgram& perf = chosen_perf();
+  if (!perf.works())
+    return {PerfAccess::kNone, fmt::format("{}; {}", perf.problem, how_to_install(Package::kPerf))};
   const std::string paranoid = read_value("/proc/sys/kernel/perf_event_paranoid");
   const auto lower_paranoid_to = [&](int level) {
     return fmt::format("use sudo, or sysctl kernel.perf_event_paranoid={} (it is {})", level,
@@ -62,8 +65,12 @@ Permission find_permission() {
             "tracefs cannot be read; use sudo, and mount -t tracefs nodev /sys/kernel/tracing"};
   }
   return {.access = PerfAccess::kTracepoints,
-          .remedy = "",
+          .remedy = perf.has_tracepoints ? "" : "this perf was built without libtraceevent",
           .may_lock_any_memory = paranoid == "-1" || own_capabilities().has(Capability::kIpcLock)};
+}
+
+bool kernel_records_build_ids() {
+  return can_open_cpu_clock(/*with_kernel=*/false, /*with_build_ids=*/true);
 }
 
 }  // namespace weave::record

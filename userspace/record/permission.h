@@ -9,11 +9,19 @@ namespace weave::record {
 enum class PerfAccess { kNone, kUserSamples, kKernelSamples, kTracepoints };
 
 struct Permission {
+  // The kernel may allow tracepoints, and perf still be unable to open them.
+  bool perf_opens_tracepoints() const {
+    return access == PerfAccess::kTracepoints && remedy.empty();
+  }
+
   PerfAccess access = PerfAccess::kNone;
-  std::string remedy;  // Tells the user how to get more access. Empty at the highest level.
+  std::string remedy;  // Tells the user how to get more access. Empty if there is no more.
   bool may_lock_any_memory = false;
 };
 
 Permission find_permission();
+
+// Whether the kernel can put a file's build id in the record of its mapping.
+bool kernel_records_build_ids();
 
 }  // namespace weave::record

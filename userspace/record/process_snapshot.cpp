@@ -90,6 +90,22 @@ std::vector<perfdata::TaskChange> ProcessSnapshots::write_maps(uint32_t pid, uin
   return code_maps;
 }
 
+std::string ProcessSnapshots::add_build_id(std::string_view record, perfdata::TaskChange& map) {
+  // The pid and tid, the address, the size and the offset come before the identity.
+  constexpr size_t kIdentityAt = sizeof(perf_event_header) + 4 * sizeof(uint64_t);
+  map.file.build_id = build_id_of(map.pid, map.file);
+  if (map.file.build_id.empty()) return std::string(record);
+  map.file.inode = 0;
+
+  auto header = perfdata::load<perf_event_header>(perfdata::as_bytes(record).data());
+  header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+  std::string changed;
+  put(changed, header);
+  changed += record.substr(sizeof header, kIdentityAt - sizeof header);
+  put_identity(changed, map.file);
+  return changed += record.substr(changed.size());
+}
+
 void ProcessSnapshots::write_map(const perfdata::TaskChange& map, std::string_view permissions) {
   const auto has = [&](char letter) { return permissions.find(letter) != std::string_view::npos; };
   std::string body;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "perfdata/tasks.h"
@@ -23,6 +24,10 @@ class ProcessSnapshots {
   void write_names(uint32_t pid, uint64_t perf_time);
   // Returns the maps of code.
   std::vector<perfdata::TaskChange> write_maps(uint32_t pid, uint64_t perf_time);
+
+  // Takes the kernel's record of a map that has no build id, which older kernels never give.
+  // Returns it with the file's id, and puts that in `map` too. Nothing changes if the file is gone.
+  std::string add_build_id(std::string_view record, perfdata::TaskChange& map);
 
  private:
   const std::string& build_id_of(uint32_t pid, const perfdata::MappedFile& file);
