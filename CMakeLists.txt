@@ -3,6 +3,7 @@ project(perf-weave VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WEAVE_TESTS "Build the tests and their programs" OFF)
 option(WEAVE_WERROR "Stop at a compiler's warning" ON)
+option(WEAVE_BUNDLE "Build for the bundle and the wheel" OFF)
 set(WEAVE_CHECK "" CACHE STRING "sanitize for ASan and UBSan, or fuzz for those and libFuzzer")
 
 set(CMAKE_CXX_STANDARD 20)

@@ -4,6 +4,7 @@
 #   make install         into PREFIX (/usr/local), under DESTDIR;  make uninstall
 #   make deb             perf-weave and perf-weave-dkms, in build/deb
 #   make rpm             the same two for RHEL, in build/rpm
+#   make bundle          one archive that runs on any Linux with glibc 2.28, and the wheel
 #   make module          weave_pmu.ko for the running kernel, or for KDIR
 #   make demo            record an OpenCL workload, here and in a guest, and report on it
 #   make test            unit, native and guest tests (Linux 6.1, and some on 6.12)
@@ -18,7 +19,7 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 CMAKE_FLAGS ?=
 export DESTDIR
 
-.PHONY: all install uninstall deb rpm module test-programs demo test test-full hardware-check bench \
+.PHONY: all install uninstall bundle deb rpm module test-programs demo test test-full hardware-check bench \
 	fuzz lint format clean
 .NOTPARALLEL:
 
@@ -45,6 +46,10 @@ rpm:
 	rpmbuild -bb --nodeps --build-in-place --define '_topdir $(CURDIR)/build/rpm' \
 		--define '_rpmdir $(CURDIR)/build/rpm' packaging/perf-weave.spec
 
+bundle:
+	@scripts/install-deps bundle
+	@packaging/bundle/build
+
 module:
 	scripts/build-module $(KDIR) build/kmod/host
 
@@ -63,7 +68,7 @@ test: test-programs
 
 test-full: test-programs
 	@tests/run unit sanitized native pythons dataframes 6.1 6.12 latest debug stress many-cpus long \
-		packages arm64
+		packages bundle arm64
 
 hardware-check: all
 	@scripts/hardware-check -o build/hardware-check.tar.gz

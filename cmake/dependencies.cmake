@@ -11,6 +11,7 @@ if(NEWER_LIBRARIES)
 endif()
 
 find_package(Threads REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt 8 REQUIRED)
 find_package(CLI11 REQUIRED)

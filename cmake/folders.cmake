@@ -93,9 +93,11 @@ function(embed_bpf_object name source)
   set(bpf ${PROJECT_SOURCE_DIR}/bpf)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
   list(TRANSFORM BPF_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
+  # Only the compiler for the host knows where the kernel's asm/ headers are.
+  list(TRANSFORM CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES PREPEND -idirafter OUTPUT_VARIABLE system_includes)
   add_custom_command(OUTPUT ${object}
     COMMAND ${CLANG} -target bpf -O2 -g -Wall -Wextra -Werror ${includes}
-      -I${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE} -c ${bpf}/${name}.bpf.c -o ${object}
+      ${system_includes} -c ${bpf}/${name}.bpf.c -o ${object}
     DEPENDS ${bpf}/${name}.bpf.c ${bpf}/${name}.h ${bpf}/kernel_types.h ${bpf}/task_ids.h)
   set_source_files_properties(${source} PROPERTIES COMPILE_DEFINITIONS WEAVE_BPF_OBJECT="${object}")
   embed_files(${source} ${object})

@@ -18,6 +18,15 @@ function(add_adapter target runtime output_folder)
     OUTPUT_NAME weave-${runtime} LIBRARY_OUTPUT_DIRECTORY ${output_folder})
 endfunction()
 
+# Every process of the job loads such a library, so it needs nothing but libc.
+function(add_preloaded_library target source output_folder)
+  add_library(${target} MODULE ${source})
+  target_compile_options(${target} PRIVATE -fno-exceptions -fno-threadsafe-statics -fno-sanitize=all)
+  target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
+  target_link_options(${target} PRIVATE -Wl,-z,defs -fno-sanitize=all)
+  set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${output_folder} LINKER_LANGUAGE C)
+endfunction()
+
 # A source plugin is loaded into perf-weave. Further arguments are more files of userspace/.
 function(add_source_plugin target name output_folder)
   set(sources counters/sources/plugins/${name}.cpp ${ARGN})

@@ -23,12 +23,9 @@ function(add_rocm_adapter target output_folder sdk)
     $<TARGET_PROPERTY:${sdk},INTERFACE_INCLUDE_DIRECTORIES>)
   target_compile_definitions(${target} PRIVATE $<TARGET_PROPERTY:${sdk},INTERFACE_COMPILE_DEFINITIONS>)
 
-  add_library(${target}-loader MODULE ${PROJECT_SOURCE_DIR}/userspace/adapters/rocm/loader/loader.cpp)
-  target_compile_options(${target}-loader PRIVATE -fno-exceptions -fno-threadsafe-statics -fno-sanitize=all)
-  target_link_libraries(${target}-loader PRIVATE ${CMAKE_DL_LIBS})
-  target_link_options(${target}-loader PRIVATE -Wl,-z,defs -fno-sanitize=all)
-  set_target_properties(${target}-loader PROPERTIES
-    OUTPUT_NAME weave-rocm-loader LIBRARY_OUTPUT_DIRECTORY ${output_folder} LINKER_LANGUAGE C)
+  add_preloaded_library(${target}-loader ${PROJECT_SOURCE_DIR}/userspace/adapters/rocm/loader/loader.cpp
+    ${output_folder})
+  set_target_properties(${target}-loader PROPERTIES OUTPUT_NAME weave-rocm-loader)
   add_dependencies(${target} ${target}-loader)
 endfunction()
 

@@ -15,7 +15,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, Callable, Mapping
 
-BUILD = Path(__file__).resolve().parents[2] / "build"
+TOP = Path(__file__).resolve().parents[2]
+# The bundle is laid out like a checkout's build folder.
+BUILD = TOP if (TOP / "bin").is_dir() else TOP / "build"
 BIN = BUILD / "bin"
 PERF_WEAVE = BIN / "perf-weave"
 COMMAND_SECONDS = 90

@@ -1,4 +1,5 @@
 // `perf weave export` writes a recording in another format. export/formats.cpp lists the formats.
+#include <cstdlib>
 #include <filesystem>
 #include <system_error>
 
@@ -9,6 +10,7 @@
 #include "cli/perf_signals.h"
 #include "cli/print.h"
 #include "cli/verbs.h"
+#include "counters/sources/plugins.h"
 #include "export/formats.h"
 
 namespace weave::cli {
@@ -19,6 +21,12 @@ std::string output_help() {
   const std::string last = endings.back();
   endings.pop_back();
   return fmt::format("Ends in {} or {}", join(endings, ", "), last);
+}
+
+// The bundle brings a font, since the machine may have none, and says in this file where it is.
+void use_bundled_font() {
+  const std::string configuration = sources::plugin_path("fonts/fonts.conf");
+  if (std::filesystem::exists(configuration)) setenv("FONTCONFIG_FILE", configuration.c_str(), 1);
 }
 
 class ExportVerb final : public Verb {
@@ -39,6 +47,7 @@ class ExportVerb final : public Verb {
   int run() override {
     if (trace_.inputs.files.size() == 1) ignore_first_interrupt_if_piped(trace_.inputs.files[0]);
     refuse_to_replace_an_input();
+    use_bundled_font();
     const Warnings warnings = exporters::export_file(trace_, output_, idle_);
     const double megabytes = static_cast<double>(std::filesystem::file_size(output_)) / 1e6;
     print("", warnings);

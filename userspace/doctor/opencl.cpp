@@ -1,91 +1,21 @@
-// Checks whether OpenCL programs can be traced here. The adapter is a layer, and the loaders that
-// come with some vendors' toolkits load no layers. So this finds the loader as ld.so would.
-#include <elf.h>
-#include <sys/utsname.h>
-
-#include <algorithm>
-#include <cstdint>
-#include <cstdlib>
-#include <cstring>
-#include <vector>
-
-#include "base/strings.h"
+// Checks whether OpenCL programs can be traced here.
 #include "doctor/checks.h"
+#include "record/opencl_loader.h"
+#include "record/packages.h"
 
 namespace weave::doctor {
-namespace {
-
-constexpr std::string_view kLoaderName = "libOpenCL.so.1";
-
-// Returns the paths that /etc/ld.so.cache has for the loader, in its order of preference.
-std::vector<std::string> paths_in_cache(std::string_view cache) {
-  constexpr size_t kCountOffset = 20, kHeaderBytes = 48;
-  constexpr size_t kNameOffset = 4, kPathOffset = 8, kEntryBytes = 24;
-  // Before glibc 2.32, a table of an older format comes first.
-  cache.remove_prefix(std::min(cache.size(), cache.find("glibc-ld.so.cache1.1")));
-  if (cache.size() < kHeaderBytes) return {};
-
-  const auto number_at = [&](size_t offset) -> size_t {
-    uint32_t number = 0;
-    memcpy(&number, &cache[offset], sizeof number);
-    return number;
-  };
-  const auto text_at = [&](size_t offset) {
-    std::string_view rest = cache.substr(std::min(cache.size(), number_at(offset)));
-    return take_until(rest, '\0');
-  };
-  std::vector<std::string> paths;
-  const size_t count =
-      std::min(number_at(kCountOffset), (cache.size() - kHeaderBytes) / kEntryBytes);
-  for (size_t i = 0; i < count; ++i) {
-    const size_t entry = kHeaderBytes + i * kEntryBytes;
-    if (text_at(entry + kNameOffset) == kLoaderName)
-      paths.emplace_back(text_at(entry + kPathOffset));
-  }
-  return paths;
-}
-
-std::vector<std::string> paths_in_search_order(const LocalSystem& host) {
-  std::vector<std::string> paths;
-  const auto add_folders = [&](std::string_view folders) {
-    for (const std::string& folder : split(folders, ":;"))
-      paths.push_back(fmt::format("{}/{}", folder, kLoaderName));
-  };
-  if (const char* folders = getenv("LD_LIBRARY_PATH")) add_folders(folders);
-  for (const std::string& path : paths_in_cache(host.read("/etc/ld.so.cache")))
-    paths.push_back(path);
-  utsname system{};
-  uname(&system);
-  add_folders(fmt::format("/usr/lib/{}-linux-gnu:/usr/lib64:/usr/lib", system.machine));
-  return paths;
-}
-
-// ld.so passes over the 32-bit copy that games install.
-bool is_32_bit(std::string_view library) {
-  return library.starts_with(ELFMAG) && library.size() > EI_CLASS &&
-         library[EI_CLASS] == ELFCLASS32;
-}
-
-}  // namespace
 
 Verdict check_opencl(const LocalSystem& host) {
-  for (const std::string& path : paths_in_search_order(host)) {
-    if (!host.may_access(path, R_OK)) continue;
-    const std::string loader = host.read(path);
-    if (is_32_bit(loader)) continue;
-    // A loader that loads layers has the name of the variable that lists them.
-    if (loader.find("OPENCL_LAYERS") == std::string::npos) {
-      return fail(
-          fmt::format("{} loads no layers, so nothing is traced; put the folder of ocl-icd 2.3 or "
-                      "later first in LD_LIBRARY_PATH",
-                      path));
-    }
-    if (!has_adapter("opencl"))
-      return fail("this build has no adapter for it; install the OpenCL headers and run make");
-    return pass(path + " loads layers");
+  const auto loader = record::find_opencl_loader(host.root());
+  if (!loader) {
+    return fail("there is no libOpenCL.so.1; " +
+                record::how_to_install(record::Package::kOpenclLoader, host.root()));
   }
-  return fail(
-      fmt::format("there is no {}; run 'sudo apt install ocl-icd-libopencl1'", kLoaderName));
+  if (!has_adapter("opencl"))
+    return fail("this build has no adapter for it; install the OpenCL headers and run make");
+  return pass(loader->path + (loader->loads_layers
+                                  ? " loads layers"
+                                  : " loads no layers, so the adapter is preloaded"));
 }
 
 }  // namespace weave::doctor

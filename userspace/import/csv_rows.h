@@ -1,5 +1,6 @@
-// Splits CSV text into rows of cells. Profilers write CSV carelessly, so nothing is refused: a quote
-// that neither ends its cell nor is doubled is ordinary text. Blanks around a cell are dropped.
+// Splits CSV text into rows of cells. Profilers write CSV carelessly, so nothing is refused: a
+// quote that neither ends its cell nor is doubled is ordinary text. Blanks around a cell are
+// dropped.
 #pragma once
 
 #include <string>

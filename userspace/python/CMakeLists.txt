@@ -15,6 +15,10 @@ target_link_libraries(perf_weave PRIVATE weave_analysis weave_tables weave_memor
 # With DT_RPATH in place of DT_RUNPATH, the interpreter's own path applies too. So under conda the
 # module loads conda's libstdc++, and not an older one on which pyarrow would then fail.
 target_link_options(perf_weave PRIVATE -Wl,--exclude-libs,ALL,--disable-new-dtags)
+if(WEAVE_BUNDLE)
+  # The wheel goes to machines whose libstdc++ is older than the compiler's.
+  target_link_options(perf_weave PRIVATE -static-libstdc++ -static-libgcc)
+endif()
 # build/perf-core has a symbolic link to the module. From there, a run path relative to $ORIGIN
 # would not lead to libweave. The detours make room for the run path that installing writes there.
 set(lib ${PROJECT_BINARY_DIR}/lib/../lib)

@@ -11,28 +11,52 @@
 #include "base/text.h"
 #include "counters/sources/plugins.h"
 #include "emit/adapter_api.h"
+#include "record/job_environment.h"
+#include "record/opencl_loader.h"
 #include "record/rocm_environment.h"
 
 namespace weave::record {
 namespace {
 
-enum class VariableHolds { kOnePath, kListOfPaths };
+// A runtime would ignore a wrong path silently, so this returns "" if the build has no such
+// adapter.
+std::string find_adapter(const char* runtime) {
+  const std::string path = sources::plugin_path(fmt::format("libweave-{}.so", runtime));
+  return access(path.c_str(), R_OK) == 0 ? path : "";
+}
 
-// Puts the adapter's path in the variable, and keeps any other tool that is named there. Returns
-// false if this build has no such adapter, since a runtime would ignore a wrong path silently.
-bool export_adapter(const char* adapter, const char* variable, VariableHolds holds) {
-  const std::string path = sources::plugin_path(fmt::format("libweave-{}.so", adapter));
-  if (access(path.c_str(), R_OK) != 0) return false;
-  const char* current = getenv(variable);
-  std::string value = current != nullptr ? current : "";
-  if (value.find(path) != std::string::npos) return true;
-  if (holds == VariableHolds::kOnePath && !value.empty()) {
-    print_message(fmt::format("warning: {} names another tool, so our {} adapter stays out",
-                              variable, adapter));
-    return true;
+void export_opencl_adapter() {
+  const std::string path = find_adapter("opencl");
+  if (path.empty()) {
+    print_message("warning: this build has no OpenCL adapter; run make with the OpenCL headers");
+    return;
   }
-  value += (value.empty() ? "" : ":") + path;
-  return setenv(variable, value.c_str(), 1) == 0;
+  try {
+    append_to_list("OPENCL_LAYERS", path_for_list(path));
+    if (const auto loader = find_opencl_loader(); loader && !loader->loads_layers)
+      preload(sources::plugin_path("libweave-opencl-preload.so"));
+  } catch (const Error& error) {
+    print_message(fmt::format("warning: {}, so OpenCL is not traced", error.what()));
+  }
+}
+
+void export_cuda_adapter() {
+  const std::string path = find_adapter("cuda");
+  if (path.empty()) {
+    if (sources::has_device_for("cuda"))
+      print_message("warning: this build has no CUDA adapter; run make with CUPTI's headers");
+    return;
+  }
+  // Each of these has room for one tool.
+  for (const char* variable : {adapters::kCudaInjectionVariable, "NVTX_INJECTION64_PATH"}) {
+    const char* current = getenv(variable);
+    if (current == nullptr || *current == '\0') {
+      setenv(variable, path.c_str(), 1);
+    } else if (current != path) {
+      print_message(
+          fmt::format("warning: {} names another tool, so our cuda adapter stays out", variable));
+    }
+  }
 }
 
 // Any process can write to the socket, so only so many texts are kept.
@@ -71,20 +95,11 @@ const CheckIns& CheckInSocket::receive() {
 }
 
 void export_adapters(const CheckInSocket& check_in, const config::AdapterSettings& settings) {
-  using enum VariableHolds;
   setenv(adapters::kCheckInVariable, check_in.name().c_str(), 1);
 
-  if (settings.opencl && !export_adapter("opencl", "OPENCL_LAYERS", kListOfPaths))
-    print_message("warning: this build has no OpenCL adapter; run make with the OpenCL headers");
-
+  if (settings.opencl) export_opencl_adapter();
   if (settings.rocm) export_rocm_adapter();
-
-  if (settings.cuda) {
-    const bool has_cuda = export_adapter("cuda", adapters::kCudaInjectionVariable, kOnePath) &&
-                          export_adapter("cuda", "NVTX_INJECTION64_PATH", kOnePath);
-    if (!has_cuda && sources::has_device_for("cuda"))
-      print_message("warning: this build has no CUDA adapter; run make with CUPTI's headers");
-  }
+  if (settings.cuda) export_cuda_adapter();
 
   if (settings.hsa) setenv(adapters::kHsaVariable, "1", 1);
   if (settings.all_calls) setenv(adapters::kAllCallsVariable, "1", 1);

@@ -13,7 +13,7 @@ namespace weave::record {
 namespace {
 
 // In the order of Package. "{}" stands for the kernel's release.
-using Names = std::array<const char*, 3>;
+using Names = std::array<const char*, 4>;
 
 struct Distribution {
   std::string_view id;
@@ -22,12 +22,16 @@ struct Distribution {
 };
 
 constexpr Distribution kDistributions[] = {
-    {.id = "debian", .installer = "apt", .names = {"linux-perf", "dkms", "linux-headers-{}"}},
-    {.id = "ubuntu", .installer = "apt", .names = {"linux-tools-{}", "dkms", "linux-headers-{}"}},
-    {.id = "rhel", .installer = "dnf", .names = {"perf", "dkms", "kernel-devel-{}"}},
-    {.id = "fedora", .installer = "dnf", .names = {"perf", "dkms", "kernel-devel-{}"}},
+    {.id = "debian",
+     .installer = "apt",
+     .names = {"linux-perf", "dkms", "linux-headers-{}", "ocl-icd-libopencl1"}},
+    {.id = "ubuntu",
+     .installer = "apt",
+     .names = {"linux-tools-{}", "dkms", "linux-headers-{}", "ocl-icd-libopencl1"}},
+    {.id = "rhel", .installer = "dnf", .names = {"perf", "dkms", "kernel-devel-{}", "ocl-icd"}},
+    {.id = "fedora", .installer = "dnf", .names = {"perf", "dkms", "kernel-devel-{}", "ocl-icd"}},
 };
-constexpr Names kPlainNames = {"perf", "dkms", "the headers of Linux {}"};
+constexpr Names kPlainNames = {"perf", "dkms", "the headers of Linux {}", "ocl-icd"};
 
 // Returns the distribution's own id, and then those that it derives from, the nearest first.
 std::vector<std::string> distribution_ids(const std::string& root) {

@@ -4,38 +4,27 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdlib>
 #include <string>
 
 #include "adapters/common/environment.h"
+#include "base/error.h"
 #include "base/text.h"
 #include "counters/sources/plugins.h"
+#include "record/job_environment.h"
 
 namespace weave::record {
 namespace {
 
 bool is_adapter_exported = false;
 
-// Appends to a variable that holds a list with colons, unless the entry is there.
-void append_to(const char* variable, const std::string& entry, const char* ending = "") {
-  const char* current = getenv(variable);
-  std::string list = current != nullptr ? current : "";
-  if (list.find(entry) != std::string::npos) return;
-  if (!list.empty() && !list.ends_with(':')) list += ':';
-  setenv(variable, (list + entry + ending).c_str(), 1);
-}
-
 // adapters/rocm/loader/loader.cpp says what this is for.
 void preload_loader() {
-  const std::string path = sources::plugin_path("libweave-rocm-loader.so");
-  if (access(path.c_str(), R_OK) != 0 || path.find_first_of(" :") != std::string::npos) {
-    print_message(fmt::format(
-        "warning: cannot preload {}, so a program that brings its own ROCm may abort", path));
-    return;
+  try {
+    preload(sources::plugin_path("libweave-rocm-loader.so"));
+  } catch (const Error& error) {
+    print_message(
+        fmt::format("warning: {}, so a program that brings its own ROCm may abort", error.what()));
   }
-  append_to("LD_PRELOAD", path);
-  // AddressSanitizer refuses to start behind any preloaded library, though ours cannot disturb it.
-  append_to("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
 }  // namespace
@@ -50,7 +39,7 @@ void export_rocm_adapter() {
     return;
   }
   // In a list, the SDK drops whatever follows the last colon.
-  append_to(adapters::kRocmToolsVariable, path, ":");
+  append_to_list(adapters::kRocmToolsVariable, path_for_list(path), ":");
   preload_loader();
   is_adapter_exported = true;
 }

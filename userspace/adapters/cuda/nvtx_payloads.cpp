@@ -135,20 +135,21 @@ Schema read_schema(nvtxDomainHandle_t domain, const NvtxSchema& from) {
   if ((from.field_mask & kSchemaHasName) != 0 && from.name != nullptr) schema.name = from.name;
   const bool is_packed = (from.field_mask & kSchemaHasAlignment) != 0 && from.pack_align != 0;
   const bool has_count = (from.field_mask & kSchemaHasCount) != 0 && from.entry_count != 0;
-  std::optional<size_t> end = 0;
+  size_t end = 0;
+  bool is_end_known = true;
   for (size_t i = 0; from.entries != nullptr && (!has_count || i < from.entry_count); ++i) {
     const NvtxSchemaEntry& entry = from.entries[i];
     if (entry.type == 0) break;
     const Type type = type_of(domain, entry);
-    if (type.form == Form::kUnknown || (entry.offset == 0 && !end)) {
-      end.reset();
+    if (type.form == Form::kUnknown || (entry.offset == 0 && !is_end_known)) {
+      is_end_known = false;
       continue;
     }
     const size_t alignment = is_packed ? std::min(type.size, from.pack_align) : type.size;
-    const size_t offset = entry.offset != 0
-                              ? entry.offset
-                              : (end.value_or(0) + alignment - 1) / alignment * alignment;
+    const size_t offset =
+        entry.offset != 0 ? entry.offset : (end + alignment - 1) / alignment * alignment;
     end = offset + type.size;
+    is_end_known = true;
     schema.fields.push_back({.name = entry.name != nullptr ? entry.name : "value",
                              .type_id = entry.type,
                              .type = type,

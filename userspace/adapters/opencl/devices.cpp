@@ -64,20 +64,25 @@ std::set<std::string> domains_with_amd_device(const char* slot) {
   return domains;
 }
 
+// What CL_DEVICE_TOPOLOGY_AMD returns. Khronos's headers have the query, but not this type.
+struct AmdTopology {
+  static constexpr cl_uint kOnPcie = 1;
+  cl_uint type;
+  cl_uchar unused[17];
+  cl_uchar bus, device, function;
+};
+
 // AMD's own query gives the address without its domain, so we look for that in sysfs. Returns an
 // empty string unless exactly one domain fits, since a wrong address would merge two GPUs.
 std::string amd_pci_address(cl_device_id device) {
-  const auto pci =
-      query<cl_device_topology_amd>(target.clGetDeviceInfo, device, CL_DEVICE_TOPOLOGY_AMD).pcie;
-  if (pci.type != CL_DEVICE_TOPOLOGY_TYPE_PCIE_AMD) return "";
-  // The fields are signed, and a bus can have a number above 127.
+  const auto pci = query<AmdTopology>(target.clGetDeviceInfo, device, CL_DEVICE_TOPOLOGY_AMD);
+  if (pci.type != AmdTopology::kOnPcie) return "";
   char slot[16];
-  snprintf(slot, sizeof slot, ":%02x:%02x.", static_cast<cl_uchar>(pci.bus),
-           static_cast<cl_uchar>(pci.device));
+  snprintf(slot, sizeof slot, ":%02x:%02x.", pci.bus, pci.device);
   // The function is not looked for, because that of a GPU's partition need not be in sysfs.
   const std::set<std::string> domains = domains_with_amd_device(slot);
   if (domains.size() != 1) return "";
-  return *domains.begin() + slot + std::to_string(static_cast<cl_uchar>(pci.function));
+  return *domains.begin() + slot + std::to_string(pci.function);
 }
 
 // Returns an empty string if the device gives no UUID, or one of all zeros.

@@ -1,0 +1,88 @@
+"""Makes the bundle and the wheel from a finished build.
+
+Usage: assemble.py VERSION TOOLCHAIN CUDA BUILD OUTPUT_FOLDER
+"""
+from __future__ import annotations
+
+import platform
+import shutil
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+from elf import copy_needed_libraries, is_elf, output_of, set_run_path
+from licences import TOP, Licences
+from python_wheel import LIBRARIES, LIBWEAVE, make_wheel
+
+# The examples use the machine's own loader, which knows where its runtimes are.
+LEFT_TO_HOST = {"libOpenCL.so.1"}
+
+
+def copy_own_files(build: Path, bundle: Path) -> None:
+    for folder in ("bin", "lib", "include"):
+        shutil.copytree(build / folder, bundle / folder, symlinks=True)
+    shutil.copy(TOP / "perf-scripts/slow_ranks.py", bundle / "bin/weave-slow-ranks")
+    shutil.copytree(TOP / "scripts/hardware_check", bundle / "libexec/hardware_check",
+                    ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(TOP / "scripts/hardware-check", bundle / "libexec")
+    (bundle / "bin/hardware-check").symlink_to("../libexec/hardware-check")
+    shutil.copytree(TOP / "Documentation", bundle / "Documentation")
+    for file in ("README.md", "LICENSE"):
+        shutil.copy(TOP / file, bundle)
+
+
+def copy_perf_and_font(toolchain: Path, private: Path) -> None:
+    shutil.copy(toolchain / "bin/perf", private)
+    (private / "fonts").mkdir()
+    for file in (Path(__file__).with_name("fonts.conf"), *toolchain.glob("fonts/DejaVuSans*.ttf")):
+        shutil.copy(file, private / "fonts")
+
+
+def make_relocatable(toolchain: Path, bundle: Path) -> list[Path]:
+    """Returns the toolchain's libraries that it has added."""
+    outside = bundle / "lib/perf-weave/libraries"
+    outside.mkdir()
+    originals = copy_needed_libraries(list(filter(is_elf, bundle.rglob("*"))), toolchain / "lib",
+                                      outside, LEFT_TO_HOST)
+    for file in filter(is_elf, bundle.rglob("*")):
+        # A report on an example names its lines, which needs their debugging information.
+        if not file.name.startswith("weave-"):
+            output_of("strip", "--strip-debug", file)
+        if file.name.startswith("libweave"):
+            set_run_path(file, [bundle / "lib"])  # The job must get none of the outside libraries.
+        elif file.name == "rocm-counters":
+            # It keeps the path of the ROCm that it was built with.
+            output_of("patchelf", "--force-rpath", "--add-rpath", "$ORIGIN/libraries", file)
+        else:
+            set_run_path(file, [bundle / "lib", outside])
+    return originals
+
+
+def unpack_module(wheel: Path, folder: Path) -> None:
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder, [name for name in archive.namelist() if ".dist-info" not in name])
+    # Uprobes are set on one file, so there must be only one libweave.
+    (folder / LIBRARIES / LIBWEAVE).unlink()
+    (folder / LIBRARIES / LIBWEAVE).symlink_to(f"../../lib/{LIBWEAVE}")
+
+
+def main(version: str, toolchain: Path, cuda: Path, build: Path, output: Path) -> None:
+    licences = Licences(toolchain, cuda)
+    with tempfile.TemporaryDirectory() as work:
+        wheel = make_wheel(version, toolchain, licences, build, Path(work, "wheel"))
+        bundle = Path(work, f"perf-weave-{version}-{platform.machine()}")
+        copy_own_files(build, bundle)
+        copy_perf_and_font(toolchain, bundle / "lib/perf-weave")
+        licences.collect(make_relocatable(toolchain, bundle), bundle / "licences")
+        unpack_module(wheel, bundle / "python")
+
+        archive = output / f"{bundle.name}.tar.xz"
+        output_of("tar", "-c", "-I", "xz -T0", "-f", archive, "--owner=0", "--group=0",
+                  "--mode=u+w,go-w,a+rX", "--sort=name", "-C", work, bundle.name)
+        for path in (archive, Path(shutil.copy(wheel, output))):
+            print(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB)")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], *map(Path, sys.argv[2:]))
