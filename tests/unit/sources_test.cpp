@@ -119,6 +119,27 @@ TEST(Rdma, CountsWordsAsBytesAndFollowsDevices) {
             (Values{{"mlx5_0:1", {{"port_xmit_data", 100}, {"np_cnp_sent", 7}}}}));
 }
 
+TEST(Rdma, AFullCounterIsAGapAndALevelIsAGauge) {
+  const Scratch root;
+  const std::string port = "sys/class/infiniband/bnxt_re0/ports/1/";
+  root.write(port + "counters/port_xmit_wait", "4294967295\n");
+  root.write(port + "counters/symbol_error", "65535\n");
+  root.write(port + "counters/port_rcv_packets", "65535\n");
+  root.write(port + "hw_counters/active_qps", "12\n");
+  const auto source = rdma(root.path());
+  EXPECT_EQ(read_values(*source), (Values{{"bnxt_re0:1",
+                                           {{"port_xmit_wait", std::nullopt},
+                                            {"symbol_error", std::nullopt},
+                                            {"port_rcv_packets", 65535},
+                                            {"active_qps", 12}}}}));
+  EXPECT_THAT(source->caveat(), testing::HasSubstr("port_xmit_wait@bnxt_re0:1, symbol_error@"));
+  for (const Counter& counter : source->catalog().counters)
+    EXPECT_EQ(counter.kind == Kind::kGauge, counter.name == "active_qps") << counter.name;
+
+  root.write(port + "counters/symbol_error", "0\n");
+  EXPECT_THAT(read_values(*source)["bnxt_re0:1"]["symbol_error"], Optional(0));
+}
+
 TEST(Patterns, TakePapisClippedNames) {
   for (const auto& [papi, name] : {std::pair("rx:byte", "rx_bytes"),
                                    {"tx:packet", "tx_packets"},
@@ -142,6 +163,17 @@ TEST(SourceList, EveryEntryIsComplete) {
     EXPECT_TRUE(entry.section != nullptr && entry.open != nullptr) << entry.name;
     EXPECT_EQ(entry.pmu == nullptr, entry.open_for_serve == nullptr) << entry.name;
   }
+}
+
+TEST(SourceList, EthtoolIsReadOnceASecondUnlessItHasARateOfItsOwn) {
+  const auto all = counters::all_sources();
+  const auto ethtool =
+      std::ranges::find(all, std::string_view("ethtool"), &counters::SourceEntry::name);
+  config::Settings settings;
+  settings.ethtool.interval = std::chrono::milliseconds(10);
+  EXPECT_EQ(ethtool->settings_from(settings).interval, std::chrono::seconds(1));
+  settings.ethtool.own_rate = true;
+  EXPECT_EQ(ethtool->settings_from(settings).interval, std::chrono::milliseconds(10));
 }
 
 TEST(ChangeFilter, MarksResetsGapsAndEnds) {

@@ -199,12 +199,14 @@ void add_system(TextPage& page, const HostRow& system) {
 }
 
 // The last table lists the counters that no section above has summed up. A network card has
-// hundreds of ethtool and RDMA counters, so of those it lists only the ones that rose.
+// hundreds of ethtool and RDMA counters, so of those it lists only the ones that rose,
+// and the levels that were above 0.
 bool belongs_in_last_table(const analysis::CounterSummary& counter) {
   const std::string& pmu = counter.series.pmu;
   if (!counter.series.device) return true;
   if (pmu == "weave_uncore" || pmu == "weave_hsmp") return !counter.mean.has_value();
-  if (pmu == "weave_ethtool" || pmu == "weave_rdma") return counter.total > 0;
+  if (pmu == "weave_ethtool" || pmu == "weave_rdma")
+    return counter.series.gauge ? counter.max > 0 : counter.total > 0;
   return pmu != analysis::kNetwork && pmu != analysis::kDisk && pmu != analysis::kSystem &&
          pmu != analysis::kProcess;
 }
