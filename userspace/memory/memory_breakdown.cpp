@@ -117,9 +117,9 @@ class MemoryBreakdown::Grouper {
 MemoryBreakdown::MemoryBreakdown(const MemoryOptions& options) : options_(options) {}
 MemoryBreakdown::~MemoryBreakdown() = default;
 
-void MemoryBreakdown::add_sample(const perfdata::Record& record, const perfdata::Event& event,
-                                 const perfdata::Sample& sample) {
-  if ((event.attr.sample_type & PERF_SAMPLE_TIME) == 0 &&
+void MemoryBreakdown::add_sample(const perfdata::Event& event, const perfdata::Sample& sample,
+                                 bool in_kernel) {
+  if ((event.attr.sample_type & PERF_SAMPLE_TIME) == 0 && sample.time == 0 &&
       (options_.interval != 0 || !options_.window.is_all())) {
     throw Error(
         "--time and --interval need timestamps, which this recording lacks. Record with -T.");
@@ -133,7 +133,7 @@ void MemoryBreakdown::add_sample(const perfdata::Record& record, const perfdata:
                  .pid = sample.pid,
                  .tid = sample.tid,
                  .event = static_cast<uint32_t>(event.index),
-                 .in_kernel = perfdata::in_kernel(record)});
+                 .in_kernel = in_kernel});
 }
 
 void MemoryBreakdown::add_other(const perfdata::Record& record, const perfdata::Metadata& meta) {

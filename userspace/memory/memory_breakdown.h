@@ -24,8 +24,7 @@ class MemoryBreakdown {
     return !options_.keys.empty() || options_.interval != 0 || !options_.window.is_all();
   }
 
-  void add_sample(const perfdata::Record& record, const perfdata::Event& event,
-                  const perfdata::Sample& sample);
+  void add_sample(const perfdata::Event& event, const perfdata::Sample& sample, bool in_kernel);
   // Takes any record that is not a sample, and keeps it if it changes a process or its maps.
   void add_other(const perfdata::Record& record, const perfdata::Metadata& meta);
 

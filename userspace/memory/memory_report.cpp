@@ -10,6 +10,7 @@
 #include "memory/memory_rows.h"
 #include "memory/memory_tally.h"
 #include "memory/memory_warnings.h"
+#include "memory/spe_trace.h"
 #include "perfdata/census.h"
 #include "perfdata/reader.h"
 #include "perfdata/sample.h"
@@ -20,7 +21,7 @@ namespace {
 using perfdata::Event;
 using perfdata::Record;
 
-bool has_addresses(const Event& event) {
+bool samples_addresses(const Event& event) {
   const bool dummy =
       event.attr.type == PERF_TYPE_SOFTWARE && event.attr.config == PERF_COUNT_SW_DUMMY;
   return (event.attr.sample_type & PERF_SAMPLE_PHYS_ADDR) != 0 && !dummy;
@@ -38,24 +39,43 @@ bool samples_by_latency(const std::string& event_name) {
 class MemoryAnalysis {
  public:
   MemoryAnalysis(const std::string& path, const MemoryOptions& options)
-      : reader_(path), options_(options), breakdown_(options) {}
+      : reader_(path),
+        options_(options),
+        breakdown_(options),
+        spe_(reader_, breakdown_.is_needed(),
+             [this](const Event& event, const perfdata::Sample& sample, bool in_kernel) {
+               if (event.index >= tallies_.size()) prepare();
+               has_spe_samples_ = true;
+               add_sample(event, sample, in_kernel);
+             }) {}
 
   MemoryReport run() {
     reader_.read_runs([&](const perfdata::SampleRun& run) { add_run(run); },
                       [&](const Record& record) {
                         census_.add_other(record, reader_.meta());
+                        spe_.add_other(record);
                         if (breakdown_.is_needed()) breakdown_.add_other(record, reader_.meta());
                       });
     return finish();
   }
 
  private:
+  bool has_addresses(const Event& event) const {
+    return &event == spe_.event() ? spe_.has_physical_addresses() : samples_addresses(event);
+  }
+
   // Finds the memory map, and gives each event a tally. This waits for the first sample, because
   // only by then has a pipe named its events and its host.
   void prepare() {
     const auto& events = reader_.meta().events();
     if (!found_map_) {
-      if (std::ranges::none_of(events, has_addresses)) {
+      if (std::ranges::none_of(events, [&](const Event& event) { return has_addresses(event); })) {
+        if (spe_.event() != nullptr) {
+          throw Error(
+              "{} has no physical addresses. Record with 'perf weave mem record', or give "
+              "SPE the term pa_enable=1.",
+              reader_.name());
+        }
         throw Error(
             "{} has no physical addresses. Record with 'perf script record mem-phys-addr', or add "
             "--phys-data to 'perf record'.",
@@ -78,23 +98,41 @@ class MemoryAnalysis {
                layout && layout->size <= run.first.body.size() && !breakdown_.is_needed()) {
       tallies_[index].add(run, *layout);
     } else {
-      reader_.for_each_sample(
-          run, [&](const Record& record, const Event& event) { return add_sample(record, event); });
+      reader_.for_each_sample(run, [&](const Record& record, const Event& event) {
+        return parse_and_add(record, event);
+      });
     }
   }
 
-  bool add_sample(const Record& record, const Event& event) {
+  bool parse_and_add(const Record& record, const Event& event) {
     if (!parse_sample(record.body, event.attr, sample_)) return false;
-    if (breakdown_.is_needed()) {
-      breakdown_.add_sample(record, event, sample_);
-    } else {
-      tallies_[event.index].add(sample_.phys_addr, sample_.weight);
-    }
+    add_sample(event, sample_, perfdata::in_kernel(record));
     return true;
+  }
+
+  void add_sample(const Event& event, const perfdata::Sample& sample, bool in_kernel) {
+    if (breakdown_.is_needed()) {
+      breakdown_.add_sample(event, sample, in_kernel);
+    } else {
+      tallies_[event.index].add(sample.phys_addr, sample.weight);
+    }
+  }
+
+  // This is an error, unless another event has something to show.
+  void complain_of_empty_trace() {
+    const std::string text = fmt::format(
+        "SPE's trace in {} has no load or store. Record for longer, or with a smaller -c.",
+        reader_.name());
+    for (const Event& event : reader_.meta().events()) {
+      if (&event != spe_.event() && has_addresses(event)) return report_.warnings.push_back(text);
+    }
+    throw Error("{}", text);
   }
 
   MemoryReport finish() {
     prepare();
+    spe_.finish();
+    if (spe_.has_physical_addresses() && !has_spe_samples_) complain_of_empty_trace();
     const perfdata::Metadata& meta = reader_.meta();
     report_.options = options_;
     report_.map_source = found_map_->source;
@@ -107,7 +145,8 @@ class MemoryAnalysis {
       const MemoryTally& tally = tallies_[event.index];
       MemoryEvent& result = events.emplace_back(std::move(report_.events[event.index]));
       result.name = meta.name_of(event);
-      result.by_latency = samples_by_latency(result.name);
+      result.by_latency =
+          &event == spe_.event() ? spe_.has_latency_threshold() : samples_by_latency(result.name);
       result.samples = tally.samples();
       result.types = rows_by_type(tally);
       if (options_.tree) result.tree = rows_as_tree(tally);
@@ -115,6 +154,7 @@ class MemoryAnalysis {
     }
     report_.events = std::move(events);
     census_.explain(reader_, report_.losses, report_.warnings);
+    spe_.explain(report_.losses, report_.warnings);
     add_memory_warnings(report_, unplaced_);
     return std::move(report_);
   }
@@ -122,6 +162,8 @@ class MemoryAnalysis {
   perfdata::Reader reader_;
   const MemoryOptions& options_;
   MemoryBreakdown breakdown_;
+  SpeTrace spe_;
+  bool has_spe_samples_ = false;
   perfdata::Census census_;
   std::optional<FoundMap> found_map_;
   // The index into these two is the event's.

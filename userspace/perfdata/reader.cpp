@@ -152,6 +152,20 @@ void Reader::warn_damaged(std::string_view what) {
                                   input_.files[file_index_].name, what, record_offset_));
 }
 
+void Reader::handle_trace(const Record& record) {
+  const uint64_t size = Cursor(record.body).u64();
+  if (!on_trace_) {
+    if (!stream_->skip(size)) end_file(Framing::kPartial);
+    return;
+  }
+  // Reading on in a pipe overwrites the record.
+  const std::vector<std::byte> body(record.body.begin(), record.body.end());
+  std::vector<std::byte> data;
+  const bool is_whole = stream_->skip(size, &data);
+  on_trace_({.type = record.type, .misc = record.misc, .body = body}, data);
+  if (!is_whole) end_file(Framing::kPartial);
+}
+
 // User records are those that perf itself writes, as opposed to the kernel.
 void Reader::handle_user_record(const Record& record) {
   Cursor in(record.body);
@@ -165,10 +179,13 @@ void Reader::handle_user_record(const Record& record) {
       decompressing_ = true;
       return;
     }
+    case kRecordAuxtraceInfo:
+    case kRecordTimeConv:
+      if (on_trace_) on_trace_(record, {});
+      return;
     // These two are followed by data that their header's size leaves out.
     case kRecordAuxtrace:
-      if (!stream_->skip(in.u64())) end_file(Framing::kPartial);
-      return;
+      return handle_trace(record);
     case kRecordTracingData:
       if (decompressing_) return end_file(Framing::kDamaged);
       meta_.tracing_data.clear();

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -86,6 +87,11 @@ class Reader {
     }
   }
 
+  // A PMU such as Arm's SPE writes a trace of its own in place of samples. From now on, reading
+  // calls on_trace(record, data) for perf's records about such traces. Only an AUXTRACE has data.
+  using OnTrace = std::function<void(const Record& record, Bytes data)>;
+  void watch_traces(OnTrace on_trace) { on_trace_ = std::move(on_trace); }
+
   // Call this instead of read() if only meta() is needed. A pipe sends its metadata as records, so
   // this reads up to the first sample.
   void read_header() {
@@ -139,6 +145,7 @@ class Reader {
   void count_malformed(uint64_t bytes_into_run);
   static Framing frame(ByteStream& stream, Record& record);
   void handle_user_record(const Record& record);
+  void handle_trace(const Record& record);
   void end_file(Framing why);
   void warn_damaged(std::string_view what);
 
@@ -158,6 +165,7 @@ class Reader {
   // size.
   uint64_t nearby_end_ = 0;
   size_t paged_stretch_ = 0;  // The stretch of the file that turn_pages() last found the reader in.
+  OnTrace on_trace_;
   Background pager_;
 };
 
