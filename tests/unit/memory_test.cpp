@@ -5,9 +5,11 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "base/glob.h"
 #include "memory/memory_map.h"
 #include "memory/memory_report.h"
 #include "record/mem_record.h"
+#include "unit/scratch.h"
 #include "unit/writer.h"
 
 namespace weave {
@@ -113,28 +115,45 @@ TEST(MemRecord, FindsPerfsOptionsButNotTheCommands) {
   EXPECT_TRUE(record::scan_record_arguments({"-ecycles", "--count", "9"}).has_events);
 }
 
-// Returns the arguments that are chosen where sysfs has only `file`, and where perf works only if
-// its last argument starts with `accepted`.
-std::vector<std::string> chosen(const std::string& file, const std::string& accepted) {
-  const std::filesystem::path folder = testing::TempDir() + "pmus" + std::to_string(getpid());
-  std::filesystem::create_directories((folder / file).parent_path());
-  std::ofstream(folder / file) << "3\n";
-  auto events =
-      record::choose_memory_events(folder, false, [&](const std::vector<std::string>& arguments) {
-        return arguments.back().starts_with(accepted);
-      });
-  std::filesystem::remove_all(folder);
-  return std::move(events.arguments);
+// Returns the events that are chosen where sysfs has only `files`. A trial works if its arguments
+// fit the glob `working`, and otherwise ends as `failure`.
+record::MemoryEvents chosen(const std::vector<std::string>& files, const std::string& working,
+                            record::Trial failure = record::Trial::kRefused,
+                            bool has_rate = false) {
+  const Scratch pmus;
+  for (const std::string& file : files) pmus.write(file, "3\n");
+  return record::choose_memory_events(pmus.path(), has_rate, [&](const auto& arguments) {
+    return matches_glob(working, join(arguments, " ")) ? record::Trial::kWorks : failure;
+  });
 }
 
 TEST(MemRecord, ChoosesTheBestEventsThatWork) {
-  EXPECT_THAT(chosen("cpu_core/caps/max_precise", ""),
-              ElementsAre("-e", "mem_inst_retired.all_loads:P,mem_inst_retired.all_stores:P"));
-  EXPECT_THAT(chosen("cpu/caps/max_precise", "mem_uops"),
-              ElementsAre("-e", "mem_uops_retired.all_loads:P,mem_uops_retired.all_stores:P"));
-  EXPECT_THAT(chosen("ibs_op/type", "-a"), ElementsAre("-e", "ibs_op//", "-W", "-a"));
-  EXPECT_THAT(chosen("ibs_op/type", "nothing"), ElementsAre("-e", "minor-faults", "-c", "1"));
-  EXPECT_THAT(chosen("msr/type", ""), ElementsAre("-e", "minor-faults", "-c", "1"));
+  EXPECT_THAT(chosen({"cpu/caps/max_precise"}, "*").arguments,
+              ElementsAre("-e", "mem_inst_retired.all_loads:pp,mem_inst_retired.all_stores:pp"));
+  EXPECT_THAT(chosen({"cpu/caps/max_precise"}, "*mem_uops*").arguments,
+              ElementsAre("-e", "mem_uops_retired.all_loads:pp,mem_uops_retired.all_stores:pp"));
+  EXPECT_THAT(chosen({"cpu/caps/max_precise"}, "*event=*").arguments,
+              ElementsAre("-e", HasSubstr("cpu/event=0xd0,umask=0x81"), "-c", "1000003"));
+  EXPECT_THAT(chosen({"ibs_op/type"}, "*-a").arguments, ElementsAre("-e", "ibs_op//", "-W", "-a"));
+  EXPECT_THAT(chosen({"ibs_op/type"}, "").arguments, ElementsAre("-e", "minor-faults", "-c", "1"));
+  EXPECT_THAT(chosen({"msr/type"}, "*").arguments, ElementsAre("-e", "minor-faults", "-c", "1"));
+}
+
+TEST(MemRecord, SpeGetsAPeriodUnlessTheUserGivesOne) {
+  const auto spe = HasSubstr("arm_spe_0/ts_enable=1,pa_enable=1,load_filter=1,store_filter=1");
+  EXPECT_THAT(chosen({"arm_spe_0/type"}, "*").arguments, ElementsAre("-e", spe, "-c", "262144"));
+  EXPECT_THAT(chosen({"arm_spe_0/type"}, "*-c*", record::Trial::kRefused, true).arguments,
+              ElementsAre("-e", spe));
+}
+
+TEST(MemRecord, SaysWhatIsLeftOutAndWhy) {
+  EXPECT_THAT(
+      chosen({"cpu_core/caps/max_precise", "cpu_atom/type"}, "*core_stores/pp -c*").description,
+      HasSubstr("The E-cores cannot be sampled here"));
+  EXPECT_THAT(chosen({"arm_spe_0/type"}, "", record::Trial::kNoAddresses).description,
+              HasSubstr("minor-faults, as SPE gives no physical addresses"));
+  EXPECT_THAT(chosen({"arm_spe_0/type"}, "").description, HasSubstr("perf cannot open SPE"));
+  EXPECT_THAT(chosen({"armv8_pmuv3_0/type"}, "*").description, HasSubstr("modprobe arm_spe_pmu"));
 }
 
 }  // namespace

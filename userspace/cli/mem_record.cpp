@@ -8,8 +8,10 @@
 #include <filesystem>
 #include <system_error>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/verbs.h"
+#include "memory/address_check.h"
 #include "memory/map_source.h"
 #include "perfdata/reader.h"
 #include "perfdata/side_file.h"
@@ -23,12 +25,21 @@
 namespace weave::cli {
 namespace {
 
-// Whether an event works depends on the CPU, the kernel and perf's version, so we simply try it.
-// The trial uses small buffers and skips the build ids, which keeps it quick.
-bool perf_accepts(const std::vector<std::string>& events) {
-  const std::vector<std::string> trial =
-      record::mem_record_command(events, {"-m", "8", "-N", "-B", "-o", "-", "true"});
-  return record::run_child(trial, {.silent = true}).status == 0;
+// Whether events work depends on the CPU, the kernel and perf's version, so we simply try them.
+// Some open and yet give no address, as IBS does before Linux 6.1, so the trial runs a loop that is
+// long enough to be sampled. It uses small buffers and skips build ids and BPF events,
+// which keeps it quick.
+record::Trial try_events(const std::vector<std::string>& events) {
+  constexpr const char* kBusyLoop = "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done";
+  record::Trial result = record::Trial::kRefused;
+  open_scratch_file([&](const std::string& path) {
+    const std::vector<std::string> trial = record::mem_record_command(
+        events, {"-m", "8", "-N", "-B", "--no-bpf-event", "-o", path, "/bin/sh", "-c", kBusyLoop});
+    if (record::run_child(trial, {.silent = true}).status != 0) return;
+    result = memory::has_any_physical_address(path) ? record::Trial::kWorks
+                                                    : record::Trial::kNoAddresses;
+  });
+  return result;
 }
 
 // Without -o, perf writes to standard output if that is a pipe, and otherwise to perf.data.
@@ -79,7 +90,7 @@ int run_mem_record(const std::vector<std::string>& arguments) {
   record::MemoryEvents events = {.arguments = {}, .description = "the events that you chose"};
   if (!given.has_events) {
     events =
-        record::choose_memory_events("/sys/bus/event_source/devices", given.has_rate, perf_accepts);
+        record::choose_memory_events("/sys/bus/event_source/devices", given.has_rate, try_events);
   }
   print_message(fmt::format("recording the physical addresses of {}.", events.description));
 

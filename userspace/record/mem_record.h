@@ -14,11 +14,14 @@ struct MemoryEvents {
   std::string description;             // Tells the user what one sample stands for.
 };
 
-// Chooses the best events that the PMUs in `pmu_folder` offer and that perf_accepts(arguments)
-// approves, and page faults if there are none. `has_rate` says that the user gave -c or -F.
-MemoryEvents choose_memory_events(
-    const std::string& pmu_folder, bool has_rate,
-    const std::function<bool(const std::vector<std::string>&)>& perf_accepts);
+// What came of a short recording with some events.
+enum class Trial { kRefused, kNoAddresses, kWorks };
+using TryEvents = std::function<Trial(const std::vector<std::string>& arguments)>;
+
+// Chooses the best events that the PMUs in `pmu_folder` offer and whose trial works, and page
+// faults if there are none. `has_rate` says that the user gave -c or -F.
+MemoryEvents choose_memory_events(const std::string& pmu_folder, bool has_rate,
+                                  const TryEvents& try_events);
 
 // Returns a `perf record` command that saves physical addresses. `events` and `arguments` end it.
 std::vector<std::string> mem_record_command(const std::vector<std::string>& events,
