@@ -75,7 +75,10 @@ HEALTHY = {
     "plugins/libweave-opencl.so": "", "usr/lib/libOpenCL.so.1": "OPENCL_LAYERS",
     **{f"{TRACING}/{name}": "" for name in ("events/enable", "user_events_data", "uprobe_events")},
     **{f"dev/{name}": "" for name in ("amdgpu_pmu_trace", "hsmp", "kfd", "nvidiactl")},
-    **{f"{PMUS}/{name}/type": "9" for name in ("amd_l3", "amd_df", "amd_umc_0", "power")}}
+    **{f"{PMUS}/{name}/format/{term}": "config:0-15"
+       for name in ("amd_l3", "amd_df", "amd_umc_0", "power")
+       for term in ("event", "umask", "rdwrmask")},
+    f"{PMUS}/power/events/energy-pkg": "event=0x02"}
 UBUNTU = {"etc/os-release": 'ID_LIKE=debian\nID=ubuntu\nVERSION_ID="22.04"\n'}
 ROCKY = {"etc/os-release": 'ID="rocky"\nID_LIKE="rhel centos fedora"\n'}
 UNLOADED = {"sys/module/weave_pmu": None, "dev/amdgpu_pmu_trace": None}

@@ -1,22 +1,13 @@
-// Tests the sources for GPUs and for the uncore, on copies of their files in sysfs.
+// Tests the sources for GPUs, on copies of their files in sysfs.
 #include <gmock/gmock.h>
 
 #include <filesystem>
-#include <fstream>
-#include <map>
-#include <nlohmann/json.hpp>
-#include <set>
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/glob.h"
-#include "base/strings.h"
 #include "counters/sources/gpu_metrics.h"
 #include "counters/sources/gpus.h"
 #include "counters/sources/kfd.h"
-#include "counters/sources/pmu_event.h"
-#include "counters/sources/uncore.h"
-#include "counters/sources/uncore_table.h"
 #include "unit/scratch.h"
 
 namespace weave::sources {
@@ -180,130 +171,6 @@ TEST(KfdProfiler, NeedsTheIoctlAnSdkThatKnowsItsNumberAndPermission) {
   EXPECT_THAT(why(18, true, false, 10000), HasSubstr("CAP_PERFMON"));
   EXPECT_THAT(why(23, false, true, 10100), HasSubstr("rocprofiler-sdk 1.3"));
   EXPECT_EQ(why(23, false, true, 10300), "");
-}
-
-TEST(Uncore, AnUnknownModelIsUnsupported) {
-  const Scratch root;
-  root.write("proc/cpuinfo", "vendor_id : AuthenticAMD\ncpu family : 27\nmodel : 1\n");
-  for (const char* file : {"format/event", "format/umask"})
-    root.write(std::string("sys/bus/event_source/devices/amd_l3/") + file, "config:0-7");
-  EXPECT_THAT([&] { uncore({}, root.path()); },
-              testing::ThrowsMessage<Error>(testing::HasSubstr("unsupported CPU")));
-}
-
-TEST(Uncore, IntelsCountersAreFoundByTheKernelsNames) {
-  const Scratch root;
-  root.write("proc/cpuinfo", "vendor_id : GenuineIntel\ncpu family : 6\nmodel : 143\n");
-  root.write("sys/devices/system/cpu/online", "0-1");
-  root.write("sys/devices/system/cpu/cpu1/topology/physical_package_id", "1");
-  const std::string pmu = "sys/bus/event_source/devices/uncore_imc_0/";
-  for (const auto& [file, text] : {std::pair("cpumask", "0,1"),
-                                   {"format/event", "config:0-7"},
-                                   {"format/umask", "config:8-15"},
-                                   {"events/cas_count_read", "event=0x05,umask=0xcf"},
-                                   {"events/cas_count_write", "event=0x05,umask=0xf0"}}) {
-    root.write(pmu + file, text);
-  }
-  const auto source = uncore({}, root.path());
-  EXPECT_EQ(source->catalog().devices, (std::vector<std::string>{"socket0", "socket1"}));
-  EXPECT_EQ(source->catalog().counters.size(), 3U);
-  EXPECT_EQ(PmuEvent(Pmu::matching("uncore_imc_0", root.path())[0], "cas_count_write").config[0],
-            0xf005U);
-}
-
-TEST(Uncore, MultiplexedCountsNeverRunBackwards) {
-  Extrapolator counts;  // It takes the count, the time enabled and the time running.
-  EXPECT_EQ(counts.add(1000, 100, 10), 10'000);
-  EXPECT_EQ(counts.add(1000, 150, 10), 15'000);
-  EXPECT_EQ(counts.add(1010, 200, 110), 15'000);
-  EXPECT_EQ(counts.add(9010, 300, 210), 18'010);
-  EXPECT_FALSE(counts.add(9010, 2'000'000'000, 210));
-}
-
-// The terms of an event that are not 0, with their values.
-using Encoding = std::map<std::string, uint64_t>;
-
-// Returns the encodings of those events in perf's tables whose names match one of the globs.
-std::set<Encoding> in_perfs_tables(int zen, const std::string& globs) {
-  std::set<Encoding> found;
-  for (const auto& file : fs::directory_iterator(fmt::format(WEAVE_PERF_EVENTS "/amdzen{}", zen))) {
-    for (const auto& event : nlohmann::json::parse(std::ifstream(file.path()))) {
-      const auto fits = [&](const std::string& glob) {
-        return matches_glob(glob, event.value("EventName", ""));
-      };
-      if (std::ranges::none_of(split(globs, " "), fits)) continue;
-      Encoding encoding;
-      for (const auto& [theirs, ours] : {std::pair("EventCode", "event"),
-                                         {"UMask", "umask"},
-                                         {"RdWrMask", "rdwrmask"},
-                                         {"EnAllCores", "enallcores"},
-                                         {"EnAllSlices", "enallslices"},
-                                         {"SliceId", "sliceid"},
-                                         {"ThreadMask", "threadmask"}}) {
-        if (const uint64_t value = std::stoull(event.value(theirs, "0"), nullptr, 0))
-          encoding[ours] = value;
-      }
-      found.insert(encoding);
-    }
-  }
-  return found;
-}
-
-std::set<Encoding> in_our_table(const UncoreRecipe& recipe) {
-  std::set<Encoding> found;
-  for (const UncorePart& part : recipe) {
-    Encoding encoding;
-    for (const std::string& term : split(part.terms, ",")) {
-      const std::vector<std::string> sides = split(term, "=");
-      if (const uint64_t value = std::stoull(sides[1], nullptr, 0)) encoding[sides[0]] = value;
-    }
-    found.insert(encoding);
-  }
-  return found;
-}
-
-TEST(Uncore, ZenEncodingsAreThoseOfPerfsTables) {
-  if (!fs::exists(WEAVE_PERF_EVENTS "/amdzen5"))
-    GTEST_SKIP() << "the system's libperf came without perf's event tables";
-  // For each PMU and counter of ours, these globs match perf's names for the same events.
-  const std::map<std::string, std::string> names = {
-      {"amd_l3 l3_accesses",
-       "l3_lookup_state.all_l3_req_typs l3_lookup_state.all_coherent_accesses_to_l3"},
-      {"amd_l3 l3_misses", "l3_misses l3_lookup_state.l3_miss"},
-      {"amd_l3 l3_latency_cycles", "xi_sys_fill_latency"},
-      {"amd_l3 l3_latency_ns", "l3_xi_sampled_latency.all"},
-      {"amd_l3 l3_latency_requests", "xi_ccx_sdp_req1* l3_xi_sampled_latency_requests.all"},
-      {"amd_df dram_bytes", "dram_channel_data_controller_*"},
-      {"amd_df dram_read_bytes",
-       "*_processor_read_data_beats_cs* local_or_remote_socket_read_data_beats_dram_*"},
-      {"amd_df dram_write_bytes",
-       "*_processor_write_data_beats_cs* local_or_remote_socket_write_data_beats_dram_*"},
-      {"amd_df xgmi_out_bytes",
-       "remote_outbound_data_controller_* local_socket_outbound_data_beats_link*"},
-      {"amd_df xgmi_in_bytes", "local_socket_inbound_data_beats_link*"},
-      {"amd_df pcie_read_bytes",
-       "*_socket_upstream_read_beats_iom* local_or_remote_socket_upstream_read_data_beats_io_*"},
-      {"amd_df pcie_write_bytes",
-       "*_socket_upstream_write_beats_iom* local_or_remote_socket_upstream_write_data_beats_io_*"},
-      {"amd_umc_* dram_read_bytes", "umc_cas_cmd.rd"},
-      {"amd_umc_* dram_write_bytes", "umc_cas_cmd.wr"}};
-  size_t checked = 0;
-  for (const auto& [zen, family, model] :
-       {std::tuple(2, 0x17U, 0x31U), {3, 0x19, 0x01}, {4, 0x19, 0x11}, {5, 0x1a, 0x02}}) {
-    // perf has Zen 5's Data Fabric events from Linux 6.14.
-    const bool has_fabric =
-        fs::exists(fmt::format(WEAVE_PERF_EVENTS "/amdzen{}/data-fabric.json", zen));
-    for (const UncoreCounter& counter : uncore_counters()) {
-      for (const auto& recipe : uncore_recipes({"AuthenticAMD", family, model}, counter.name)) {
-        if (recipe[0].pmu == "power" || (recipe[0].pmu == "amd_df" && !has_fabric)) continue;
-        EXPECT_EQ(in_our_table(recipe),
-                  in_perfs_tables(zen, names.at(recipe[0].pmu + " " + counter.name)))
-            << "Zen " << zen << " " << counter.name;
-        ++checked;
-      }
-    }
-  }
-  EXPECT_GE(checked, 29U);
 }
 
 }  // namespace

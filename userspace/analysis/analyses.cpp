@@ -98,7 +98,7 @@ std::vector<catalog::Metric> metrics_of(const Report& report) {
          .mean = *counter.mean,
          .seconds = static_cast<double>(counter.covered) / 1e9});
   }
-  return catalog::derive_metrics(totals, {"l3", "memory", "xgmi", "pcie", "power"});
+  return catalog::derive_metrics(totals, {"l3", "memory", "xgmi", "upi", "c2c", "pcie", "power"});
 }
 
 void warn_of_bad_launches(Report& report) {

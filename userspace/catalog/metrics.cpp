@@ -4,8 +4,8 @@
 
 namespace weave::catalog {
 
-const std::vector<std::string> kMetricGroups = {"l3",    "memory", "xgmi", "pcie",
-                                                "power", "gpu",    "net",  "disk"};
+const std::vector<std::string> kMetricGroups = {"l3",   "memory", "xgmi", "upi", "c2c",
+                                                "pcie", "power",  "gpu",  "net", "disk"};
 
 namespace {
 
@@ -97,7 +97,7 @@ std::string_view group_of(std::string_view pmu, std::string_view counter) {
   if (pmu.find("gpu") != std::string_view::npos || pmu == "weave_nvml") return "gpu";
   if (pmu != "weave_uncore") return "";
   if (counter.starts_with("dram") && !counter.ends_with(kEnergy)) return "memory";
-  for (const std::string_view group : {"l3", "xgmi", "pcie"}) {
+  for (const std::string_view group : {"l3", "xgmi", "upi", "c2c", "pcie"}) {
     if (counter.starts_with(group)) return group;
   }
   return counter.ends_with(kEnergy) ? "power" : kAddedEvents;

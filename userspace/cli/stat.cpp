@@ -20,6 +20,7 @@
 #include "config/settings.h"
 #include "counters/meter.h"
 #include "counters/source_set.h"
+#include "counters/sources/uncore_diagnosis.h"
 #include "export/csv.h"
 #include "record/workload.h"
 #include "report/json.h"
@@ -49,10 +50,17 @@ bool source_provides(const std::string& source, const std::string& group) {
   return source == "uncore";
 }
 
+// Each vendor has its own link, so every machine lacks most of these.
+bool is_vendors_link(const std::string& group) {
+  return group == "xgmi" || group == "upi" || group == "c2c";
+}
+
 std::string why_absent(const std::string& group, const std::vector<OpenSource>& sources) {
   std::vector<std::string> reasons;
   for (const OpenSource& open : sources) {
     if (!source_provides(open.name, group)) continue;
+    if (open.name == "uncore" && open.source)
+      return sources::why_no_group(sources::CpuModel::find(), group);
     const std::string reason = open.source ? open.source->caveat() : open.note;
     if (!reason.empty()) reasons.push_back(reason);
   }
@@ -167,7 +175,11 @@ class StatVerb final : public Verb {
 
   int run() override {
     exit_when_perf_does();
-    if (groups_.empty() && events_.empty()) groups_ = catalog::kMetricGroups;
+    expected_groups_ = groups_;
+    if (groups_.empty() && events_.empty()) {
+      expected_groups_ = groups_ = catalog::kMetricGroups;
+      std::erase_if(expected_groups_, is_vendors_link);
+    }
     // If our parent ignored SIGCHLD, the kernel would discard the command's exit status.
     signal(SIGCHLD, SIG_DFL);
     const Signals signals({SIGCHLD, SIGINT, SIGTERM, SIGHUP});
@@ -206,7 +218,11 @@ class StatVerb final : public Verb {
         throw Error("{}", open.note);  // An event that the user has named must be counted.
       }
     }
-    warnings = absence_warnings(groups_, found_groups, sources);
+    warnings = absence_warnings(expected_groups_, found_groups, sources);
+    if (std::string guess = sources::warn_of_guessed_dram_events(sources::CpuModel::find());
+        !guess.empty() && contains(found_groups, "memory")) {
+      warnings.push_back(std::move(guess));
+    }
     std::erase_if(sources, [](const OpenSource& open) { return open.patterns.empty(); });
     if (sources.empty()) throw Error("{}", join(warnings, "; "));
     return sources;
@@ -255,6 +271,7 @@ class StatVerb final : public Verb {
   }
 
   std::vector<std::string> groups_, events_, gpu_metrics_, command_;
+  std::vector<std::string> expected_groups_;  // Those whose absence deserves a warning.
   unsigned interval_ms_ = 1000;
   bool csv_ = false;
   bool json_ = false;

@@ -9,8 +9,8 @@
 
 #include "base/own_command.h"
 #include "base/strings.h"
-#include "counters/sources/pmu_event.h"
 #include "counters/sources/uncore.h"
+#include "counters/sources/uncore_diagnosis.h"
 #include "doctor/checks.h"
 #include "doctor/local_system.h"
 #include "record/child.h"
@@ -132,11 +132,8 @@ Verdict check_tracefs_transport(const LocalSystem& host, const char* file, const
 }
 
 Verdict check_pmu(const LocalSystem& host, const sources::CpuModel& cpu, const std::string& pmu) {
-  // Most of these PMUs may have numbered instances. `power` has none, and power_core is another
-  // PMU.
-  const std::string glob = pmu == "power" ? pmu : pmu + "*";
-  if (sources::Pmu::matching(glob, host.root()).empty() || !is_supported(cpu, pmu))
-    return fail(why_no_pmu(cpu, pmu, host.root()));
+  if (const std::string reason = why_no_pmu(cpu, pmu, host.root()); !reason.empty())
+    return fail(reason);
   if (!host.may_count_cpu_wide())
     return fail("no permission; use sudo, or sysctl kernel.perf_event_paranoid=0");
   return pass(cpu.describe());
@@ -194,16 +191,10 @@ std::vector<Finding> examine(const std::string& root) {
   add("OpenCL", check_opencl(host));
 
   const sources::CpuModel cpu = sources::CpuModel::find(root);
-  const auto add_pmu = [&](const std::string& pmu) {
+  for (const std::string& pmu : expected_pmus(cpu, root))
     add("PMU: " + pmu, check_pmu(host, cpu, pmu));
-  };
-  if (cpu.is_intel()) {
-    add_pmu("uncore_imc");
-  } else {
-    for (const char* pmu : {"amd_l3", "amd_df", "amd_umc"}) add_pmu(pmu);
-  }
-  add_pmu("power");
-  add("HSMP", check_hsmp(host, cpu));
+  const bool is_x86 = !cpu.vendor.empty();
+  if (is_x86) add("HSMP", check_hsmp(host, cpu));
 
   add("memory map", check_memory_map(host));
   return findings;

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <cstring>
-#include <set>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -54,12 +53,6 @@ constexpr HsmpCounter kCounters[] = {
      "DDR bandwidth at most",
      {.message = 0x14, .shift = 20, .bits = 12}},
 };
-
-size_t count_sockets(const std::string& root) {
-  std::set<unsigned> sockets;
-  for (const auto& [cpu, socket] : sockets_of_cpus(root)) sockets.insert(socket);
-  return sockets.size();
-}
 
 class Hsmp : public Source {
  public:

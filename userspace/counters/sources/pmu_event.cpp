@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <new>
+#include <set>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -51,7 +52,9 @@ void encode_term(const Pmu& pmu, const std::string& term, std::array<uint64_t, 3
                                  : read_value(fmt::format("{}/format/{}", pmu.folder, name));
   std::string_view bits = format;
   const std::optional<size_t> index = config_index(take_until(bits, ':'));
-  if (!index) throw Error("{}/{}/ is not a term of this PMU", pmu.name, term);
+  if (!index) {
+    throw Error("sysfs has no event or term '{}' for {}. {}", name, pmu.name, kOnlySysfsNames);
+  }
   for (const int bit : parse_number_list(bits)) {
     uint64_t& field = config[*index];
     field = (field & ~(uint64_t{1} << bit % 64)) | (*value & 1) << bit % 64;
@@ -71,6 +74,28 @@ std::vector<int> parse_number_list(std::string_view text) {
     for (int number = first; number <= last && number < kLimit; ++number) numbers.push_back(number);
   }
   return numbers;
+}
+
+// Arm's firmware gives sockets arbitrary ids, such as 36 and 2364, so we number them in order.
+std::map<int, unsigned> sockets_of_cpus(const std::string& root) {
+  std::map<int, unsigned> sockets;
+  std::set<unsigned> ids;
+  for (const int cpu : parse_number_list(read_value(root + "/sys/devices/system/cpu/online"))) {
+    const std::string path =
+        fmt::format("{}/sys/devices/system/cpu/cpu{}/topology/physical_package_id", root, cpu);
+    sockets[cpu] = to_number<unsigned>(read_value(path)).value_or(0);
+    ids.insert(sockets[cpu]);
+  }
+  for (auto& [cpu, socket] : sockets)
+    socket = static_cast<unsigned>(std::distance(ids.begin(), ids.find(socket)));
+  return sockets;
+}
+
+size_t count_sockets(const std::string& root) {
+  size_t count = 0;
+  for (const auto& [cpu, socket] : sockets_of_cpus(root))
+    count = std::max<size_t>(count, socket + 1);
+  return count;
 }
 
 std::vector<Pmu> Pmu::matching(const std::string& glob, const std::string& root) {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,6 +24,10 @@ struct Pmu {
 
   std::string name, folder, root;
 };
+
+// Most names in `perf list` come from perf's own tables, which we do not have.
+inline constexpr const char* kOnlySysfsNames =
+    "For a name from perf's own tables, give the PMU/TERMS/ that 'perf list --details' shows";
 
 // An event, encoded for perf_event_open().
 struct PmuEvent {
@@ -76,6 +81,10 @@ class PmuCounter {
   perf_evsel* evsel_ = nullptr;
   Extrapolator extrapolator_;
 };
+
+// Maps each online CPU to its socket. The sockets are numbered from 0, without holes.
+std::map<int, unsigned> sockets_of_cpus(const std::string& root);
+size_t count_sockets(const std::string& root);
 
 // Expands a list in the kernel's syntax, such as "0-3,8". sysfs lists both CPUs and bits this way.
 std::vector<int> parse_number_list(std::string_view text);

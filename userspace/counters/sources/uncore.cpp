@@ -1,14 +1,12 @@
 #include "counters/sources/uncore.h"
 
-#include <unistd.h>
-
 #include <cmath>
 #include <utility>
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/file.h"
 #include "base/strings.h"
+#include "counters/sources/uncore_diagnosis.h"
 
 namespace weave::sources {
 namespace {
@@ -68,8 +66,9 @@ class Uncore : public Source {
 
   std::string caveat() const override {
     const std::string pmu = main_pmu();
-    if (is_supported(cpu_, pmu) && !Pmu::matching(pmu + "*", root_).empty()) return "";
-    return fmt::format("no {}: {}", pmu, why_no_pmu(cpu_, pmu, root_));
+    if (const std::string reason = why_no_pmu(cpu_, pmu, root_); !reason.empty())
+      return fmt::format("no {}: {}", pmu, reason);
+    return warn_of_guessed_dram_events(cpu_);
   }
 
  private:
@@ -89,7 +88,7 @@ class Uncore : public Source {
   };
 
   // This is the PMU whose absence we explain to the user.
-  std::string main_pmu() const { return cpu_.is_intel() ? "uncore_imc" : "amd_l3"; }
+  std::string main_pmu() const { return expected_pmus(cpu_, root_).front(); }
 
   size_t index_of(uint32_t id) const {
     return static_cast<size_t>(catalog_.find(id) - catalog_.counters.data());
@@ -117,34 +116,20 @@ class Uncore : public Source {
     return events_.size() - 1;
   }
 
-  // Appends an addend for each CPU that the PMU lists. amd_l3 lists one CPU of each L3 domain, and
-  // the counts of other PMUs go to the CPU's socket.
-  void append_addends(const Pmu& pmu, std::string_view terms, double factor,
-                      std::vector<Addend>& addends) {
-    const PmuEvent encoding(pmu, terms);
-    unsigned domain = 0;
-    for (const int cpu : pmu.cpus()) {
-      const std::string device = pmu.name == "amd_l3" ? fmt::format("l3_{}", domain++)
-                                                      : fmt::format("socket{}", sockets_[cpu]);
-      addends.push_back({.event = add_kernel_event(pmu, encoding, cpu),
-                         .factor = factor == kScaleFromSysfs ? encoding.scale : factor,
-                         .device = catalog_.add_device(device)});
-    }
-  }
-
-  // Returns no addends if this machine cannot follow the recipe.
-  std::vector<Addend> addends_of(const UncoreRecipe& recipe) {
+  // Returns an addend for each CPU that each part's PMU lists. amd_l3 lists one CPU of each L3
+  // domain, and the counts of other PMUs go to the CPU's socket.
+  std::vector<Addend> addends_of(const std::vector<EncodedPart>& parts) {
     std::vector<Addend> addends;
-    try {
-      for (const UncorePart& part : recipe) {
-        const bool is_named_event = part.terms.find('=') == std::string::npos;
-        for (const Pmu& pmu : Pmu::matching(part.pmu, root_)) {
-          if (!is_named_event || pmu.has_event(part.terms))
-            append_addends(pmu, part.terms, part.factor, addends);
-        }
+    for (const EncodedPart& part : parts) {
+      unsigned domain = 0;
+      for (const int cpu : part.pmu.cpus()) {
+        const std::string device = part.pmu.name == "amd_l3"
+                                       ? fmt::format("l3_{}", domain++)
+                                       : fmt::format("socket{}", sockets_[cpu]);
+        addends.push_back({.event = add_kernel_event(part.pmu, part.event, cpu),
+                           .factor = part.factor,
+                           .device = catalog_.add_device(device)});
       }
-    } catch (const Error&) {
-      addends.clear();  // An older kernel's format has too few bits for this CPU's events.
     }
     return addends;
   }
@@ -152,14 +137,16 @@ class Uncore : public Source {
   // Uses the first of the counter's recipes that works.
   std::vector<Addend> addends_of(std::string_view counter) {
     for (const UncoreRecipe& recipe : uncore_recipes(cpu_, counter)) {
-      if (std::vector<Addend> addends = addends_of(recipe); !addends.empty()) return addends;
+      if (const auto parts = encode_recipe(recipe, root_); !parts.empty()) return addends_of(parts);
     }
     return {};
   }
 
   void add_counter(uint32_t id, const UncoreCounter& about, std::vector<Addend> addends) {
     if (addends.empty() || catalog_.find(id) != nullptr) return;
-    const bool is_whole = addends[0].factor == std::floor(addends[0].factor);
+    // Millionths of bytes would overflow within minutes.
+    const bool is_whole = addends[0].factor == std::floor(addends[0].factor) ||
+                          about.unit == std::string_view("bytes");
     Counter& counter = catalog_.add(about.name, about.unit, about.meaning, Kind::kCounter,
                                     is_whole ? int8_t{0} : kFractionExponent);
     counter.id = id;
@@ -176,9 +163,13 @@ class Uncore : public Source {
     std::vector<Pmu> pmus = Pmu::matching(pmu_name, root_);
     if (pmus.empty()) pmus = Pmu::matching(pmu_name + "_[0-9]*", root_);
     if (pmus.empty() || terms.empty())
-      throw Error("'{}' is not PMU/EVENT/ with a PMU of this machine", text);
-    std::vector<Addend> addends;
-    for (const Pmu& pmu : pmus) append_addends(pmu, terms, kScaleFromSysfs, addends);
+      throw Error("'{}' is not PMU/EVENT/ with a PMU of this machine. {}", text, kOnlySysfsNames);
+    std::vector<EncodedPart> parts;
+    for (const Pmu& pmu : pmus) {
+      const PmuEvent event(pmu, terms);
+      parts.push_back({pmu, event, event.scale});
+    }
+    std::vector<Addend> addends = addends_of(parts);
     if (addends.empty()) return;
     const std::string name = catalog::pmu_safe_name(fmt::format("{}_{}", pmu_name, terms));
     const std::string& unit = events_[addends[0].event].encoding.unit;
@@ -197,37 +188,7 @@ class Uncore : public Source {
       addends_;  // There is an element for each counter of the catalog.
 };
 
-const char* driver_of(const std::string& pmu) {
-  if (pmu == "power") return "rapl";
-  return pmu == "uncore_imc" ? "intel_uncore" : "amd_uncore";
-}
-
 }  // namespace
-
-std::map<int, unsigned> sockets_of_cpus(const std::string& root) {
-  std::map<int, unsigned> sockets;
-  for (const int cpu : parse_number_list(read_value(root + "/sys/devices/system/cpu/online"))) {
-    const std::string path =
-        fmt::format("{}/sys/devices/system/cpu/cpu{}/topology/physical_package_id", root, cpu);
-    sockets[cpu] = to_number<unsigned>(read_value(path)).value_or(0);
-  }
-  return sockets;
-}
-
-std::string why_no_pmu(const CpuModel& cpu, const std::string& pmu, const std::string& root) {
-  if (!is_supported(cpu, pmu) || cpu.vendor.empty())
-    return fmt::format("unsupported CPU ({}); --uncore.events takes any event of 'perf list'",
-                       cpu.describe());
-  if (cpu.is_virtual)
-    return "this is a virtual machine, which is given no such PMU; run on the host";
-  if (pmu == "amd_umc" && !Pmu::matching("amd_df", root).empty())
-    return "this kernel's driver is too old; use Linux 6.7 or later";
-  const char* driver = driver_of(pmu);
-  if (access(fmt::format("{}/sys/module/{}", root, driver).c_str(), F_OK) != 0)
-    return fmt::format("the driver is not loaded; run 'sudo modprobe {}'", driver);
-  return fmt::format("{} is loaded but offers none; use a kernel that knows this CPU ({})", driver,
-                     cpu.describe());
-}
 
 std::unique_ptr<Source> uncore(const std::vector<std::string>& events, const std::string& root) {
   return std::make_unique<Uncore>(events, root);

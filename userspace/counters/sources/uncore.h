@@ -1,8 +1,7 @@
-// The sources that count the parts of a CPU socket outside its cores, and the reasons why a machine
-// may lack them. `root` goes before each path, so that tests can supply their own files.
+// The sources that count the parts of a CPU socket outside its cores. `root` goes before each path,
+// so that tests can supply their own files.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -21,12 +20,7 @@ std::unique_ptr<Source> uncore(const std::vector<std::string>& events = {},
 // Port. It sends no message that changes anything.
 std::unique_ptr<Source> hsmp(const std::string& root = "");
 
-// Says why this machine lacks the kernel PMU `pmu`, and gives the remedy.
-std::string why_no_pmu(const CpuModel& cpu, const std::string& pmu, const std::string& root = "");
 // Says why /dev/hsmp cannot be read, or returns an empty string if it can.
 std::string why_no_hsmp(const CpuModel& cpu, const std::string& root = "");
-
-// Maps each online CPU to its socket.
-std::map<int, unsigned> sockets_of_cpus(const std::string& root);
 
 }  // namespace weave::sources

@@ -22,21 +22,34 @@ constexpr UncoreCounter kCounters[] = {
     {"pcie_write_bytes", "bytes", "Written by devices' DMA"},
     {"package_energy", "J", "Energy of the whole socket"},
     {"dram_energy", "J", "Energy of its DRAM"},
+    {"upi_out_bytes", "bytes", "Sent to the other sockets"},
+    {"upi_in_bytes", "bytes", "Received from the other sockets"},
+    {"dram_cpu_read_bytes", "bytes", "Read from DRAM by CPUs, and not by GPUs or devices"},
+    {"dram_cpu_write_bytes", "bytes", "Written to DRAM by CPUs, and not by GPUs"},
+    {"c2c_read_bytes", "bytes", "Read over NVLink-C2C by the GPU, or by a second CPU's devices"},
+    {"c2c_write_bytes", "bytes", "Written over NVLink-C2C by the same"},
+    {"c2c_cpu_read_bytes", "bytes", "Read from the GPU's memory by CPUs"},
+    {"c2c_cpu_write_bytes", "bytes", "Written to the GPU's memory by CPUs"},
 };
 
 // A CPU belongs to several of these classes. The events of the L3 depend on the generation of its
 // cores. Those of the Data Fabric and the memory controllers are known only for each EPYC.
 enum CpuClass : unsigned {
-  kZen2 = 1,
-  kZen3 = 2,
-  kZen4 = 4,
-  kZen5 = 8,
-  kRome = 16,
-  kMilan = 32,
-  kGenoa = 64,
-  kTurin = 128,
-  kIntel = 256,
-  kAny = 512,
+  kZen2 = 1 << 0,
+  kZen3 = 1 << 1,
+  kZen4 = 1 << 2,
+  kZen5 = 1 << 3,
+  kRome = 1 << 4,
+  kMilan = 1 << 5,
+  kGenoa = 1 << 6,
+  kTurin = 1 << 7,
+  kTrento = 1 << 8,  // The host of MI250X.
+  kIntel = 1 << 9,   // Those of Intel's CPUs whose DRAM events every kernel names in sysfs.
+  kIceLake = 1 << 10,
+  kSapphire = 1 << 11,  // Sapphire Rapids and Emerald Rapids.
+  kGranite = 1 << 12,   // Granite Rapids and Sierra Forest.
+  kGrace = 1 << 13,
+  kAny = 1 << 14,
 };
 
 struct ModelRange {
@@ -47,11 +60,13 @@ struct ModelRange {
 
 constexpr const char* kAmd = "AuthenticAMD";
 constexpr const char* kGenuineIntel = "GenuineIntel";
+// The first range that has a CPU's model gives its classes.
 constexpr ModelRange kModelRanges[] = {
     {kAmd, 0x17, 0x30, 0x3f, kZen2 | kRome},
     {kAmd, 0x17, 0x40, 0xaf, kZen2},
     {kAmd, 0x19, 0x00, 0x0f, kZen3 | kMilan},
     {kAmd, 0x19, 0x10, 0x1f, kZen4 | kGenoa},
+    {kAmd, 0x19, 0x30, 0x3f, kZen3 | kTrento},
     {kAmd, 0x19, 0x20, 0x5f, kZen3},
     {kAmd, 0x19, 0x60, 0x9f, kZen4},
     {kAmd, 0x19, 0xa0, 0xaf, kZen4 | kGenoa},
@@ -59,7 +74,10 @@ constexpr ModelRange kModelRanges[] = {
     {kAmd, 0x1a, 0x20, 0x2f, kZen5},
     {kAmd, 0x1a, 0x40, 0x4f, kZen5},
     {kAmd, 0x1a, 0x60, 0x7f, kZen5},
-    // One row serves all of Intel's models, because the kernel names their events in sysfs.
+    {kGenuineIntel, 6, 0x6a, 0x6a, kIntel | kIceLake},
+    {kGenuineIntel, 6, 0x8f, 0x8f, kSapphire},
+    {kGenuineIntel, 6, 0xcf, 0xcf, kSapphire},
+    {kGenuineIntel, 6, 0xad, 0xaf, kGranite},
     {kGenuineIntel, 6, 0, 0xff, kIntel},
 };
 
@@ -75,6 +93,12 @@ struct EventRow {
 };
 constexpr unsigned kChannelStride = 0x40;
 
+// A kernel that does not know a Xeon still finds its PMUs in the firmware's table, and names them
+// by their type's number there.
+constexpr const char* kUnnamedImc = "uncore_type_6_[0-9]*";
+constexpr double kBytesPerUpiFlit = 64.0 / 9;  // A cache line takes nine flits.
+
+#define ALL_PORTS ",ch_mask=0xff,fc_mask=0x07"
 #define ALL_SLICES ",enallcores=1,enallslices=1,sliceid=3,threadmask=3"
 // clang-format off
 constexpr EventRow kEventRows[] = {
@@ -86,7 +110,7 @@ constexpr EventRow kEventRows[] = {
     {kZen4 | kZen5, "l3_latency_ns", "amd_l3", "event=0xac,umask=0x3f" ALL_SLICES, 10},
     {kZen4 | kZen5, "l3_latency_requests", "amd_l3", "event=0xad,umask=0x3f" ALL_SLICES, 1},
 
-    {kRome | kMilan, "dram_bytes", "amd_df", "umask=0x38", 64, 0x07, 8},
+    {kRome | kMilan | kTrento, "dram_bytes", "amd_df", "umask=0x38", 64, 0x07, 8},
     {kRome | kMilan, "xgmi_out_bytes", "amd_df", "umask=0x02", 32, 0x7c7, 4},
 
     {kGenoa | kTurin, "dram_read_bytes", "amd_umc_*", "event=0x0a,rdwrmask=1", 64},
@@ -118,12 +142,48 @@ constexpr EventRow kEventRows[] = {
     {kIntel, "dram_read_bytes", "uncore_imc_free_running*", "data_read", 64},
     {kIntel, "dram_write_bytes", "uncore_imc_free_running*", "data_write", 64},
 
+    // Older kernels name none of these in sysfs. Granite has an event for each half of a channel.
+    {kSapphire | kGranite, "dram_read_bytes", "uncore_imc_[0-9]*", "event=0x05,umask=0xcf", 64},
+    {kGranite, "dram_read_bytes", "uncore_imc_[0-9]*", "event=0x06,umask=0xcf", 64},
+    {kSapphire | kGranite, "dram_write_bytes", "uncore_imc_[0-9]*", "event=0x05,umask=0xf0", 64},
+    {kGranite, "dram_write_bytes", "uncore_imc_[0-9]*", "event=0x06,umask=0xf0", 64},
+    {kSapphire | kGranite, "dram_read_bytes", kUnnamedImc, "event=0x05,umask=0xcf", 64},
+    {kGranite, "dram_read_bytes", kUnnamedImc, "event=0x06,umask=0xcf", 64},
+    {kSapphire | kGranite, "dram_write_bytes", kUnnamedImc, "event=0x05,umask=0xf0", 64},
+    {kGranite, "dram_write_bytes", kUnnamedImc, "event=0x06,umask=0xf0", 64},
+
+    {kIceLake | kSapphire | kGranite, "upi_out_bytes", "uncore_upi_[0-9]*", "event=0x02,umask=0x0f", kBytesPerUpiFlit},
+    {kIceLake | kSapphire | kGranite, "upi_in_bytes", "uncore_upi_[0-9]*", "event=0x03,umask=0x0f", kBytesPerUpiFlit},
+    {kIceLake | kSapphire | kGranite, "pcie_read_bytes", "uncore_iio_[0-9]*", "event=0x83,umask=0x04" ALL_PORTS, 4},
+    {kIceLake | kSapphire | kGranite, "pcie_write_bytes", "uncore_iio_[0-9]*", "event=0x83,umask=0x01" ALL_PORTS, 4},
+
+    // Grace's fabric counts reads in beats of 32 bytes. It does not see the GPU's traffic or most
+    // of the devices', so its counts are not the dram_read_bytes of other CPUs.
+    {kGrace, "l3_accesses", "nvidia_scf_pmu_*", "scf_cache", 1},
+    {kGrace, "l3_misses", "nvidia_scf_pmu_*", "scf_cache_refill", 1},
+    {kGrace, "dram_cpu_read_bytes", "nvidia_scf_pmu_*", "cmem_rd_data", 32},
+    {kGrace, "dram_cpu_write_bytes", "nvidia_scf_pmu_*", "cmem_wr_total_bytes", 1},
+    {kGrace, "c2c_cpu_read_bytes", "nvidia_scf_pmu_*", "gmem_rd_data", 32},
+    {kGrace, "c2c_cpu_write_bytes", "nvidia_scf_pmu_*", "gmem_wr_total_bytes", 1},
+    // c2c0 sees the GPU's accesses with translated addresses, and c2c1 the rest. `loc` and `rem`
+    // are the memory of this socket and of the others.
+    {kGrace, "c2c_read_bytes", "nvidia_nvlink_c2c[01]_pmu_*", "rd_bytes_loc", 1},
+    {kGrace, "c2c_read_bytes", "nvidia_nvlink_c2c[01]_pmu_*", "rd_bytes_rem", 1},
+    {kGrace, "c2c_write_bytes", "nvidia_nvlink_c2c[01]_pmu_*", "wr_bytes_loc", 1},
+    {kGrace, "c2c_write_bytes", "nvidia_nvlink_c2c[01]_pmu_*", "wr_bytes_rem", 1},
+    // Without a mask of root ports, this PMU counts nothing.
+    {kGrace, "pcie_read_bytes", "nvidia_pcie_pmu_*", "rd_bytes_loc,root_port=0x3ff", 1},
+    {kGrace, "pcie_read_bytes", "nvidia_pcie_pmu_*", "rd_bytes_rem,root_port=0x3ff", 1},
+    {kGrace, "pcie_write_bytes", "nvidia_pcie_pmu_*", "wr_bytes_loc,root_port=0x3ff", 1},
+    {kGrace, "pcie_write_bytes", "nvidia_pcie_pmu_*", "wr_bytes_rem,root_port=0x3ff", 1},
+
     {kAny, "package_energy", "power", "energy-pkg", kScaleFromSysfs},
     {kAny, "dram_energy", "power", "energy-ram", kScaleFromSysfs},
 };
 // clang-format on
 
 unsigned classes_of(const CpuModel& cpu) {
+  if (cpu.is_grace) return kAny | kGrace;
   for (const ModelRange& range : kModelRanges) {
     if (range.vendor == cpu.vendor && range.family == cpu.family &&
         range.first_model <= cpu.model && cpu.model <= range.last_model)
@@ -137,6 +197,15 @@ bool has_flag(std::string_view flags, std::string_view flag) {
     if (take_until(flags, ' ') == flag) return true;
   }
   return false;
+}
+
+bool is_grace_at(const std::string& root) {
+  constexpr std::string_view kGraceChipId = "jep106:036b:0241";
+  for (const char* soc : {"soc0", "soc1"}) {
+    if (read_value(fmt::format("{}/sys/devices/{}/soc_id", root, soc)) == kGraceChipId) return true;
+  }
+  return !Pmu::matching("nvidia_scf_pmu_*", root).empty() ||
+         !Pmu::matching("nvidia_nvlink_c2c[01]_pmu_*", root).empty();
 }
 
 }  // namespace
@@ -153,10 +222,12 @@ CpuModel CpuModel::find(const std::string& root) {
     if (key == "model") cpu.model = to_number<unsigned>(trim(value)).value_or(0);
     if (key == "flags") cpu.is_virtual = has_flag(value, "hypervisor");
   }
+  cpu.is_grace = is_grace_at(root);
   return cpu;
 }
 
 std::string CpuModel::describe() const {
+  if (is_grace) return "NVIDIA Grace";
   return vendor.empty() ? "not x86"
                         : fmt::format("{} family {:#x} model {:#x}", vendor, family, model);
 }
@@ -181,12 +252,41 @@ std::vector<UncoreRecipe> uncore_recipes(const CpuModel& cpu, std::string_view c
   return recipes;
 }
 
+bool uses_pmu(const UncoreRecipe& recipe, std::string_view pmu) {
+  return recipe[0].pmu.starts_with(pmu) || (recipe[0].pmu == kUnnamedImc && pmu == "uncore_imc");
+}
+
 bool is_supported(const CpuModel& cpu, std::string_view pmu) {
-  const unsigned classes = classes_of(cpu);
-  for (const EventRow& row : kEventRows) {
-    if ((row.classes & classes) != 0 && std::string_view(row.pmu).starts_with(pmu)) return true;
+  for (const UncoreCounter& counter : kCounters) {
+    for (const UncoreRecipe& recipe : uncore_recipes(cpu, counter.name)) {
+      if (uses_pmu(recipe, pmu)) return true;
+    }
   }
   return false;
+}
+
+std::string warn_of_guessed_dram_events(const CpuModel& cpu) {
+  if ((classes_of(cpu) & kTrento) == 0) return "";
+  return "dram_bytes is counted with Milan's events, which is a guess for this CPU; compare it "
+         "with HSMP's ddr_bandwidth";
+}
+
+std::vector<EncodedPart> encode_recipe(const UncoreRecipe& recipe, const std::string& root) {
+  std::vector<EncodedPart> encoded;
+  try {
+    for (const UncorePart& part : recipe) {
+      const std::string first_term = part.terms.substr(0, part.terms.find(','));
+      const bool is_named_event = first_term.find('=') == std::string::npos;
+      for (const Pmu& pmu : Pmu::matching(part.pmu, root)) {
+        if (is_named_event && !pmu.has_event(first_term)) continue;
+        const PmuEvent event(pmu, part.terms);
+        encoded.push_back({pmu, event, part.factor == kScaleFromSysfs ? event.scale : part.factor});
+      }
+    }
+  } catch (const Error&) {
+    encoded.clear();  // An older kernel's format has too few bits for this CPU's events.
+  }
+  return encoded;
 }
 
 }  // namespace weave::sources
