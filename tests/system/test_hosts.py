@@ -80,7 +80,7 @@ def lay_out(files):
 def on_host(files, *arguments, status=0):
     """Runs perf-weave in a mount namespace in which the host's files hide this machine's."""
     lay_out(files)
-    paths = [PMUS, "proc/cpuinfo",
+    paths = [PMUS, "proc/cpuinfo", "sys/devices/system/cpu/online",
              *(f"sys/devices/system/cpu/cpu{cpu}/topology" for cpu in SOCKET_CPUS)]
     mounts = "".join(f"mount --bind root/{path} /{path} && " for path in paths)
     return run("unshare", "-m", "sh", "-c", mounts + 'exec perf-weave "$@"', "-", *arguments,
@@ -93,7 +93,7 @@ def stat(files, *flags, seconds=0.02):
 
 def rates(metrics, socket):
     return {metric["name"]: metric["value"] / 1e9 for metric in metrics
-            if metric["instance"] == socket and metric["unit"].endswith("/s")}
+            if metric["instance"] == socket and metric["unit"] in ("/s", "B/s")}
 
 
 def doctor(files):
