@@ -1,6 +1,7 @@
 #include "base/spill_sorter.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdint>
 #include <cstring>
@@ -15,7 +16,6 @@ namespace weave {
 namespace {
 
 constexpr size_t kFirstBufferItems = 4096;
-constexpr size_t kPageSize = 4096;
 // Where the runs are shorter than this on average, sorting afresh is quicker than merging them.
 constexpr size_t kMinMeanRunLength = 8;
 
@@ -135,7 +135,8 @@ void UntypedSpillSorter::open_next_part() {
   if (!is_growing_large || bytes == 0) return;
   const auto start = reinterpret_cast<uintptr_t>(buffer_ + allocated_ * item_size);
   storage_->background.start([start, bytes] {
-    madvise(reinterpret_cast<void*>(start / kPageSize * kPageSize), bytes, MADV_POPULATE_WRITE);
+    const auto page = static_cast<uintptr_t>(getpagesize());
+    madvise(reinterpret_cast<void*>(start / page * page), bytes, MADV_POPULATE_WRITE);
   });
 }
 

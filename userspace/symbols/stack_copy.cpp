@@ -24,7 +24,8 @@ bool unwind_copy(Machine& machine, uint32_t pid, UnwindState state,
                  const std::function<void(uint64_t, const Location&)>& visit) {
   using Kind = FrameRule::Kind;
   bool is_return_address = false;
-  for (size_t depth = 0; state.ip != 0 && depth < kMaxFrames; ++depth) {
+  size_t depth = 0;
+  for (; state.ip != 0 && depth < kMaxFrames; ++depth) {
     const Location location =
         machine.locate(pid, is_return_address ? state.ip - 1 : state.ip, false);
     // A return address outside every map means that the last step went wrong.
@@ -47,7 +48,9 @@ bool unwind_copy(Machine& machine, uint32_t pid, UnwindState state,
     if (!has_stepped) return false;
     is_return_address = kind != Kind::kSignal;
   }
-  return state.ip == 0;
+  // On Arm, the innermost function may have its return address in a register. /proc does not give
+  // that one, so there a 0 means that it is unknown, and not that the stack has ended.
+  return state.ip == 0 && depth != 1;
 }
 
 }  // namespace weave::symbols

@@ -1,0 +1,57 @@
+"""The arm64 build, under qemu-user, must read and write exactly what this machine's build does."""
+import gzip
+from pathlib import Path
+
+import kineto
+import pytest
+import traces
+from harness import SHARED, TOP, needs_shared, run
+
+FIXTURES = TOP / "tests" / "fixtures"
+BUILD = TOP / "build" / "arm64"
+
+
+@pytest.fixture(scope="module")
+def on_arm64():
+    root = run(TOP / "tests" / "arm64" / "sysroot").stdout.strip()
+    return ["qemu-aarch64", "-L", root, BUILD / "bin" / "perf-weave"]
+
+
+def check_same_output(on_arm64, path):
+    for verb in (["report", "--json"], ["report"], ["info", "--json"]):
+        ours, theirs = (run(*program, *verb, "-i", path) for program in (on_arm64, ["perf-weave"]))
+        assert ours.stdout and (ours.stdout, ours.stderr) == (theirs.stdout, theirs.stderr)
+    for suffix in ("pftrace", "html"):
+        run(*on_arm64, "export", "-i", path, "-o", f"arm64.{suffix}")
+        run("perf-weave", "export", "-i", path, "-o", f"here.{suffix}")
+        assert Path(f"arm64.{suffix}").read_bytes() == Path(f"here.{suffix}").read_bytes()
+
+
+@pytest.mark.parametrize("name", sorted(path.name.split(".")[0]
+                                        for path in FIXTURES.glob("*.data.gz")))
+def test_a_recording_from_x86(on_arm64, name):
+    for packed in FIXTURES.glob(f"{name}.data*.gz"):
+        Path(packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
+    check_same_output(on_arm64, f"{name}.data")
+
+
+def test_names_beyond_ascii(on_arm64):
+    """char is unsigned on arm64, and signed on x86-64."""
+    names = ["größe", "行列積", "a\x7f\x01\x9b b", "zebra", "😀" * 90]
+    path = Path(kineto.write("trace.json", [
+        event for index, name in enumerate(names, 1)
+        for event in kineto.launched(name, index, 100 * index, 100 * index + 10, 5)]))
+    path.write_bytes(path.read_bytes().replace(b"zebra", "zébra".encode() + b"\xff\x80"))
+    check_same_output(on_arm64, path)
+
+
+@pytest.mark.parametrize("write", [traces.write_rpd, traces.write_rocprof_json, traces.write_xplane,
+                                   traces.write_xla_json])
+def test_an_import(on_arm64, write):
+    write("trace")
+    check_same_output(on_arm64, "trace")
+
+
+@needs_shared
+def test_signed_fields_of_the_kernels_tracepoints(on_arm64):
+    check_same_output(on_arm64, SHARED / "perf" / "tracepoints-perf.data")
