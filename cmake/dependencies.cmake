@@ -11,6 +11,8 @@ if(NEWER_LIBRARIES)
 endif()
 
 find_package(Threads REQUIRED)
+# Before glibc 2.34, these are libraries of their own.
+link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
 find_package(Iconv REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt 8 REQUIRED)

@@ -18,7 +18,7 @@ report_found(WITH_ROCM "rocprofiler-sdk of ROCm 7" "the ROCm adapter and counter
 
 # Builds the adapter, and beside it its loader as TARGET-loader. Neither links to ROCm.
 function(add_rocm_adapter target output_folder sdk)
-  add_adapter(${target} rocm ${output_folder} ${CMAKE_DL_LIBS})
+  add_adapter(${target} rocm ${output_folder})
   target_include_directories(${target} SYSTEM PRIVATE
     $<TARGET_PROPERTY:${sdk},INTERFACE_INCLUDE_DIRECTORIES>)
   target_compile_definitions(${target} PRIVATE $<TARGET_PROPERTY:${sdk},INTERFACE_COMPILE_DEFINITIONS>)
@@ -39,7 +39,7 @@ function(add_rocm_source_plugin target output_folder sdk)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/userspace/)
   add_executable(${target}-child ${sources})
   use_precompiled_header(${target}-child COLD)
-  target_link_libraries(${target}-child PRIVATE ${sdk} ${CMAKE_DL_LIBS})
+  target_link_libraries(${target}-child PRIVATE ${sdk})
   set_target_properties(${target}-child PROPERTIES
     OUTPUT_NAME rocm-counters RUNTIME_OUTPUT_DIRECTORY ${output_folder})
   add_dependencies(${target} ${target}-child)

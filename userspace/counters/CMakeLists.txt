@@ -11,8 +11,7 @@ folder_library(
   COLD_SOURCES amd_counters.cpp meter.cpp provider.cpp serve.cpp source_list.cpp source_set.cpp
     sources/hsmp.cpp sources/kfd.cpp sources/plugins.cpp sources/pmu_event.cpp
     sources/served_gpus.cpp sources/simulated_gpus.cpp sources/source.cpp sources/uncore.cpp
-    sources/uncore_diagnosis.cpp sources/uncore_table.cpp gpu_choice.cpp sources/installed_gpus.cpp
-  LINK ${CMAKE_DL_LIBS})
+    sources/uncore_diagnosis.cpp sources/uncore_table.cpp gpu_choice.cpp sources/installed_gpus.cpp)
 target_sources(weave_counters_cold PRIVATE ../adapters/rocm/libraries.cpp)
 
 if(WITH_BPF)

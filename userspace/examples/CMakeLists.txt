@@ -21,7 +21,7 @@ if(WITH_ROCM AND HIPCC AND EXISTS /dev/kfd)
 endif()
 if(WITH_CUDA)
   add_executable(weave-check-cuda cuda_check.cpp)
-  target_link_libraries(weave-check-cuda PRIVATE cuda_headers ${CMAKE_DL_LIBS})
+  target_link_libraries(weave-check-cuda PRIVATE cuda_headers)
 endif()
 # A driver cannot compile the PTX of a newer toolkit, so the example is built for the GPU itself.
 if(WITH_CUDA AND NVCC)
