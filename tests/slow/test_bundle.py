@@ -50,6 +50,15 @@ def debian_root(release, *packages):
     return root
 
 
+def pocl_root(release):
+    root = debian_root(release, "pocl-opencl-icd", "python3-pyopencl")
+    if release == "bullseye":
+        run("cc", "-shared", "-fPIC", "-nostdlib", PROGRAM.with_name("known_cpu.c"), "-o",
+            root / "opt/known-cpu.so")
+        (root / "etc/ld.so.preload").write_text("/opt/known-cpu.so\n")
+    return root
+
+
 def inside(root, *command, user=(), **options):
     return run(VM / "in-root", root, *user, "env", "-i", "HOME=/mnt", "PATH=/usr/bin:/bin",
                "sh", "-c", 'cd && exec "$@"', "sh", *command,
@@ -67,7 +76,7 @@ def report(root, bundle, **options):
 @pytest.mark.parametrize("user", [[], AS_NOBODY], ids=["root", "nobody"])
 @pytest.mark.parametrize("release", ["bullseye", "trixie"])
 def test_it_names_the_line_of_a_python_job(bundle, release, user):
-    root = debian_root(release, "pocl-opencl-icd", "python3-pyopencl")
+    root = pocl_root(release)
     shutil.copy(PROGRAM, ".")
     inside(root, "python3", PROGRAM.name, user=user)  # This fills the cache of compiled kernels.
     spent = json.loads(weave(root, bundle, "record", "python3", PROGRAM.name, "slow",
@@ -116,7 +125,7 @@ def test_it_runs_on_the_glibc_of_rhel_8(bundle, tmp_path):
 
 
 def test_the_job_gains_no_library_path(bundle):
-    root = debian_root("bullseye", "pocl-opencl-icd", "python3-pyopencl")
+    root = pocl_root("bullseye")
     lines = weave(root, bundle, "record", "--", "env").stdout.splitlines()
     variables = dict(line.split("=", 1) for line in lines)
     assert variables["PATH"] == "/usr/bin:/bin"
@@ -144,7 +153,7 @@ def test_it_is_small_and_has_every_part_with_its_licence(archive, bundle):
 
 
 def test_its_hardware_check_needs_no_checkout(bundle):
-    root = debian_root("bullseye", "pocl-opencl-icd", "python3-pyopencl")
+    root = pocl_root("bullseye")
     done = inside(root, f"/mnt/{bundle}/bin/hardware-check", "opencl", user=AS_NOBODY)
     assert "All checks passed" in done.stdout
 
