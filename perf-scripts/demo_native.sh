@@ -20,7 +20,7 @@ can_trace_example() {
 	"${opencl[@]}" weave-example-training 512 1
 }
 
-# RHEL has no OpenCL runtime for CPUs, and its loader, like Ubuntu 22.04's, loads no adapter.
+# RHEL has no OpenCL runtime for CPUs.
 use_conda_opencl() {
 	local dir=$cache/demo-opencl
 	[[ -x $top/build/bin/weave-example-training ]] || return 1

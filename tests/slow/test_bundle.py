@@ -124,6 +124,16 @@ def test_it_runs_on_the_glibc_of_rhel_8(bundle, tmp_path):
     check_cpu_samples(root, bundle)
 
 
+def test_its_perf_records_on_linux_5_10(bundle):
+    script = """PATH="$PWD/$1/bin:$PWD/no-perf:$PATH"
+        perf-weave record -- weave-example-opencl 16 5 && perf-weave report --json > report.json"""
+    Path("no-perf").mkdir()
+    Path("no-perf/perf").symlink_to("/bin/false")
+    run(VM / "run", "--kernel", "5.10", "--", "sh", "-c", script, "sh", bundle)
+    result = json.loads(Path("report.json").read_text())
+    assert by_name(result["kernels"])["gemm"]["count"] == 5 and result["cpu"]
+
+
 def test_the_job_gains_no_library_path(bundle):
     root = pocl_root("bullseye")
     lines = weave(root, bundle, "record", "--", "env").stdout.splitlines()
