@@ -102,6 +102,11 @@ static int weave_event_add(struct perf_event *event, int flags)
 {
 	struct weave_event *we = event->pmu_private;
 
+	if (we->sub.channel) {
+		cpumask_set_cpu(smp_processor_id(), &to_weave_pmu(event->pmu)->event_cpus);
+		/* Either we see a new gap, or weave_event_reschedule_all() sees this CPU. */
+		smp_mb__after_atomic();
+	}
 	if (weave_event_must_stay_off(event))
 		return -EAGAIN;
 
@@ -138,6 +143,8 @@ static void weave_event_destroy(struct perf_event *event)
 		if (we->sampled)
 			wp->nr_sampled_events--;
 		weave_channel_unsubscribe(wp, &we->sub);
+		if (!wp->nr_channels)
+			cpumask_clear(&wp->event_cpus);
 		mutex_unlock(&wp->lock);
 	}
 	kfree(we);
@@ -344,7 +351,8 @@ static int weave_event_init(struct perf_event *event)
  *
  * The core exports no function for this. But it does the same whenever a pinned
  * event is installed, to give that event priority. So we open a pinned dummy
- * event on each CPU, and close it at once.
+ * event, and close it at once. That interrupts the CPU twice, so it is done only
+ * on those that have our events.
  *
  * A failure is ignored. Either the CPU is going offline, or memory is short, and
  * then only the gap's tracepoint shows the gap.
@@ -359,7 +367,9 @@ void weave_event_reschedule_all(struct weave_pmu *wp)
 	struct perf_event *dummy;
 	int cpu;
 
-	for_each_online_cpu(cpu) {
+	/* Pairs with the barrier in weave_event_add(). */
+	smp_mb();
+	for_each_cpu_and(cpu, &wp->event_cpus, cpu_online_mask) {
 		dummy = perf_event_create_kernel_counter(&attr, cpu, NULL,
 							 weave_event_dummy_overflow, NULL);
 		if (!IS_ERR(dummy))

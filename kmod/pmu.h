@@ -38,6 +38,7 @@
 #define WEAVE_PMU_H
 
 #include <linux/bits.h>
+#include <linux/cpumask.h>
 #include <linux/device.h>
 #include <linux/mutex.h>
 #include <linux/perf_event.h>
@@ -118,6 +119,8 @@ struct weave_format_attrs {
  * @nr_sampled_events: the number of open events whose values go into samples
  * @may_refuse_add: pmu::add() may refuse an event that is in a gap; watchdog.c
  *                  has the rule. Read without the lock.
+ * @event_cpus: the CPUs on which pmu::add() has seen an event since the PMU last
+ *              had no channels. Set and read without the lock.
  * @gaps_changed: a gap has begun or ended since @watchdog last ran
  * @watchdog: runs while the PMU has channels; see watchdog.c
  */
@@ -142,6 +145,7 @@ struct weave_pmu {
 	wait_queue_head_t wanted_wait;
 	unsigned int nr_sampled_events;
 	bool may_refuse_add;
+	struct cpumask event_cpus;
 	bool gaps_changed;
 	struct delayed_work watchdog;
 };

@@ -24,8 +24,9 @@
  *     given the whole backlog, so that it does throttle the event, and notes
  *     that in the recording.
  */
-#include <linux/cpu.h>
+#include <linux/cpumask.h>
 #include <linux/math64.h>
+#include <linux/smp.h>
 #include <linux/trace_events.h>
 
 #include <asm/irq_regs.h>
@@ -130,13 +131,14 @@ static void weave_sampler_drain_backlog(struct weave_sampler *sampler, bool fall
 
 /*
  * Only one CPU at a time may write to a ring buffer. When a CPU starts to go
- * offline, our events move to another, while those of other PMUs stay and may
- * still write to the buffer that they share with ours. So samples are held in
- * the backlog until the CPU is down.
+ * offline, our events move to another, while those of other PMUs stay. They may
+ * write to the buffer that they share with ours until the CPU is down, and a
+ * task's events do so again once it is back. So an event that has moved keeps
+ * its counts in the backlog whenever its home CPU is online.
  */
-static bool weave_sampler_home_cpu_going_down(const struct weave_sampler *sampler)
+static bool weave_sampler_may_write(const struct weave_sampler *sampler)
 {
-	return cpu_dying(sampler->home_cpu) && cpu_online(sampler->home_cpu);
+	return sampler->home_cpu == smp_processor_id() || !cpu_online(sampler->home_cpu);
 }
 
 static enum hrtimer_restart weave_sampler_timer_fn(struct hrtimer *timer)
@@ -150,7 +152,7 @@ static enum hrtimer_restart weave_sampler_timer_fn(struct hrtimer *timer)
 		return HRTIMER_RESTART;
 
 	falling_behind = weave_sampler_refill_backlog(sampler);
-	if (regs && !weave_sampler_home_cpu_going_down(sampler))
+	if (regs && weave_sampler_may_write(sampler))
 		weave_sampler_drain_backlog(sampler, falling_behind, regs);
 	return HRTIMER_RESTART;
 }

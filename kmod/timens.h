@@ -12,7 +12,10 @@
  */
 static inline u64 weave_host_time(u64 time)
 {
-	return time ? time - timens_add_boottime_ns(0) : 0;
+	struct timespec64 offset = {};
+
+	timens_add_boottime(&offset);
+	return time ? time - timespec64_to_ns(&offset) : 0;
 }
 
 #endif /* WEAVE_TIMENS_H */

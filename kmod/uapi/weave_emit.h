@@ -58,6 +58,8 @@ struct weave_batch {
  * The contents of the device's first page, which can be mapped read-only. A stream
  * has a listener while its tracepoint is enabled. When arrivals changes, a program
  * should send its kernel names and devices again, as the new listener missed them.
+ * The kernel tells us only of a tracepoint's first listener. For the sake of later
+ * ones, a program should also send them again from time to time.
  */
 struct weave_listeners {
 	__u32 mask;		/* bit n is set if stream n has a listener */

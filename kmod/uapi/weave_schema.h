@@ -282,13 +282,14 @@ enum weave_stream {
 	WEAVE_NR_STREAMS
 };
 
+/* i386 aligns a __u64 to 4 bytes. The attribute gives a record the same size there. */
 #define WEAVE_STRUCT_NUM(type, name)	type name;
 #define WEAVE_STRUCT_TIME(name)		__u64 name;
 #define WEAVE_STRUCT_TEXT(name, size)	char name[size];
 #define WEAVE_STRUCT(name, FIELDS)						\
 	struct weave_##name##_record {						\
 		FIELDS(WEAVE_STRUCT_NUM, WEAVE_STRUCT_TIME, WEAVE_STRUCT_TEXT)	\
-	};
+	} __attribute__((aligned(8)));
 WEAVE_RECORDS(WEAVE_STRUCT)
 
 /*

@@ -1,6 +1,8 @@
 """What was released stays: recordings, JSON keys and libweave's symbols."""
 import gzip
 import json
+import platform
+import re
 from pathlib import Path
 
 import pytest
@@ -100,3 +102,18 @@ def test_libweave_exports_its_released_symbols_and_needs_only_libc():
     assert [
         line.split()[1] for line in run("objdump", "-p", library).stdout.splitlines()
         if "NEEDED" in line and "ld-linux" not in line] == ["libc.so.6"]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only i386 aligns differently")
+def test_records_have_the_same_sizes_for_a_32_bit_program():
+    Path("sizes.c").write_text(
+        '#include "weave_schema.h"\n'
+        "#define SIZE(name, fields) int name##_size = sizeof(struct weave_##name##_record);\n"
+        "WEAVE_RECORDS(SIZE)\n")
+    multiarch = run("gcc", "-print-multiarch").stdout.strip()
+
+    def sizes(bits):
+        assembly = run("gcc", f"-m{bits}", "-S", "-o", "-", f"-I{TOP}/kmod/uapi",
+                       f"-I/usr/include/{multiarch}", "sizes.c").stdout
+        return dict(re.findall(r"(\w+)_size:\s+\.long\s+(\d+)", assembly))
+    assert sizes(32) == sizes(64) and sizes(32)["source"] == "248"
