@@ -33,6 +33,12 @@ struct task_io_accounting {
   __u64 rchar, wchar, read_bytes, write_bytes;
 };
 
+struct vm_struct {
+  void* addr;
+  unsigned long size;
+  unsigned int nr_pages;
+};
+
 struct task_struct {
   char comm[16];
   int pid;
@@ -40,6 +46,7 @@ struct task_struct {
   struct task_io_accounting ioac;
   unsigned int __state;
   void* stack;
+  struct vm_struct* stack_vm_area;
   __u64 start_time;
   __u64 min_flt;
   struct task_struct* group_leader;
@@ -47,6 +54,12 @@ struct task_struct {
 };
 
 /* libbpf ignores a suffix such as ___x86, so a program can ask which of these the kernel has. */
+struct task_struct___old {
+  long state;
+};
+
+enum bpf_func_id___new { BPF_FUNC_task_pt_regs___new };
+
 struct pt_regs___x86 {
   __u64 ip, sp, di, orig_ax;
 };

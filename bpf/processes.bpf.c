@@ -188,11 +188,11 @@ int on_waking(struct bpf_raw_tracepoint_args* context) {
   return 0;
 }
 
-// Fills in one entry of the table, or leaves its flags 0 if there is no news. This is a callback
-// of bpf_loop(), so it returns 0 to go on and 1 to stop.
-static long read_thread(__u64 index, void* unused __attribute__((unused))) {
+// Fills in one entry of the table, or leaves its flags 0 if there is no news. Returns 1 if there
+// is no such entry. The function is global, so that the verifier checks it only once.
+__noinline int read_thread(__u64 index) {
   struct weave_process_table* shared = get_table();
-  if (!shared || index >= WEAVE_MAX_THREADS) return 1;
+  if (!shared || index >= WEAVE_MAX_THREADS || index >= shared->count) return 1;
   struct weave_thread* thread = &shared->threads[index];
   __u64 task = thread->task;
   struct task_struct* read_task = (void*)task;
@@ -214,7 +214,10 @@ static long read_thread(__u64 index, void* unused __attribute__((unused))) {
 SEC("raw_tp")
 int read_threads(void* context __attribute__((unused))) {
   struct weave_process_table* shared = get_table();
-  if (shared) bpf_loop(shared->count, read_thread, 0, 0);
+  if (!shared) return 0;
+  for (__u64 i = 0; i < WEAVE_THREADS_PER_RUN; ++i) {
+    if (read_thread(shared->first + i)) break;
+  }
   return 0;
 }
 
@@ -231,11 +234,11 @@ static __always_inline int is_tcp(struct sock* sock) {
          BPF_CORE_READ(sock, sk_type) == SOCK_STREAM;
 }
 
-// There are two pairs of programs for counting TCP bytes. The "?" keeps libbpf from loading them by
-// default, and the loader picks the first pair that the kernel accepts. A receive with MSG_PEEK is
-// not counted, because the same bytes will be received again.
+// There are two ways of counting TCP bytes. The "?" keeps libbpf from loading their programs by
+// default, and the loader picks those that suit the kernel. A receive with MSG_PEEK is not counted,
+// because the same bytes will be received again.
 //
-// The first pair uses tracepoints that came in Linux 6.3. Their arguments are (sk, ret, flags).
+// The first way uses tracepoints that came in Linux 6.3. Their arguments are (sk, ret, flags).
 SEC("?raw_tp/sock_send_length")
 int on_send(struct bpf_raw_tracepoint_args* context) {
   struct sock* sock = (void*)context->args[0];
@@ -251,7 +254,7 @@ int on_receive(struct bpf_raw_tracepoint_args* context) {
   return 0;
 }
 
-// The second pair is for Linux 5.19 to 6.2, and relies on the functions' signatures there. An fexit
+// The second way is for older kernels, and relies on the functions' signatures there. An fexit
 // program is given the function's arguments, followed by its result.
 SEC("?fexit/tcp_sendmsg")
 int after_sendmsg(const __u64* args) {
@@ -266,5 +269,13 @@ int after_recvmsg(const __u64* args) {
   // The function is tcp_recvmsg(sk, msg, len, flags, addr_len).
   __u64 flags = args[3];
   if (!(flags & MSG_PEEK)) count_tcp_bytes(0, (int)args[5]);
+  return 0;
+}
+
+SEC("?fexit/tcp_recvmsg")
+int after_old_recvmsg(const __u64* args) {
+  // Before Linux 5.19, the function is tcp_recvmsg(sk, msg, len, nonblock, flags, addr_len).
+  __u64 flags = args[4];
+  if (!(flags & MSG_PEEK)) count_tcp_bytes(0, (int)args[6]);
   return 0;
 }

@@ -10,6 +10,8 @@
 #include <linux/types.h>
 
 #define WEAVE_MAX_THREADS 16384
+/* The verifier follows each turn of a loop, so one run of read_threads takes only this many. */
+#define WEAVE_THREADS_PER_RUN 128
 
 /*
  * The indexes of weave_thread.totals. As in /proc/PID/io, BYTES is what went to or from storage,
@@ -64,13 +66,15 @@ struct weave_wakeup {
 
 /*
  * The memory that the loader maps. To read the totals of living threads, it sets `task` in the
- * first `count` entries of `threads`, and runs the program read_threads, which fills in the rest.
+ * first `count` entries of `threads`. Each run of the program read_threads then fills in the rest
+ * of WEAVE_THREADS_PER_RUN entries, from the index `first` on.
  */
 struct weave_process_table {
   __u32 namespace_level; /* How deeply the loader's pid namespace is nested. */
   __u32 max_depth;       /* Processes deeper in the tree than this are not followed. */
   __u32 count;
-  __u32 missed; /* How often a thread or its change was lost to a full map. */
+  __u32 first;
+  __u64 missed; /* How often a thread or its change was lost to a full map. */
   __u64 lost_wakeups;
   struct weave_thread threads[WEAVE_MAX_THREADS];
 };

@@ -39,6 +39,7 @@
 #define RING_BYTES (16 << 20)
 #define SLOTS 256
 #define MAX_ROOTS 16384
+#define MAX_MEMBERS_BY_ADDRESS 32768
 
 // The innermost frames of a stack belong to the BPF program and its tracepoint, and are skipped.
 #define TRACING_FRAMES 3
@@ -79,6 +80,15 @@ struct {
   __type(key, int);
   __type(value, struct member);
 } members SEC(".maps");
+
+// This takes the place of `members` without has_task_helpers(). The loader creates only one of the
+// two. The key is the address of the task_struct.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, MAX_MEMBERS_BY_ADDRESS);
+  __type(key, __u64);
+  __type(value, struct member);
+} members_by_address SEC(".maps");
 
 // The pids of the job's processes that already exist. The loader fills this in.
 struct {
@@ -141,8 +151,51 @@ static __always_inline int is_recording(void) {
   return settings && settings->is_recording;
 }
 
+// From Linux 5.15, a program can keep data with a task, and can get typed pointers to the current
+// task and its registers. The answer is fixed at loading, and the verifier skips the other branch.
+static __always_inline int has_task_helpers(void) {
+  return bpf_core_enum_value_exists(enum bpf_func_id___new, BPF_FUNC_task_pt_regs___new);
+}
+
+// Reads through a pointer that is typed only with those helpers. A plain load is much quicker.
+#define READ_FIELD(pointer, field) \
+  (has_task_helpers() ? (pointer)->field : BPF_CORE_READ(pointer, field))
+
+static __always_inline struct task_struct* current_task(void) {
+  return has_task_helpers() ? bpf_get_current_task_btf() : (void*)bpf_get_current_task();
+}
+
+// The user's registers are at the top of the task's kernel stack. The size of the stack's area
+// includes one guard page. libbpf gives the size of the running kernel's pt_regs, also on arm64.
+static __always_inline void* registers_of(struct task_struct* task) {
+  if (has_task_helpers()) return (void*)bpf_task_pt_regs(task);
+  struct vm_struct* stack = BPF_CORE_READ(task, stack_vm_area);
+  __u64 size = BPF_CORE_READ(stack, size);
+  __u64 page_size = size / (BPF_CORE_READ(stack, nr_pages) + 1);
+  return BPF_CORE_READ(stack, addr) + size - page_size - bpf_core_type_size(struct pt_regs___x86);
+}
+
+static __always_inline __u32 state_of(struct task_struct* task) {
+  if (bpf_core_field_exists(task->__state)) return task->__state;
+  return ((struct task_struct___old*)task)->state;
+}
+
 static __always_inline struct member* member_of(struct task_struct* task) {
-  return bpf_task_storage_get(&members, task, 0, 0);
+  if (has_task_helpers()) return bpf_task_storage_get(&members, task, 0, 0);
+  return bpf_map_lookup_elem(&members_by_address, &task);
+}
+
+static __always_inline struct member* create_member(struct task_struct* task) {
+  if (has_task_helpers())
+    return bpf_task_storage_get(&members, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  struct member empty = {};
+  bpf_map_update_elem(&members_by_address, &task, &empty, BPF_NOEXIST);
+  return member_of(task);
+}
+
+// A task's own storage ends with the task, but an entry by address does not.
+static __always_inline void forget_address(struct task_struct* task) {
+  if (!has_task_helpers()) bpf_map_delete_elem(&members_by_address, &task);
 }
 
 static __always_inline int is_x86(void) {
@@ -153,10 +206,12 @@ static __always_inline int is_x86(void) {
 static __always_inline struct entry entry_of(void* registers) {
   if (is_x86()) {
     struct pt_regs___x86* x86 = registers;
-    return (struct entry){x86->ip, x86->sp, x86->di, (__s64)x86->orig_ax};
+    return (struct entry){READ_FIELD(x86, ip), READ_FIELD(x86, sp), READ_FIELD(x86, di),
+                          (__s64)READ_FIELD(x86, orig_ax)};
   }
   struct pt_regs___arm64* arm = registers;
-  return (struct entry){arm->pc, arm->sp, arm->orig_x0, arm->syscallno};
+  return (struct entry){READ_FIELD(arm, pc), READ_FIELD(arm, sp), READ_FIELD(arm, orig_x0),
+                        READ_FIELD(arm, syscallno)};
 }
 
 static __always_inline __u64 mix(__u64 hash, __u64 value) {
@@ -266,7 +321,7 @@ static __always_inline void copy_user_stack(struct member* member, void* registe
 static __always_inline void go_to_sleep(void* context, struct member* member,
                                         struct task_struct* task) {
   struct weave_wait* wait = &member->wait;
-  void* registers = (void*)bpf_task_pt_regs(task);
+  void* registers = registers_of(task);
   struct entry entry = entry_of(registers);
   wait->place = mix(entry.ip, entry.sp);
   // A read from a pipe sleeps elsewhere than one from a socket, but all futexes are alike.
@@ -331,7 +386,7 @@ static __always_inline void end_wait_for_cpu(struct member* member, struct task_
 static __always_inline void switch_out(__u64* arguments, struct member* member, __u64 now) {
   int is_preempted = (__u8)arguments[0];
   struct task_struct* task = (void*)arguments[1];
-  __u32 state = task->__state;
+  __u32 state = state_of(task);
   if (state & TASK_DEAD) {
     struct weave_message ended = member->wait.message;
     ended.kind = WEAVE_MESSAGE_EXIT;
@@ -405,6 +460,7 @@ int on_switch(__u64* arguments) {
     finish_missed_wait(previous, previous_task, now);
     switch_out(arguments, previous, now);
   }
+  if (state_of(previous_task) & TASK_DEAD) forget_address(previous_task);
   struct member* next = member_of((void*)arguments[2]);
   if (!next) return 0;
   if (!is_recording()) {
@@ -423,10 +479,10 @@ int on_switch(__u64* arguments) {
 // the task is in no system call.
 static __always_inline int is_in_interrupt(void* context, struct member* member,
                                            struct task_struct* task) {
-  void* registers = (void*)bpf_task_pt_regs(task);
+  void* registers = registers_of(task);
   __u64 here = address_of(member, context);
-  return here < address_of(member, task->stack) || here >= address_of(member, registers) ||
-         entry_of(registers).system_call < 0;
+  return here < address_of(member, READ_FIELD(task, stack)) ||
+         here >= address_of(member, registers) || entry_of(registers).system_call < 0;
 }
 
 // This runs in the waker, and may come just before the thread has been switched out.
@@ -435,7 +491,7 @@ int on_waking(__u64* arguments) {
   struct member* member = member_of((void*)arguments[0]);
   if (!member || !is_recording()) return 0;
   struct weave_wait* wait = &member->wait;
-  struct task_struct* waker_task = bpf_get_current_task_btf();
+  struct task_struct* waker_task = current_task();
   struct member* waker = member_of(waker_task);
   __u32 waker_tid = waker ? waker->wait.message.tid : 0;
   __u32 flags = WEAVE_WAIT_HAS_WAKER_STACK |
@@ -456,7 +512,7 @@ int on_waking(__u64* arguments) {
 }
 
 static __always_inline void add_member(struct task_struct* task) {
-  struct member* member = bpf_task_storage_get(&members, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  struct member* member = create_member(task);
   if (!member) return;
   member->wait.message.pid = pid_in_namespace(task, namespace_level);
   member->wait.message.tid = tid_in_namespace(task, namespace_level);
@@ -465,6 +521,8 @@ static __always_inline void add_member(struct task_struct* task) {
 // The arguments are (parent, child).
 SEC("tp_btf/sched_process_fork")
 int on_fork(__u64* arguments) {
+  // If we missed a member's last switch, the child may have been given its address.
+  forget_address((void*)arguments[1]);
   if (member_of((void*)arguments[0])) add_member((void*)arguments[1]);
   return 0;
 }

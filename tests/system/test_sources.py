@@ -1,26 +1,30 @@
 """Compares the host's counters in a recording with the kernel's own, and with known loads."""
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, TOP, by_name, needs_perf, report, run, weave_record
+from harness import PROGRAMS, TOP, background, by_name, needs_perf, report, run, weave_record
 
 pytestmark = needs_perf
 LOAD = PROGRAMS / "host-load"
 WITH_AND_WITHOUT_BPF = pytest.mark.parametrize("bpf_flag", ["--process.bpf", "--no-process.bpf"])
-# The peek must not count as TCP bytes received, and neither must the UDP packets.
-TRAFFIC = """
-import socket, threading
-server = socket.create_server(("127.0.0.1", 0))
-client = socket.create_connection(server.getsockname())
-peer = server.accept()[0]
-threading.Thread(target=client.sendall, args=(bytes(3000000),)).start()
-peer.recv(10, socket.MSG_PEEK)
-peer.recv(3000000, socket.MSG_WAITALL)
-for _ in range(100):
-    socket.socket(type=socket.SOCK_DGRAM).sendto(bytes(1000), ("127.0.0.1", 9))
+TRAFFIC = TOP / "tests/support/traffic.py"
+WRITING_THREADS = """
+import os, threading, time
+go, null = threading.Event(), os.open("/dev/null", os.O_WRONLY)
+def write():
+    go.wait()
+    os.write(null, bytes(1000))
+    time.sleep(99)
+for _ in range(300):
+    threading.Thread(target=write).start()
+print(flush=True)
+input()
+time.sleep(0.1)
+go.set()
 """
 
 
@@ -30,8 +34,7 @@ def in_own_network(script):
 
 
 def test_loopback_traffic_is_counted_exactly():
-    Path("traffic.py").write_text(TRAFFIC)
-    table = in_own_network(f"perf-weave record sh -c '{sys.executable} traffic.py; sleep 0.3'\n"
+    table = in_own_network(f"perf-weave record sh -c '{sys.executable} {TRAFFIC}; sleep 0.3'\n"
                            "grep lo: /proc/net/dev")
     result = report()
     counted = by_name(result["network"])["lo"]
@@ -99,12 +102,29 @@ def test_cpu_time_agrees_with_getrusage(bpf_flag):
     assert result["system"]["cpu_busy"] > 0.9 * float(seconds)
 
 
+def test_each_of_300_living_threads_is_read():
+    """BPF reads threads in batches. These never end, so only those readings can count them."""
+    Path("threads.py").write_text(WRITING_THREADS)
+    with background(sys.executable, "threads.py", stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE) as job:
+        job.stdout.readline()
+        weave_record("-p", job.pid, "--", "sh", "-c", f"echo >/proc/{job.pid}/fd/0; sleep 0.5")
+    assert by_name(report()["processes"], "pid")[job.pid]["write_chars"] == 300 * 1000
+
+
 @pytest.mark.parametrize("before", [[], ["unshare", "--pid", "--fork", "--mount-proc"]])
 def test_200_short_lived_children_are_all_there(before):
     pids = run(*before, "perf-weave", "record", LOAD, "children", 200).stdout.split()
     processes = by_name(report()["processes"], "pid")
     assert len(pids) == 200 and len(processes) == 201
     assert all(processes[int(pid)]["cpu_time"] > 0 for pid in pids)
+
+
+@pytest.mark.parametrize("before, loads", [([], True), (["unshare", "--map-root-user"], False)])
+def test_doctor_loads_the_bpf_programs(before, loads):
+    """In a user namespace we have every capability, and the kernel still refuses BPF."""
+    findings = json.loads(run(*before, "perf-weave", "doctor", "--json").stdout)["findings"]
+    assert by_name(findings, "capability")["BPF"]["ok"] == loads
 
 
 def test_each_source_has_its_own_rate():

@@ -7,8 +7,10 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "base/error.h"
 #include "base/own_command.h"
 #include "base/strings.h"
+#include "counters/sources/processes.h"
 #include "counters/sources/uncore.h"
 #include "counters/sources/uncore_diagnosis.h"
 #include "doctor/checks.h"
@@ -16,6 +18,7 @@
 #include "record/child.h"
 #include "record/packages.h"
 #include "record/perf_program.h"
+#include "record/wait_tracer.h"
 
 namespace weave::doctor {
 namespace {
@@ -73,7 +76,21 @@ Verdict check_bpf(const LocalSystem& host) {
         "this kernel lacks CONFIG_DEBUG_INFO_BTF, so /proc is read and short processes are missed");
   if (!host.has_capability(Capability::kBpf))
     return fail("no permission, so /proc is read and short processes are missed; use sudo");
-  return pass("catches every process");
+  if (host.is_copy()) return pass("allowed; the programs were not loaded");
+  // Both sets of programs are attached as `record` would do it, but follow no process.
+  std::string caveat;
+  try {
+    caveat = sources::processes_by_bpf({})->caveat();
+  } catch (const Error& error) {
+    return fail(fmt::format("{}, so /proc is read and short processes are missed", error.what()));
+  }
+  try {
+    record::WaitTracer::open({}, [](Bytes) {});
+  } catch (const Error& error) {
+    return fail(fmt::format("{}, so waits cost more and get short stacks", error.what()));
+  }
+  return pass("loaded; catches every process and every wait" +
+              (caveat.empty() ? "" : "; " + caveat));
 }
 
 Verdict check_module(const LocalSystem& host, const std::string& release) {

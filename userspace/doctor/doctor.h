@@ -1,5 +1,5 @@
 // Finds out what this machine lets perf-weave do, and gives the remedy for what it does not. It
-// changes nothing.
+// leaves nothing changed.
 #pragma once
 
 #include <string>

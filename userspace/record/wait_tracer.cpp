@@ -28,7 +28,8 @@ using sources::BpfPrograms;
 
 class BpfWaitTracer final : public WaitTracer {
  public:
-  BpfWaitTracer(const std::vector<uint32_t>& pids, OnMessage on_message) : programs_(bpf_waits()) {
+  BpfWaitTracer(const std::vector<uint32_t>& pids, OnMessage on_message, const char* omitted_map)
+      : programs_(bpf_waits(), {}, omitted_map) {
     programs_.listen("messages", std::move(on_message));
     for (const uint32_t pid : pids)
       bpf_map_update_elem(programs_.map_fd("roots"), &pid, &pid, BPF_ANY);
@@ -65,7 +66,13 @@ class BpfWaitTracer final : public WaitTracer {
 
 std::unique_ptr<WaitTracer> WaitTracer::open(const std::vector<uint32_t>& pids,
                                              OnMessage on_message) {
-  return std::make_unique<BpfWaitTracer>(pids, std::move(on_message));
+  // The programs use one of two maps, and load only if we have created the right one. An older
+  // kernel refuses the first attempt at once.
+  try {
+    return std::make_unique<BpfWaitTracer>(pids, on_message, "members_by_address");
+  } catch (const Error&) {
+    return std::make_unique<BpfWaitTracer>(pids, std::move(on_message), "members");
+  }
 }
 
 }  // namespace weave::record

@@ -3,6 +3,7 @@
 #ifdef WEAVE_WITH_BPF
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 
 #include <cstdlib>
@@ -19,24 +20,48 @@ void set_up_libbpf_log() {
                                          va_list arguments) {
     return vfprintf(stderr, format, arguments);
   };
-  libbpf_set_print(getenv("LIBBPF_LOG_LEVEL") != nullptr ? to_stderr : nullptr);
+  [[maybe_unused]] static const libbpf_print_fn_t replaced =
+      libbpf_set_print(getenv("LIBBPF_LOG_LEVEL") != nullptr ? to_stderr : nullptr);
 }
 
 }  // namespace
+
+KernelTypes::KernelTypes() {
+  set_up_libbpf_log();
+  types_ = btf__load_vmlinux_btf();
+  if (types_ == nullptr) throw Error("BPF needs a kernel with CONFIG_DEBUG_INFO_BTF");
+}
+
+KernelTypes::~KernelTypes() { btf__free(types_); }
+
+bool KernelTypes::has_tracepoint(const char* name) const {
+  const std::string type = fmt::format("btf_trace_{}", name);
+  return btf__find_by_name_kind(types_, type.c_str(), BTF_KIND_TYPEDEF) > 0;
+}
+
+size_t KernelTypes::count_arguments(const char* function) const {
+  const int id = btf__find_by_name_kind(types_, function, BTF_KIND_FUNC);
+  if (id <= 0) return 0;
+  const uint32_t prototype = btf__type_by_id(types_, static_cast<uint32_t>(id))->type;
+  return btf_vlen(btf__type_by_id(types_, prototype));
+}
 
 void BpfPrograms::Release::operator()(bpf_object* object) const { bpf_object__close(object); }
 void BpfPrograms::Release::operator()(bpf_link* link) const { bpf_link__destroy(link); }
 void BpfPrograms::Release::operator()(ring_buffer* rings) const { ring_buffer__free(rings); }
 
-BpfPrograms::BpfPrograms(std::string_view object, Names optional_programs) {
-  [[maybe_unused]] static const bool has_log = (set_up_libbpf_log(), true);
+BpfPrograms::BpfPrograms(std::string_view object, Names optional_programs,
+                         const char* omitted_map) {
+  set_up_libbpf_log();
   object_.reset(bpf_object__open_mem(object.data(), object.size(), nullptr));
   if (!object_) throw system_error("cannot open the BPF programs");
   for (const char* name : optional_programs) bpf_program__set_autoload(program(name), true);
+  if (omitted_map != nullptr)
+    bpf_map__set_autocreate(bpf_object__find_map_by_name(object_.get(), omitted_map), false);
   if (bpf_object__load(object_.get()) == 0) return;
   if (errno == EPERM) throw Error("BPF needs root");
   if (errno == EACCES) throw Error("this kernel's verifier refuses our BPF programs");
-  throw system_error("BPF needs Linux 5.17 with BTF");
+  throw system_error("BPF needs Linux 5.10 with BTF");
 }
 
 BpfPrograms::~BpfPrograms() = default;

@@ -12,18 +12,37 @@
 struct bpf_link;
 struct bpf_object;
 struct bpf_program;
+struct btf;
 struct ring_buffer;
 
 namespace weave::sources {
 
-// This exists only in a build with BPF. Its methods throw Error.
+// These classes exist only in a build with BPF. Their methods throw Error.
+
+// Tells a loader which of its programs and maps suit the running kernel, from that kernel's BTF.
+class KernelTypes {
+ public:
+  KernelTypes();
+  KernelTypes(const KernelTypes&) = delete;
+  ~KernelTypes();
+
+  bool has_tracepoint(const char* name) const;
+  // Returns 0 if there is no such function.
+  size_t count_arguments(const char* function) const;
+
+ private:
+  btf* types_;
+};
+
 class BpfPrograms {
  public:
   using Names = std::span<const char* const>;
   using OnMessage = std::function<void(Bytes)>;
 
   // `optional_programs` are loaded in addition to those that are loaded by default.
-  explicit BpfPrograms(std::string_view object, Names optional_programs = {});
+  // `omitted_map` is not created, and the verifier must find no use of it.
+  explicit BpfPrograms(std::string_view object, Names optional_programs = {},
+                       const char* omitted_map = nullptr);
   ~BpfPrograms();
 
   int program_fd(const char* name) const;

@@ -42,6 +42,14 @@ struct Unmap {
 
 constexpr const char* kTcpByTracepoints[] = {"on_send", "on_receive"};
 constexpr const char* kTcpByFexit[] = {"after_sendmsg", "after_recvmsg"};
+constexpr const char* kTcpByOldFexit[] = {"after_sendmsg", "after_old_recvmsg"};
+
+BpfPrograms::Names choose_tcp_programs() {
+  const KernelTypes kernel;
+  if (kernel.has_tracepoint("sock_send_length")) return kTcpByTracepoints;
+  if (kernel.count_arguments("tcp_recvmsg") == 6) return kTcpByOldFexit;
+  return kTcpByFexit;
+}
 
 // The kernel keeps a process's resident size in counters for each CPU, which BPF cannot add up. So
 // we ask /proc, which is slow: at the first interval for a process that has taken page faults, and
@@ -72,8 +80,10 @@ class BpfProcesses : public Source {
     if (std::exchange(have_threads_changed_, false)) list_threads_in_table();
     bpf_test_run_opts options{};
     options.sz = sizeof options;
-    if (bpf_prog_test_run_opts(read_threads_fd_, &options) != 0)
-      throw system_error("cannot run BPF");
+    for (table_->first = 0; table_->first < table_->count; table_->first += WEAVE_THREADS_PER_RUN) {
+      if (bpf_prog_test_run_opts(read_threads_fd_, &options) != 0)
+        throw system_error("cannot run BPF");
+    }
     const uint64_t now = now_ns();
     for (const weave_thread& thread : std::span(table_->threads).first(table_->count)) {
       if ((thread.flags & WEAVE_THREAD_READ) != 0) add_totals(thread);
@@ -104,10 +114,10 @@ class BpfProcesses : public Source {
     std::optional<uint64_t> cpu_ns_at_rss;
   };
 
-  // Not every kernel can count TCP bytes, so we try each way of doing it, and then go without.
+  // Not every kernel can count TCP bytes, and then we go without.
   void load_programs() {
     using Names = BpfPrograms::Names;
-    for (const Names tcp_programs : {Names(kTcpByTracepoints), Names(kTcpByFexit), Names()}) {
+    for (const Names tcp_programs : {choose_tcp_programs(), Names()}) {
       try {
         programs_.emplace(bpf_processes(), tcp_programs);
         for (const char* name : tcp_programs) programs_->attach(name);
