@@ -51,12 +51,17 @@ class System : public Source {
     catalog_.add("memory_cached", "bytes", "The page cache", Kind::kGauge);
     for (const char* resource : kResources) {
       PolledFile file(fmt::format("{}/proc/pressure/{}", root, resource));
-      if (!file.try_read()) continue;
-      pressure_.push_back(std::move(file));
-      for (const auto& [kind, who] : {std::pair("some", "some task"), {"full", "every task"}}) {
+      const std::optional<std::string_view> text = file.try_read();
+      if (!text) continue;
+      const auto add_stall = [&](const char* kind, const char* who) {
         add_time(fmt::format("{}_stall_{}", resource, kind),
                  fmt::format("Time in which {} waited for {}", who, resource));
-      }
+      };
+      // Before Linux 5.13, the CPU's file has no line for "full".
+      const bool has_full = text->find("full") != std::string_view::npos;
+      add_stall("some", "some task");
+      if (has_full) add_stall("full", "every task");
+      pressure_.push_back({.file = std::move(file), .lines = has_full ? 2 : 1});
     }
   }
 
@@ -75,6 +80,11 @@ class System : public Source {
   }
 
  private:
+  struct Pressure {
+    PolledFile file;
+    int lines;
+  };
+
   void read_cpu(const auto& append) {
     std::string_view line = stat_.read();
     if (take_word(line) != "cpu") throw Error("/proc/stat does not start with 'cpu'");
@@ -112,12 +122,13 @@ class System : public Source {
     append(kMemoryCached, cached);
   }
 
-  // Each file has a line for "some" and one for "full". Both end with "total=MICROSECONDS".
+  // Each file has a line for "some", and most have one for "full". Both end with
+  // "total=MICROSECONDS".
   void read_pressure(const auto& append) {
     uint32_t id = kFirstPressure;
-    for (PolledFile& file : pressure_) {
+    for (auto& [file, lines] : pressure_) {
       std::string_view text = file.try_read().value_or("");
-      for (int lines = 0; lines < 2; ++lines) {
+      for (int i = 0; i < lines; ++i) {
         const std::string_view line = take_until(text, '\n');
         append(id++, to_number(line.substr(line.rfind('=') + 1)));
       }
@@ -125,7 +136,7 @@ class System : public Source {
   }
 
   PolledFile stat_, meminfo_;
-  std::vector<PolledFile> pressure_;
+  std::vector<Pressure> pressure_;
   std::array<uint64_t, kIdle + 1> highest_ticks_{};
   uint64_t tick_us_ = 1'000'000 / static_cast<uint64_t>(sysconf(_SC_CLK_TCK));
 };
