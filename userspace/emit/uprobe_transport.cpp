@@ -6,13 +6,23 @@
 namespace weave::emit {
 namespace {
 
-// Each stream gets a function of two nops. The kernel emulates a nop under a uprobe, whereas it
-// would have to single-step most other instructions. The probe site is the second nop, because
-// stock perf cannot unwind from a function's first byte.
+// An instruction that does nothing, and that the kernel emulates under a uprobe. It would have to
+// single-step most others, which takes a second trap. On arm64, older kernels step even a nop.
+#ifdef __aarch64__
+#define EMULATED_NOP "b .+4"
+#else
+#define EMULATED_NOP "nop"
+#endif
+
+// Each stream gets a function of two instructions. The probe site is the second, because stock perf
+// cannot unwind from a function's first byte.
 #define DEFINE_SITE(id, system, event, type)                                                      \
   extern "C" [[gnu::visibility("hidden")]] const char weave_site_##id[] asm(".Lweave_site_" #id); \
   [[gnu::noinline]] void emit_##id(const void* record, uint64_t emit_ts) {                        \
-    asm volatile("nop\n.Lweave_site_" #id ":\nnop" : : "r"(record), "r"(emit_ts) : "memory");     \
+    asm volatile("nop\n.Lweave_site_" #id ":\n" EMULATED_NOP                                      \
+                 :                                                                                \
+                 : "r"(record), "r"(emit_ts)                                                      \
+                 : "memory");                                                                     \
   }
 WEAVE_STREAMS(DEFINE_SITE)
 
