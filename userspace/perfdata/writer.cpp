@@ -29,6 +29,17 @@ std::string encode_attr(const EventDescription& event, uint32_t size) {
   return bytes;
 }
 
+// perf refuses a file whose attrs are longer than its own, so we leave out the fields at their end
+// that are zero in all events. That stops at the size of perf 5.10's.
+uint32_t choose_attr_size(const std::vector<EventDescription>& events) {
+  size_t size = PERF_ATTR_SIZE_VER6;
+  for (const EventDescription& event : events) {
+    const auto whole_size = static_cast<uint32_t>(sizeof event.attr + event.newer_fields.size());
+    size = std::max(size, encode_attr(event, whole_size).find_last_not_of('\0') + 1);
+  }
+  return static_cast<uint32_t>((size + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t));
+}
+
 std::string encode_event_names(const std::vector<EventDescription>& events, uint32_t attr_size) {
   std::string section;
   put(section, static_cast<uint32_t>(events.size()));
@@ -62,10 +73,7 @@ Writer::Writer(const Fd& file, std::string path, FileDescription description, in
       path_(std::move(path)),
       features_(std::move(description.features)),
       zstd_(compression_level != 0 ? ZSTD_createCCtx() : nullptr, ZSTD_freeCCtx) {
-  size_t newer_bytes = 0;
-  for (const EventDescription& event : description.events)
-    newer_bytes = std::max(newer_bytes, event.newer_fields.size());
-  const auto attr_size = static_cast<uint32_t>(sizeof(perf_event_attr) + newer_bytes);
+  const uint32_t attr_size = choose_attr_size(description.events);
   features_[kFeatureEventDesc] = encode_event_names(description.events, attr_size);
   if (zstd_) {
     ZSTD_CCtx_setParameter(zstd_.get(), ZSTD_c_compressionLevel, compression_level);

@@ -8,6 +8,7 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <tuple>
 #include <utility>
 
@@ -69,6 +70,8 @@ bool is_routine(std::string_view line) {
   // The control pipes must stay open across the exec.
   fcntl(commands.get(), F_SETFD, 0);
   fcntl(acks.get(), F_SETFD, 0);
+  // What we preload is for the job, and perf may have another libc, which cannot load it.
+  unsetenv("LD_PRELOAD");
   execvp(argv[0], argv.data());
   perror(argv[0]);
   _exit(kStatusNotFound);

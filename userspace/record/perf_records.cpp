@@ -20,6 +20,8 @@ using perfdata::put;
 using perfdata::Record;
 using perfdata::Sample;
 
+constexpr uint32_t kRecordFinishedInit = 82;
+
 bool has_stack_copies(const perf_event_attr& attr) {
   return (attr.sample_type & PERF_SAMPLE_STACK_USER) != 0 &&
          (attr.sample_type & PERF_SAMPLE_CALLCHAIN) != 0;
@@ -94,6 +96,8 @@ void PerfRecords::add(const Record& record, std::string_view bytes) {
       return add_sample(record, bytes);
     case perfdata::kRecordFinishedRound:
       return;  // We hold some records back, so the file has rounds of its own.
+    case kRecordFinishedInit:
+      return;  // It marks the end of perf's preamble, and an older perf refuses a file that has it.
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
       if (parse_sample_id(record, meta_).time >= first_time_) file_.add_record(bytes);
