@@ -187,8 +187,10 @@ class StatVerb final : public Verb {
     std::optional<record::Workload> workload;
     if (!command_.empty()) workload.emplace(command_, std::nullopt, signals.mask_before);
     Warnings warnings;
-    counters::Meter meter(open_sources(warnings));
+    std::vector<OpenSource> sources = open_sources(warnings);
+    // A warning's hint may have to run perf, and that time must not be counted.
     print(csv_ ? kCsvHeader : "", warnings);
+    counters::Meter meter(std::move(sources));
 
     const Clock::time_point start = Clock::now();
     if (workload && !workload->release()) return workload->reap();
