@@ -67,8 +67,8 @@ test: test-programs
 	@tests/run unit sanitized native 6.1 6.12:dependent
 
 test-full: test-programs
-	@tests/run unit sanitized native pythons dataframes 6.1 6.12 latest debug stress many-cpus long \
-		packages bundle arm64
+	@tests/run unit sanitized native pythons dataframes 5.10 6.1 6.12 latest debug stress many-cpus \
+		long packages bundle arm64
 
 hardware-check: all
 	@scripts/hardware-check -o build/hardware-check.tar.gz

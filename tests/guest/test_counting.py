@@ -5,8 +5,8 @@ from pathlib import Path
 
 import abi
 import pytest
-from harness import (RECORD, background, by_name, record, recording, report, run, script_lines,
-                     traced)
+from harness import (RECORD, background, by_name, perf_release, perf_script, record, recording,
+                     report, run, script_lines, traced)
 from simulator import GRBM, PMU, rate, serving
 
 READINGS = "amdgpu_pmu:counter_sample"
@@ -121,7 +121,7 @@ def test_group_read_at_each_cpu_sample(provider, flags):
     [counter] = report()["counters"]
     assert (counter["name"], counter["total"]) == ("grbm_count", total)
 
-    lines = run("perf", "script", "--ns", "-F", "time,event").stdout.splitlines()
+    lines = perf_script("-F", "time,event")
     times = [float(line.split(":")[0]) * 1e9 for line in lines]
     Path("readings.data").replace("perf.data")
     slack = longest_interval(traced(READINGS)) + max(b - a for a, b in zip(times, times[1:]))
@@ -136,10 +136,12 @@ def test_counter_alone_needs_no_tracepoint(provider):
     assert total == pytest.approx(rate(0, 1) * (samples[-1][0] - samples[0][0]), rel=0.05)
     assert f"of event '{GRBM}'" in run("perf", "report", "--stdio", "--sort", "cpu").stdout
     result = report()
-    assert result["simulated"] and result["cpu"] == []
+    assert result["cpu"] == []
     # A lone sample that perf wrote twice cannot be told from two in one tick of the clock.
     assert by_name(result["counters"])["grbm_count"]["total"] == pytest.approx(total, rel=0.005)
-    assert "simulated" in run("perf-weave", "report").stdout
+    # An older perf does not save the PMU's caps/, which is the only label without the tracepoint.
+    if perf_release() >= (6, 0):
+        assert result["simulated"] and "simulated" in run("perf-weave", "report").stdout
 
 
 @pytest.mark.parametrize("period", [1, 10000])
@@ -167,7 +169,7 @@ def test_users_come_and_go_independently(provider):
 def test_events_survive_cpu_hotplug(provider):
     online = Path("/sys/devices/system/cpu/cpu1/online")
     with abi.PerfEvent("amdgpu_pmu", 0x23, cpu=1) as second_gpu, \
-            recording("-e", GRBM, "-c", "10000000", "-C", "1"):
+            recording("-e", GRBM, "-c", "10000000", "-C", "1", "-k", "mono"):
         time.sleep(0.5)
         online.write_text("0")
         try:
@@ -177,11 +179,14 @@ def test_events_survive_cpu_hotplug(provider):
             after, ended = second_gpu.read()[0], time.monotonic_ns()
         finally:
             online.write_text("1")
+        back_at = time.monotonic_ns()
         time.sleep(0.5)
     assert mask == "0\n" and (PMU / "cpumask").read_text() == "0-1\n"
     assert after - before == pytest.approx(rate(1) * (ended - started), rel=0.05)
     assert both == pytest.approx(rate(0, 1) * running, rel=0.05)
     assert sum(period for _, period in periods()) > after - before
+    # The ring is CPU 1's again, so CPU 0 must have stopped writing to it.
+    assert started < max(at for at, _ in periods()) < back_at
 
 
 def test_serve_ends_with_perf_weave():

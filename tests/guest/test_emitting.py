@@ -16,8 +16,8 @@ import time
 
 import abi
 import pytest
-from harness import (PROGRAMS, SHARED, TOP, background, by_name, needs_shared, record, recording,
-                     report, run, traced, wait_until, weave_json)
+from harness import (PROGRAMS, SHARED, TOP, background, by_name, needs_shared, perf_release,
+                     record, recording, report, run, traced, wait_until, weave_json)
 from simulator import GRBM
 
 REPLAY = [sys.executable, "-B", TOP / "tests" / "support" / "replay.py"]
@@ -162,11 +162,24 @@ def test_overload_is_accounted_for_by_stream(device):
             records = [item] * emitted[f"amdgpu_pmu:{name}"]
             assert abi.batch(device, abi.V1_BATCH, stream, records) == 0
         perf.send_signal(signal.SIGCONT)
+        counts_each_events_losses = perf_release() >= (6, 0)
+        if not counts_each_events_losses:
+            # An older kernel reports a ring's losses as a whole, with the next record that fits.
+            for cpu in sorted(cpus := os.sched_getaffinity(0)):
+                time.sleep(1)
+                os.sched_setaffinity(0, {cpu})
+                assert abi.ioctl(device, abi.V1_HSA, abi.v1_api(b"hsa", 2, 1, 2)) == 0
+                emitted["amdgpu_pmu:hsa_api"] += 1
+            os.sched_setaffinity(0, cpus)
     result = report()
     lost = {loss["stream"]: loss["count"] for loss in result["losses"] if "ring" in loss["cause"]}
     events = by_name(result["events"])
-    assert all(lost[name] > 0 for name in emitted)
-    assert {name: events[name]["samples"] + lost[name] for name in emitted} == emitted
+    if counts_each_events_losses:
+        assert all(lost[name] > 0 for name in emitted)
+        assert {name: events[name]["samples"] + lost[name] for name in emitted} == emitted
+    else:
+        kept = sum(events[name]["samples"] for name in emitted)
+        assert kept + lost["any event"] == sum(emitted.values())
     assert weave_json("info")["lost"] == sum(lost.values())
     assert any("-m" in warning for warning in result["warnings"])
 

@@ -2,7 +2,7 @@
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, mem_table, run, weave_json
+from harness import PROGRAMS, mem_table, perf_release, run, weave_json
 
 PAGES = 3000
 
@@ -24,6 +24,7 @@ def touch_pmem(tmp_path_factory):
 
 
 @pytest.mark.kernel_dependent
+@pytest.mark.skipif(perf_release() < (5, 14), reason="this perf has no --dlfilter")
 def test_record_then_report(touch_pmem):
     done = run("perf", "script", "record", "mem-phys-addr", "-o", "perf.data", *touch_pmem)
     assert "minor-faults" in done.stderr

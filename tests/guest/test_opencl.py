@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, TOP, by_name, record, report, run, traced
+from harness import PROGRAMS, TOP, by_name, perf_release, record, report, run, traced
 from simulator import GRBM
 
 PROBE = PROGRAMS / "opencl-probe"
@@ -101,3 +101,15 @@ def test_demo_script_honours_its_variables(provider):
     result = report("out put/perf.data")
     assert {k["name"]: k["count"] for k in result["kernels"]} == {"gemm": 3, "vector_add": 3}
     assert result["simulated"] and result["cpu"][0]["functions"]
+
+
+@pytest.mark.skipif(perf_release() > (5, 10), reason="the suite `packages` runs it on a newer perf")
+def test_the_manuals_line_for_stock_perf():
+    manual = (TOP / "Documentation/getting-started.md").read_text()
+    line = re.search(r"(?m)^sudo (perf record .* -o stock.data .* (\d+))$", manual)
+    run("bash", "-c", line[1])
+    result = report("stock.data")
+    launches = int(line[2])
+    assert {k["name"]: k["count"] for k in result["kernels"]} == {
+        "gemm": launches, "vector_add": launches}
+    assert result["cpu"][0]["functions"]

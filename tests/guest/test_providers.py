@@ -13,6 +13,7 @@ from harness import background, recording, report, run, script_lines, traced, wa
 from simulator import GRBM, PMU, rate, serving
 
 SECOND = 10**9
+KPROBES = Path("/sys/kernel/tracing/kprobe_events")
 COUNTERS = [abi.counter_decl(1, b"bytes", unit=b"B"),
             abi.counter_decl(2, b"power", gauge=True, exponent=-3, unit=b"W"),
             abi.counter_decl(3, b"left", block=1), abi.counter_decl(4, b"right", block=1)]
@@ -154,6 +155,22 @@ def test_missing_readings_are_a_gap(cause):
         abi.push(fd, 1, 1001, 4 * SECOND)
         assert event.read()[0] == 1
     assert traced("pmu_gap")[0]["cause"] == cause
+
+
+@pytest.mark.skipif(not KPROBES.exists(), reason="this kernel has no kprobes")
+def test_a_gap_interrupts_only_the_cpus_that_count():
+    """The module reschedules a CPU's events by adding one there, which a kprobe sees."""
+    probes = os.open(KPROBES, os.O_WRONLY | os.O_APPEND)
+    os.write(probes, b"p:test/added weave_pmu:weave_event_add")
+    try:
+        with recording("-a", "-e", "test:added"), planted(devices=2) as fd, \
+                abi.PerfEvent("weave_test", 1, cpu=1) as event:
+            abi.push(fd, 1, 0, SECOND, device=1, flags=1)
+            wait_until(lambda: is_off_the_pmu(event))
+    finally:
+        os.write(probes, b"-:test/added")
+        os.close(probes)
+    assert {line.split()[0] for line in script_lines("-F", "cpu,time")} == {"[001]"}
 
 
 @pytest.mark.kernel_dependent

@@ -1,10 +1,11 @@
 """`record` and the host's PMUs, where the kernel has the module."""
+import os
 import re
 import sys
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, report, run, weave_record
+from harness import PROGRAMS, TOP, perf_release, report, run, weave_record
 from stalls import blamed, function_of, parse_stalls, places
 from transports import check_known, check_transport
 
@@ -28,12 +29,22 @@ def test_a_default_recording_on_this_kernel():
     assert ("read from /proc" not in said) == HAS_BTF
     assert ("every wait gets a short stack" not in said) == HAS_BTF
     check_known(report())
+    if perf_release() < (6, 1):  # The native tests have a newer perf read such a file.
+        assert run("perf", "script", "-F", "event").stdout.count("_dispatch:") == 200
+
+
+# Older kernels also give a wake-up to the woken thread's inherited events, and so record it twice.
+INHERITED_TRACEPOINTS = pytest.param(
+    ["--no-tracing.cgroup", "--call-graph", "dwarf"],
+    marks=pytest.mark.skipif(not os.uname().release.startswith("5."),
+                             reason="this kernel records each wake-up once"))
 
 
 @pytest.mark.kernel_dependent
-def test_waits_get_their_causes_on_this_kernel():
+@pytest.mark.parametrize("flags", [[], INHERITED_TRACEPOINTS])
+def test_waits_get_their_causes_on_this_kernel(flags):
     """A cause is read from the kernel's stacks, and those differ from one version to the next."""
-    spent = parse_stalls(weave_record(PROGRAMS / "stalls", "all").stdout)
+    spent = parse_stalls(weave_record(*flags, PROGRAMS / "stalls", "all").stdout)
     (device,) = report()["devices"]
     # A poll's cause comes from its waker, and only BPF sees a timer that fires outside the job.
     timed_out_poll = "sleep" if HAS_BTF else "unknown"
@@ -44,6 +55,15 @@ def test_waits_get_their_causes_on_this_kernel():
         # An emulated CPU spends a noticeable part of each stall on going to sleep.
         assert blamed(device, function, cause) > 0.75 * (stall.ns - stall.run_delay_ns), function
     assert function_of(places(device, "ipc_wait")["next_batch"]["blocked_on"][0]) == "decode_jpeg"
+
+
+@pytest.mark.skipif(not HAS_BTF, reason="this kernel has no BTF")
+def test_tcp_bytes_are_counted_on_this_kernel():
+    """The kernels have three different places at which BPF can count them."""
+    weave_record("--no-cpu", "--no-tracing.scheduling", sys.executable, "-S",
+                 TOP / "tests/support/traffic.py")
+    (process,) = report()["processes"]
+    assert process["tcp_sent"] == process["tcp_received"] == 3000000
 
 
 def test_a_cgroup_that_perf_cannot_follow_is_not_used():

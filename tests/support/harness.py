@@ -1,5 +1,6 @@
 """Runs the product and stock perf as a user would."""
 import contextlib
+import functools
 import json
 import os
 import re
@@ -85,12 +86,23 @@ def mem_table(text):
     return {name: int(count) for name, count in re.findall(r"^(.*?) +(\d+) +[\d.]+%", text, re.M)}
 
 
+@functools.cache
+def perf_release():
+    return tuple(map(int, re.search(r"(\d+)\.(\d+)", run("perf", "version").stdout).groups()))
+
+
+def perf_script(*arguments):
+    """perf 5.10's script overruns an array for a module's PMU, so there the host's perf reads."""
+    perf = "perf" if perf_release() > (5, 10) else "/usr/bin/perf"
+    return run(perf, "script", "--ns", *arguments).stdout.splitlines()
+
+
 def script_lines(*arguments):
     """Stock perf script's lines, each once: perf 6.1 now and then writes a record twice.
 
     The fields must include the time, so that two records differ.
     """
-    return list(dict.fromkeys(run("perf", "script", "--ns", *arguments).stdout.splitlines()))
+    return list(dict.fromkeys(perf_script(*arguments)))
 
 
 def traced(event):
