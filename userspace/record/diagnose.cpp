@@ -24,8 +24,8 @@ std::string why_no_adapter(const std::string& program) {
     if (libraries.empty()) return "it is statically linked, so nothing can be loaded into it.";
     for (const std::string& library : libraries) {
       if (library.starts_with("libOpenCL")) {
-        return "it ended before its first OpenCL call, or its libOpenCL does not load layers "
-               "(ocl-icd does from 2.3 on; the one in a vendor's toolkit may not).";
+        return "it ended before its first OpenCL call, or it brings a libOpenCL that does not load "
+               "layers (ocl-icd does from 2.3 on; the one in a vendor's toolkit may not).";
       }
       if (library.starts_with("libamdhip") || library.starts_with("libcuda")) {
         return fmt::format(
