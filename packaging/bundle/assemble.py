@@ -39,6 +39,13 @@ def copy_perf_and_font(toolchain: Path, private: Path) -> None:
         shutil.copy(file, private / "fonts")
 
 
+def keep_path_to_rocm(program: Path, toolchain: Path) -> None:
+    """This sets DT_RUNPATH, which unlike DT_RPATH does not offer our libraries to ROCm's."""
+    folders = output_of("patchelf", "--print-rpath", program).strip().split(":")
+    rocm = [folder for folder in folders if not folder.startswith(("$ORIGIN", str(toolchain)))]
+    output_of("patchelf", "--set-rpath", ":".join(["$ORIGIN/libraries", *rocm]), program)
+
+
 def make_relocatable(toolchain: Path, bundle: Path) -> list[Path]:
     """Returns the toolchain's libraries that it has added."""
     outside = bundle / "lib/perf-weave/libraries"
@@ -52,8 +59,7 @@ def make_relocatable(toolchain: Path, bundle: Path) -> list[Path]:
         if file.name.startswith("libweave"):
             set_run_path(file, [bundle / "lib"])  # The job must get none of the outside libraries.
         elif file.name == "rocm-counters":
-            # It keeps the path of the ROCm that it was built with.
-            output_of("patchelf", "--force-rpath", "--add-rpath", "$ORIGIN/libraries", file)
+            keep_path_to_rocm(file, toolchain)
         else:
             set_run_path(file, [bundle / "lib", outside])
     return originals
