@@ -94,10 +94,9 @@ void PerfRecords::add(const Record& record, std::string_view bytes) {
   switch (record.type) {
     case PERF_RECORD_SAMPLE:
       return add_sample(record, bytes);
-    case perfdata::kRecordFinishedRound:
-      return;  // We hold some records back, so the file has rounds of its own.
-    case kRecordFinishedInit:
-      return;  // It marks the end of perf's preamble, and an older perf refuses a file that has it.
+    case perfdata::kRecordFinishedRound:  // We hold records back, so the file has its own rounds.
+    case kRecordFinishedInit:             // An older perf refuses a file that has this.
+      return;
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
       if (parse_sample_id(record, meta_).time >= first_time_) file_.add_record(bytes);
