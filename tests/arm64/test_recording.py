@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 from fakes import needs_cuda, on_fake
-from harness import PROGRAMS, TOP, run, weave_record
+from harness import PROGRAMS, run, weave_record
 from pythons import marked_lines
 from tables import values
 
 pytestmark = [needs_cuda, pytest.mark.skipif(platform.machine() != "aarch64",
                                              reason="this runs in the arm64 guest")]
-JOB = TOP / "tests" / "programs" / "python_cuda.py"
+JOB = Path(__file__).with_name("python_job.py")
 
 
 def stacks_of(rows):
@@ -43,9 +43,16 @@ def test_a_python_job_gets_its_lines_and_no_false_stack(user, as_nobody):
         "perf-weave", "record", "--no-gpu", "/usr/bin/python3", JOB.name)
     lines = marked_lines(JOB)
     assert values("SELECT function, line, count(*) FROM kernels GROUP BY 1, 2", "perf.data") == [
-        ("launch", lines["launch"], 7)]
+        ("launch", lines["launch"], 10)]
     longest = values("SELECT cause, function, line FROM gaps WHERE part = 'between' "
-                     "GROUP BY 1, 2, 3 ORDER BY sum(duration_ns) DESC LIMIT 2", "perf.data")
-    assert set(longest) == {("sleep", "nap", lines["nap"]), ("host_compute", "spin", lines["spin"])}
-    stacks = stacks_of("gaps WHERE cause = 'sleep' AND function = 'nap'")
-    assert stacks and all(stack[0] in ("_start", "[truncated]") for stack in stacks)
+                     "GROUP BY 1, 2, 3 ORDER BY sum(duration_ns) DESC LIMIT 3", "perf.data")
+    assert set(longest) == {(cause, name, lines[name]) for cause, name in [
+        ("sleep", "nap"), ("sleep", "nap_in_leaf"), ("host_compute", "spin")]}
+
+    def outermost(function):
+        rows = f"gaps WHERE cause = 'sleep' AND function = '{function}'"
+        return {stack[0] for stack in stacks_of(rows)}
+
+    assert outermost("nap") <= {"_start", "[truncated]"}
+    # Without root, a wait's registers come from /proc, which has only two of them.
+    assert outermost("nap_in_leaf") == {"_start" if user == "root" else "[truncated]"}

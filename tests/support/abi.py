@@ -3,9 +3,11 @@ import contextlib
 import ctypes
 import fcntl
 import os
+import platform
 import struct
 import time
 
+PERF_EVENT_OPEN = 241 if platform.machine() == "aarch64" else 298
 EMIT_DEVICE = "/dev/amdgpu_pmu_trace"
 V1_DISPATCH, V1_HSA, V1_HIP = 0x40404701, 0x40684702, 0x40684703
 V1_BATCH, V1_ENABLED, V1_VERSION = 0x40104704, 0x80044705, 0x80044706
@@ -115,7 +117,7 @@ class PerfEvent:
         times = 3
         attr = struct.pack("2I5Q2I2Q", pmu_type, 72, config, period, 0, times, flags, 0, 0,
                            config1, config2)
-        self.fd = libc.syscall(298, attr, pid, cpu, -1, 8)
+        self.fd = libc.syscall(PERF_EVENT_OPEN, attr, pid, cpu, -1, 8)
         if self.fd < 0:
             raise OSError(ctypes.get_errno(), "perf_event_open")
 
