@@ -13,7 +13,8 @@ set_target_properties(perf-weave PROPERTIES INSTALL_RPATH "$ORIGIN/../lib;$ORIGI
 foreach(plugin weave-opencl weave-rocm weave-cuda weave-source-rocm weave-source-cuda weave-source-nvml weave-mem-type
     weave-opencl-preload weave-rocm-loader weave-source-rocm-child)
   if(TARGET ${plugin})
-    set_target_properties(${plugin} PROPERTIES INSTALL_RPATH "$ORIGIN/..;$ORIGIN" BUILD_WITH_INSTALL_RPATH ON)
+    set_target_properties(${plugin} PROPERTIES INSTALL_RPATH "$ORIGIN/..;$ORIGIN/../perf-weave"
+      BUILD_WITH_INSTALL_RPATH ON)
     install(TARGETS ${plugin} DESTINATION ${private})
   endif()
 endforeach()
