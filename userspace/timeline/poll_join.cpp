@@ -101,15 +101,18 @@ class WaitJoin {
     }
   }
 
-  // A thread that has been woken, and waits for a CPU, is polled as running. It has the Python
-  // frames of its wait, but not the kernel's, which a wait without a stack needs.
+  // A thread is polled as running if it has just fallen asleep, or has been woken and waits for a
+  // CPU. Such a poll has the Python frames of the wait, but not what it is for, nor the kernel's
+  // frames, which a wait without a stack needs. So a poll that saw the thread blocked comes first.
   const Poll* poll_inside(const SchedTransition& sleep, uint64_t end) const {
     const Poll* const last = first_poll_from(polls_, end);
-    const Poll* found =
-        std::find_if(first_poll_from(polls_, sleep.time), last, [&](const Poll& poll) {
-          return poll.stack != kNoStack && (is_blocked(poll) || sleep.stack != kNoStack);
-        });
-    return found != last ? found : nullptr;
+    const Poll* running = nullptr;
+    for (const Poll* poll = first_poll_from(polls_, sleep.time); poll != last; ++poll) {
+      if (poll->stack == kNoStack) continue;
+      if (is_blocked(*poll)) return poll;
+      if (running == nullptr && sleep.stack != kNoStack) running = poll;
+    }
+    return running;
   }
 
   // The very shortest waits may have had no poll however many they were. They then borrow from the
