@@ -11,7 +11,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from elf import copy_needed_libraries, is_elf, output_of, set_run_path
+from elf import copy_needed_libraries, is_elf, needed_by, output_of, set_run_path
 from licences import TOP, Licences
 from python_wheel import LIBRARIES, LIBWEAVE, make_wheel
 
@@ -19,17 +19,28 @@ from python_wheel import LIBRARIES, LIBWEAVE, make_wheel
 LEFT_TO_HOST = {"libOpenCL.so.1"}
 
 
-def copy_own_files(build: Path, bundle: Path) -> None:
+def copy_own_files(version: str, build: Path, bundle: Path) -> None:
     for folder in ("bin", "lib", "include"):
         shutil.copytree(build / folder, bundle / folder, symlinks=True)
     shutil.copy(TOP / "perf-scripts/slow_ranks.py", bundle / "bin/weave-slow-ranks")
+    (bundle / "lib/pkgconfig").mkdir()
+    description = (TOP / "packaging/weave.pc.in").read_text()
+    (bundle / "lib/pkgconfig/weave.pc").write_text(
+        description.replace("@CMAKE_INSTALL_PREFIX@", "${pcfiledir}/../..")
+        .replace("@PROJECT_VERSION@", version))
     shutil.copytree(TOP / "scripts/hardware_check", bundle / "libexec/hardware_check",
                     ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(TOP / "scripts/hardware-check", bundle / "libexec")
     (bundle / "bin/hardware-check").symlink_to("../libexec/hardware-check")
-    shutil.copytree(TOP / "Documentation", bundle / "Documentation")
-    for file in ("README.md", "LICENSE"):
-        shutil.copy(TOP / file, bundle)
+
+
+def copy_manual(bundle: Path) -> None:
+    """The files that it links to go along."""
+    for folder in ("Documentation", "kmod/uapi"):
+        shutil.copytree(TOP / folder, bundle / folder)
+    for file in ("README.md", "LICENSE", "userspace/config/example.pbtxt"):
+        (bundle / file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(TOP / file, bundle / file)
 
 
 def copy_perf_and_font(toolchain: Path, private: Path) -> None:
@@ -46,12 +57,22 @@ def keep_path_to_rocm(program: Path, toolchain: Path) -> None:
     output_of("patchelf", "--set-rpath", ":".join(["$ORIGIN/libraries", *rocm]), program)
 
 
+def rename_libstdcxx(bundle: Path, outside: Path) -> None:
+    """Under its usual name, an older one that the user preloads for the job would replace ours."""
+    usual, own = "libstdc++.so.6", "libstdc++-weave.so.6"
+    output_of("patchelf", "--set-soname", own, (outside / usual).rename(outside / own))
+    for file in filter(is_elf, bundle.rglob("*")):
+        if usual in needed_by(file):
+            output_of("patchelf", "--replace-needed", usual, own, file)
+
+
 def make_relocatable(toolchain: Path, bundle: Path) -> list[Path]:
     """Returns the toolchain's libraries that it has added."""
     outside = bundle / "lib/perf-weave/libraries"
     outside.mkdir()
     originals = copy_needed_libraries(list(filter(is_elf, bundle.rglob("*"))), toolchain / "lib",
                                       outside, LEFT_TO_HOST)
+    rename_libstdcxx(bundle, outside)
     for file in filter(is_elf, bundle.rglob("*")):
         # A report on an example names its lines, which needs their debugging information.
         if not file.name.startswith("weave-"):
@@ -78,10 +99,12 @@ def main(version: str, toolchain: Path, cuda: Path, build: Path, output: Path) -
     with tempfile.TemporaryDirectory() as work:
         wheel = make_wheel(version, toolchain, licences, build, Path(work, "wheel"))
         bundle = Path(work, f"perf-weave-{version}-{platform.machine()}")
-        copy_own_files(build, bundle)
+        copy_own_files(version, build, bundle)
+        copy_manual(bundle)
         copy_perf_and_font(toolchain, bundle / "lib/perf-weave")
         licences.collect(make_relocatable(toolchain, bundle), bundle / "licences")
         unpack_module(wheel, bundle / "python")
+        shutil.copy(wheel, bundle)
 
         archive = output / f"{bundle.name}.tar.xz"
         output_of("tar", "-c", "-I", "xz -T0", "-f", archive, "--owner=0", "--group=0",

@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import tempfile
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import conda
 import pytest
 from harness import TOP, by_name, needs_perf, run
+from manual import BUNDLE_COMMANDS
 from pythons import marked_lines
 
 pytestmark = needs_perf
@@ -92,6 +94,15 @@ def test_it_names_the_line_of_a_python_job(bundle, release, user):
     assert result["losses"] == [] and result["uncorrelated"] == 0 and result["cpu"]
 
 
+def test_the_commands_of_the_manual(archive):
+    shutil.copy(archive, ".")
+    shutil.copy(PROGRAM.with_name("opencl_steps.py"), "train.py")
+    Path("python").symlink_to("/usr/bin/python3")
+    done = run("unshare", "-m", "sh", "-ec", BUNDLE_COMMANDS,
+               env={**os.environ, "PATH": f"{os.getcwd()}:/usr/bin:/bin"})
+    assert "(train.py:" in done.stdout
+
+
 def check_cpu_samples(root, bundle):
     weave(root, bundle, "record", "--", *SPIN)
     assert report(root, bundle)["cpu"]
@@ -140,6 +151,29 @@ def test_the_job_gains_no_library_path(bundle):
     variables = dict(line.split("=", 1) for line in lines)
     assert variables["PATH"] == "/usr/bin:/bin"
     assert {"LD_LIBRARY_PATH", "PYTHONPATH", "FONTCONFIG_FILE"}.isdisjoint(variables)
+
+
+def test_the_user_may_preload_an_older_libstdcxx(bundle):
+    root = pocl_root("bullseye")
+    preloading = ["env", "LD_PRELOAD=/usr/lib/x86_64-linux-gnu/libstdc++.so.6",
+                  f"/mnt/{bundle}/bin/perf-weave"]
+    inside(root, *preloading, "record", f"/mnt/{bundle}/bin/weave-example-opencl", 16, 5)
+    result = json.loads(inside(root, *preloading, "report", "--json").stdout)
+    assert by_name(result["kernels"])["gemm"]["count"] == 5
+
+
+def test_a_sleep_of_python_3_9_is_known_without_root(bundle):
+    root = pocl_root("bullseye")
+    shutil.copy(PROGRAM, ".")
+    weave(root, bundle, "record", "python3", PROGRAM.name, "naps", user=AS_NOBODY)
+    assert report(root, bundle)["devices"][0]["idle"][0]["cause"] == "sleep"
+
+
+def test_a_c_program_links_to_its_libweave(bundle):
+    flags = run("pkg-config", "--cflags", "--libs", "weave",
+                env={**os.environ, "PKG_CONFIG_PATH": str(bundle / "lib/pkgconfig")})
+    run("cc", PROGRAM.with_name("user_api.c"), *shlex.split(flags.stdout))
+    assert "libweave.so.1" in run("objdump", "-p", "a.out").stdout
 
 
 def test_what_the_job_loads_needs_only_an_old_glibc(bundle):

@@ -68,7 +68,7 @@ def test_run_forwards_sigterm():
 @pytest.mark.parametrize("command, cause", [
     (["true"], "made no HIP, CUDA or OpenCL call"), (["/bin/busybox", "true"], "statically linked"),
     (["env", "-i", PROGRAMS / "opencl-probe"], "cleared environment"),
-    ([PROGRAMS / "opencl-probe"], "before its first OpenCL call")])
+    ([PROGRAMS / "opencl-probe"], "made no OpenCL call")])
 def test_run_names_why_no_adapter_checked_in(command, cause):
     message = run("perf-weave", "run", *command, status=None).stderr
     assert "no adapter checked in" in message and cause in message

@@ -4,18 +4,19 @@ import re
 
 import pytest
 from harness import TOP, needs_perf, run
+from manual import BUNDLE_COMMANDS, command_blocks
 
 PAGES = [TOP / "README.md", *sorted((TOP / "Documentation").glob("*.md"))]
 # These need a guest or a new root, and stand word for word in the tests that have one.
 ELSEWHERE = {
     *(TOP / "tests/slow/in-systemd-guest").read_text().splitlines(), "make deb", "make demo",
-    "make test"}
+    "make test", *BUNDLE_COMMANDS.splitlines()}
 
 
 @needs_perf
 @pytest.mark.parametrize("page", ["README.md", "Documentation/getting-started.md"])
 def test_each_command_runs(page):
-    lines = "".join(re.findall(r"```sh\n(.*?)```", (TOP / page).read_text(), re.S)).splitlines()
+    lines = "".join(command_blocks(page)).splitlines()
     here = [
         line for line in lines
         if "# needs hardware" not in line and line.split("#")[0].strip() not in ELSEWHERE]

@@ -170,3 +170,13 @@ def test_perfs_other_scripts_keep_working():
     assert "planted::heavy" in run("perf", "script", "report", "stackcollapse").stdout
     assert json.loads(run("perf", "script", "report", "gpu-timeline", "--json").stdout)["cpu"]
     assert (TOP / "build" / "perf-core" / "perf-archive").exists()
+
+
+@needs_perf
+def test_a_user_who_may_not_sample_addresses_keeps_the_last_recording(as_nobody):
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 2:
+        pytest.skip("this machine lets every user sample physical addresses")
+    run(*as_nobody, "sh", "-c", "echo earlier > perf.data")
+    done = run(*as_nobody, "perf-weave", "mem", "record", "true", status=1)
+    assert "may not sample physical addresses; use sudo" in done.stderr
+    assert Path("perf.data").read_text() == "earlier\n"

@@ -106,8 +106,8 @@ constexpr const char* remedy_for(MissingData missing) {
       return "the thread was off its CPU, and not in a call of libc that tells why; 'sudo perf "
              "weave record' shows the kernel's side";
     case MissingData::kWakerStack:
-      return "the thread was in a poll, and its waker was not recorded; record with -a, or as root "
-             "with --process.bpf";
+      return "the thread was in a poll, and its waker was not recorded; record as root, with "
+             "--process.bpf or -a";
     case MissingData::kWaitRule:
       return "the thread slept in a part of the kernel that we do not class; the idle flame graph "
              "shows which";

@@ -37,7 +37,8 @@ constexpr WaitRule kWaitRules[] = {
     {Cause::kNetworkWait,
      "tcp_* udp_* udpv6_* inet_* inet6_* *inet_stream_connect sk_wait_data sk_stream_wait_* "
      "net_rx_action ib_uverbs_* vsock_* sys_recvfrom sys_recvmsg"},
-    {Cause::kSleep, "*nanosleep* *sigsuspend *sys_pause do_sigtimedwait timerfd_read*"},
+    {Cause::kSleep,
+     "*nanosleep* *sigsuspend *sys_pause do_sigtimedwait timerfd_read* select_without_descriptors"},
     {Cause::kLockWait,
      "rwsem_down_* __mutex_lock* *semtimedop* locks_lock_inode_wait *fcntl_setlk* *sys_flock"},
 };

@@ -21,6 +21,7 @@
 #include "record/packages.h"
 #include "record/perf_command.h"
 #include "record/perf_program.h"
+#include "record/permission.h"
 
 namespace weave::cli {
 namespace {
@@ -85,6 +86,12 @@ void save_memory_map(const std::string& output) {
 int run_mem_record(const std::vector<std::string>& arguments) {
   if (const record::PerfProgram& perf = record::chosen_perf(); !perf.works())
     throw Error("{}; {}", perf.problem, record::how_to_install(record::Package::kPerf));
+  // perf would find this out only after it has moved the last recording aside.
+  if (record::find_permission().access < record::PerfAccess::kKernelSamples) {
+    throw Error(
+        "this user may not sample physical addresses; use sudo, or sysctl "
+        "kernel.perf_event_paranoid=1");
+  }
   const record::PerfArguments given = record::scan_record_arguments(arguments);
   const std::string output = given.output.empty() ? default_output() : given.output;
   record::MemoryEvents events = {.arguments = {}, .description = "the events that you chose"};

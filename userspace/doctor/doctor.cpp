@@ -109,6 +109,7 @@ Verdict check_module(const LocalSystem& host, const std::string& release) {
 }
 
 Verdict check_dkms(const LocalSystem& host, const std::string& release) {
+  if (!host.exists("/proc/modules")) return fail("this kernel loads no modules");
   if (host.find_program("dkms").empty())
     return fail("dkms is missing; " + how_to_install(Package::kDkms, host.root()));
   if (!host.exists(fmt::format("/lib/modules/{}/build/Makefile", release)))

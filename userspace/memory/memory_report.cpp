@@ -77,7 +77,7 @@ class MemoryAnalysis {
               reader_.name());
         }
         throw Error(
-            "{} has no physical addresses. Record with 'perf script record mem-phys-addr', or add "
+            "{} has no physical addresses. Record with 'perf weave mem record', or add "
             "--phys-data to 'perf record'.",
             reader_.name());
       }

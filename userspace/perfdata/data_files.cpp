@@ -180,7 +180,8 @@ Fd open_or_throw(const std::string& path) {
   Fd fd(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                     : open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (fd) return fd;
-  const char* remedy = errno == ENOENT   ? ". Record one with 'perf record', or name it with -i."
+  const char* remedy = errno == ENOENT
+                           ? ". Record one with 'perf weave record', or name it with -i."
                        : errno == EACCES ? ". perf makes recordings private: use sudo, or chown it."
                                          : "";
   throw Error("cannot open {}: {}{}", path, strerror(errno), remedy);

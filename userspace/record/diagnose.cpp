@@ -16,15 +16,15 @@ std::string why_no_adapter(const std::string& program) {
   const std::string path = find_on_path(program);
   struct stat status {};
   if (stat(path.c_str(), &status) == 0 && (status.st_mode & (S_ISUID | S_ISGID)) != 0) {
-    return "it is set-user-ID or set-group-ID, and such programs load no adapter. Put 'perf "
-           "weave run' after it.";
+    return "it is set-user-ID or set-group-ID, and such programs load no adapter. Put the "
+           "perf-weave command after it.";
   }
   if (const auto elf = ElfFile::open(path)) {
     const std::vector<std::string> libraries = elf->needed_libraries();
     if (libraries.empty()) return "it is statically linked, so nothing can be loaded into it.";
     for (const std::string& library : libraries) {
       if (library.starts_with("libOpenCL")) {
-        return "it ended before its first OpenCL call, or it brings a libOpenCL that does not load "
+        return "it failed to start, made no OpenCL call, or brings a libOpenCL that does not load "
                "layers (ocl-icd does from 2.3 on; the one in a vendor's toolkit may not).";
       }
       if (library.starts_with("libamdhip") || library.starts_with("libcuda")) {
@@ -36,8 +36,8 @@ std::string why_no_adapter(const std::string& program) {
     }
   }
   return "it made no HIP, CUDA or OpenCL call, or it started its GPU work with a cleared "
-         "environment (sudo, env -i, ssh, a container). Put 'perf weave run' directly before the "
-         "GPU program.";
+         "environment (sudo, env -i, ssh, a container). Move the perf-weave command directly "
+         "before the GPU program.";
 }
 
 bool has_libweave(uint32_t pid) {

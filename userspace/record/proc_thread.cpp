@@ -134,6 +134,11 @@ ProcThread::Wait ProcThread::wait(cpython::ProcessMemory& memory) const {
   const SystemCall* known = std::ranges::find(kSystemCalls, number, &SystemCall::number);
   if (known == std::end(kSystemCalls)) return wait;
   const std::string_view call = known->function;
+  // This is how time.sleep() waits before Python 3.11.
+  if ((call == "sys_select" || call == "sys_pselect6") && from_hex(words[1]) == 0) {
+    wait.kernel_functions = {"select_without_descriptors"};
+    return wait;
+  }
   if (call == "sys_poll" || call == "sys_ppoll")
     wait.state = state_in_poll(from_hex(words[1]), from_hex(words[2]), memory);
   wait.kernel_functions.emplace_back(call);
