@@ -88,7 +88,8 @@ def make_relocatable(toolchain: Path, bundle: Path) -> list[Path]:
 
 def unpack_module(wheel: Path, folder: Path) -> None:
     with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(folder, [name for name in archive.namelist() if ".dist-info" not in name])
+        names = [name for name in archive.namelist() if ".dist-info" not in name]
+        archive.extractall(folder, names)
     # Uprobes are set on one file, so there must be only one libweave.
     (folder / LIBRARIES / LIBWEAVE).unlink()
     (folder / LIBRARIES / LIBWEAVE).symlink_to(f"../../lib/{LIBWEAVE}")

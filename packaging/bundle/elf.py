@@ -31,7 +31,9 @@ def copy_needed_libraries(files: Iterable[Path], source: Path, target: Path,
     unread = list(files)
     while unread:
         for name in needed_by(unread.pop()):
-            if name not in left_to_host and (source / name).exists() and not (target / name).exists():
+            if name in left_to_host or (target / name).exists():
+                continue
+            if (source / name).exists():
                 shutil.copy(source / name, target / name)
                 originals.append((source / name).resolve())
                 unread.append(target / name)
