@@ -1,6 +1,7 @@
 """The arm64 build, under qemu-user, must read and write what this machine's build does."""
 import gzip
 import json
+import os
 from pathlib import Path
 
 import kineto
@@ -15,8 +16,11 @@ BUILD = TOP / "build" / "arm64"
 @pytest.fixture(scope="module")
 def on_arm64():
     root = run(TOP / "tests" / "arm64" / "sysroot").stdout.strip()
+    # A program that is not first on PATH names its own path in its hints.
+    first_on_path = ["env", f"PATH={BUILD / 'bin'}:{os.environ['PATH']}"]
     # QEMU signs return addresses far more quickly with an algorithm of its own.
-    return ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", root, BUILD / "bin" / "perf-weave"]
+    qemu = ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", root]
+    return [*first_on_path, *qemu, BUILD / "bin" / "perf-weave"]
 
 
 def nearly(value, key=""):
