@@ -25,6 +25,7 @@ std::string output_help() {
 
 // The bundle brings a font, since the machine may have none, and says in this file where it is.
 void use_bundled_font() {
+  if (!std::filesystem::exists("/proc/self/exe")) return;  // Only this tells where we are.
   const std::string configuration = sources::plugin_path("fonts/fonts.conf");
   if (std::filesystem::exists(configuration)) setenv("FONTCONFIG_FILE", configuration.c_str(), 1);
 }
