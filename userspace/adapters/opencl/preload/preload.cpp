@@ -9,10 +9,11 @@
 #include <link.h>
 #include <pthread.h>
 
-#include <climits>
 #include <cstdio>
 #include <cstring>
 #include <type_traits>
+
+#include "adapters/common/open_beside.h"
 
 namespace {
 
@@ -35,18 +36,8 @@ void* open_loader() {
   return dlopen(path, RTLD_NOW);
 }
 
-void* open_adapter() {
-  Dl_info self{};
-  if (dladdr(reinterpret_cast<void*>(&open_adapter), &self) == 0) return nullptr;
-  const char* slash = strrchr(self.dli_fname, '/');
-  const int folder_length = slash != nullptr ? static_cast<int>(slash + 1 - self.dli_fname) : 0;
-  char path[PATH_MAX];
-  snprintf(path, sizeof path, "%.*slibweave-opencl.so", folder_length, self.dli_fname);
-  return dlopen(path, RTLD_NOW);
-}
-
 void put_adapter_first() {
-  void* adapter = open_adapter();
+  void* adapter = weave::adapters::open_beside_this_library("libweave-opencl.so");
   void* initialize = adapter != nullptr ? dlsym(adapter, "clInitLayer") : nullptr;
   if (initialize == nullptr) {
     fprintf(stderr, "perf-weave: the OpenCL adapter: %s. The program runs on.\n", dlerror());

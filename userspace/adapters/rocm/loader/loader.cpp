@@ -12,24 +12,17 @@
 
 #include <dlfcn.h>
 
-#include <climits>
 #include <cstdio>
-#include <cstring>
+
+#include "adapters/common/open_beside.h"
 
 namespace {
 
 using weave::rocm::SetApiTable;
 
 SetApiTable load_sdk() {
-  Dl_info self{};
-  if (dladdr(reinterpret_cast<void*>(&load_sdk), &self) == 0) return nullptr;
-  const char* slash = strrchr(self.dli_fname, '/');
-  const int folder_length = slash != nullptr ? static_cast<int>(slash + 1 - self.dli_fname) : 0;
-  char path[PATH_MAX];
-  snprintf(path, sizeof path, "%.*slibweave-rocm.so", folder_length, self.dli_fname);
-
   // The SDK would abort if it could not load the adapter, so that is tried first.
-  void* adapter = dlopen(path, RTLD_NOW);
+  void* adapter = weave::adapters::open_beside_this_library("libweave-rocm.so");
   void* load = adapter != nullptr ? dlsym(adapter, "weave_load_rocm_sdk") : nullptr;
   if (load != nullptr) return reinterpret_cast<decltype(&weave_load_rocm_sdk)>(load)();
   fprintf(stderr, "perf-weave: the ROCm adapter: %s. The program runs on.\n", dlerror());
