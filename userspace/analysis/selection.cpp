@@ -77,7 +77,9 @@ Selection::Selection(const timeline::Trace& trace, const Filters& filters)
     if (!has_trace_of_process(trace, pid))
       throw Error("--pid: the recording has no process {}", pid);
   }
-  if (!filters.time.is_all()) select_time(filters.time);
+  const bool has_dump = std::ranges::any_of(
+      trace.inputs, [](const timeline::Input& input) { return input.dump_window.has_value(); });
+  if (has_dump || !filters.time.is_all()) select_time(filters.time);
   if (!trace.between_windows.empty()) leave_out(trace.between_windows);
   if (!filters.ranges.empty()) select_ranges(filters.ranges);
 }
@@ -99,7 +101,7 @@ void Selection::select_gpus() {
 }
 
 void Selection::select_time(const TimeWindow& window) {
-  const Interval whole = trace_.extent;
+  const Interval whole = trace_.covered_time();
   const auto [first, last] = window.within({whole.start, whole.end}, trace_.perf_clock_offset);
   if (first > std::min(last, whole.end) || last < whole.start) {
     throw Error(
@@ -109,7 +111,7 @@ void Selection::select_time(const TimeWindow& window) {
   }
   // An interval leaves out its end, but a window up to the end of the trace must hold the last
   // event.
-  time_ = {first, last >= whole.end ? last + 1 : last};
+  time_ = {std::max(first, whole.start), last >= whole.end ? whole.end + 1 : last};
   windows_[0] = time_;
   is_all_time_ = false;
 }

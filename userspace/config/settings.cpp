@@ -123,6 +123,23 @@ void convert_tracing(const file::Settings& in, Settings& out) {
   out.user_events = in.events().enabled();
 }
 
+// A trigger alone asks for a window that shows the stall and some of the work before it.
+FlightSettings convert_flight(const file::Settings& in) {
+  constexpr nanoseconds kUsualWindow = std::chrono::seconds(30);
+  FlightSettings out = {.last = from_seconds(in.last_s(), "last_s"),
+                        .on_stall = from_seconds(in.on_stall_s(), "on_stall_s"),
+                        .on_slow_step = in.on_slow_step(),
+                        .step = in.step(),
+                        .max_dumps = in.max_dumps()};
+  if (out.on_slow_step != 0 && !(out.on_slow_step > 1))
+    throw Error("on_slow_step: {} is not a factor above 1, such as 3", out.on_slow_step);
+  if (!out.step.empty() && out.on_slow_step == 0)
+    throw Error("step: it names the steps for on_slow_step, which is not set");
+  if (out.last.count() == 0 && (out.on_stall.count() != 0 || out.on_slow_step != 0))
+    out.last = out.on_stall + kUsualWindow;
+  return out;
+}
+
 // Checks the values of the message, and turns them into the form that the recorder uses.
 Settings convert(const file::Settings& in) {
   Settings out;
@@ -136,6 +153,7 @@ Settings convert(const file::Settings& in) {
   out.duration = from_seconds(in.duration_s(), "duration_s");
   out.max_size = in.max_size_bytes();
   out.paused = in.paused();
+  out.flight = convert_flight(in);
   out.perf_arguments = to_vector(in.perf_arguments());
   convert_tracing(in, out);
   convert_sources(in, out);

@@ -32,6 +32,15 @@ struct AdapterSettings {
   bool hsa = false;
 };
 
+// What a flight recorder keeps, and when it writes a dump. Each trigger is off if it is 0.
+struct FlightSettings {
+  nanoseconds last{};  // With 0, there is no flight recorder, and everything goes to the file.
+  nanoseconds on_stall{};
+  double on_slow_step = 0;  // In medians.
+  std::string step;         // A glob for the range or mark that begins each step.
+  uint32_t max_dumps = 10;
+};
+
 struct Settings {
   std::string output = "perf.data";
   std::string output_dir;  // The folder to create. `output` already starts with it.
@@ -39,6 +48,7 @@ struct Settings {
   nanoseconds delay{}, duration{};
   uint64_t max_size = 0;
   bool paused = false;
+  FlightSettings flight;
   std::vector<std::string> perf_arguments;
 
   std::string transport = "auto";

@@ -50,6 +50,9 @@ void decode_chunk(ChunkType type, Bytes data, SideFile& side) {
     case ChunkType::kClocks:
       side.clocks = Cursor(data).read<ClockSnapshot>();
       break;
+    case ChunkType::kDumpWindow:
+      side.dump_window = Cursor(data).read<DumpWindow>();
+      break;
     case ChunkType::kRank:
       side.rank = Cursor(data).u32();
       break;

@@ -53,6 +53,7 @@ struct SideFile {
   SavedMemoryMap memory_map;
   std::optional<ClockSnapshot> clocks;
   std::optional<uint32_t> rank;
+  std::optional<DumpWindow> dump_window;
   std::vector<Absence> absent;
   std::vector<CountedGpu> counted_gpus;
   std::map<uint64_t, Tracepoint> formats;         // The tracepoints that perf recorded, by id.

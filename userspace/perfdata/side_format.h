@@ -42,9 +42,10 @@ enum class ChunkType : uint32_t {
   kFunctions = 15,        // A MappedFile's key(), and lines of "OFFSET SIZE NAME" as in a perf map.
   kCountedGpu = 16,       // The four texts of a CountedGpu.
   kSourceLines = 17,      // A MappedFile's key(), and the text of format_source_lines().
+  kDumpWindow = 18,       // A DumpWindow.
 };
 
-// The file holds the next three structs exactly as they are laid out in memory.
+// The file holds the next four structs exactly as they are laid out in memory.
 
 // Precedes the raw tracepoint data of each record.
 struct SideRecordHeader {
@@ -71,6 +72,28 @@ struct OutsideWakeup {
   uint64_t stack[12];  // The waker's kernel stack, innermost frame first, padded with zeros.
 };
 static_assert(sizeof(OutsideWakeup) == 112);
+
+// Why a flight recorder wrote its window to a file.
+enum class DumpCause : uint32_t {
+  kEnd,             // The job or the recording ended.
+  kRequest,         // A signal, or weave_dump().
+  kIdleGpu,         // A GPU had been given no work for `trigger_ns`.
+  kUnfinishedWork,  // Work had not finished `trigger_ns` after its launch.
+  kSlowStep,        // A step took `trigger_ns`.
+  kInterval,        // `top` gets a dump for each of its intervals.
+};
+
+// The time that a dump covers, on the host's CLOCK_BOOTTIME. The dump also has some older records,
+// such as the last wait of each thread, which say how things stood at `start`.
+struct DumpWindow {
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint64_t wanted_ns = 0;   // The length that was asked for.
+  uint64_t trigger_ns = 0;  // See DumpCause.
+  DumpCause cause = DumpCause::kEnd;
+  uint32_t limit_kib = 0;  // The memory limit that has shortened the window, or 0 if it did not.
+};
+static_assert(sizeof(DumpWindow) == 40);
 
 // The recorded machine, as uname() describes it.
 struct RecordedHost {

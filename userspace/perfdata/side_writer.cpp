@@ -61,6 +61,10 @@ void SideChunks::add_clocks(const ClockSnapshot& clocks) {
   add_chunk(ChunkType::kClocks, {bytes_of(clocks)});
 }
 
+void SideChunks::add_dump_window(const DumpWindow& window) {
+  add_chunk(ChunkType::kDumpWindow, {bytes_of(window)});
+}
+
 void SideChunks::add_rank(uint32_t rank) { add_chunk(ChunkType::kRank, {bytes_of(rank)}); }
 
 void SideChunks::add_absence(const Absence& absence) {

@@ -22,6 +22,7 @@ class SideChunks {
   void add_host(const RecordedHost& host);
   void add_clocks(const ClockSnapshot& clocks);
   void add_rank(uint32_t rank);
+  void add_dump_window(const DumpWindow& window);
   void add_absence(const Absence& absence);
   void add_counted_gpu(const CountedGpu& gpu);
   void add_wakeups(std::span<const OutsideWakeup> wakeups);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +16,14 @@
 
 namespace weave::record {
 
+// A flight recorder's window, which has been written as an ordinary recording.
+struct Dump {
+  std::string path;
+  perfdata::DumpWindow window;
+  // By pid, the median time of the steps that ended in the window, or else that of the latest one.
+  std::map<uint32_t, uint64_t> step_ns;
+};
+
 struct RecordJob {
   config::Settings settings;
   // The command to run. If there are also `pids`, it is not recorded, and only sets how long the
@@ -21,6 +31,12 @@ struct RecordJob {
   std::vector<std::string> command;
   std::vector<uint32_t> pids;                          // Running processes to attach to.
   std::optional<perfdata::SavedMemoryMap> memory_map;  // To be saved in the side file.
+  // It is called for each dump, one at a time and not on the thread that records. It must not
+  // throw.
+  std::function<void(const Dump&)> on_dump;
+  // For a live view: there is a dump of each `settings.flight.last` in turn, and no output file.
+  // Such a dump lacks the names of native functions, and is removed when on_dump() returns.
+  bool is_live = false;
 };
 
 struct RecordResult {

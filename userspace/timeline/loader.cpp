@@ -374,7 +374,8 @@ void Loader::add_input(const Recording& recording, const std::string& name) {
                            .world_size = recording.world_size,
                            .pids = std::move(pids_),
                            .import_format = recording.import_format,
-                           .extent = extent_});
+                           .extent = extent_,
+                           .dump_window = recording.dump_window});
 }
 
 void Loader::finish(Recording recording, const std::string& name) {
@@ -383,7 +384,13 @@ void Loader::finish(Recording recording, const std::string& name) {
   add_stack_changes(trace_, storage_);
   fill_name_slots(recording);
   fill_device_slots(recording);
+  std::optional<perfdata::DumpWindow>& window = recording.dump_window;
+  if (window) {
+    window->start = place_time(window->start);
+    window->end = std::max(window->start, place_time(window->end));
+  }
   trace_.extent = hull_of(trace_.extent, extent_);
+  if (window) extent_ = {window->start, window->end};
   add_file_facts(recording);
   add_input(recording, name);
 }

@@ -240,6 +240,7 @@ Recording read_recording(perfdata::Reader& reader, const perfdata::SideFile& sid
   sink.begin_input(meta.hostname, wall_offset_of(meta, side));
   Recording recording;
   recording.rank = side.rank;
+  recording.dump_window = side.dump_window;
   recording.absent = side.absent;
   recording.counted_gpus = side.counted_gpus;
   Router router(meta, side, recording, sink);

@@ -27,6 +27,13 @@ Trace::Trace(const std::function<Recording(Sink&)>& feed)
 
 Trace::~Trace() = default;
 
+Interval Trace::covered_time() const {
+  Interval time = {extent.end, extent.start};
+  for (const Input& input : inputs)
+    time = {std::min(time.start, input.extent.start), std::max(time.end, input.extent.end)};
+  return time.start <= time.end ? time : extent;
+}
+
 const ThreadSlice* Trace::launch_of(const GpuSlice& slice) const {
   return storage_->launches().find(calls, slice);
 }

@@ -15,13 +15,13 @@
 
 #include "base/error.h"
 #include "base/interner.h"
+#include "perfdata/side_format.h"
 #include "symbols/stacks.h"
 #include "timeline/events.h"
 #include "timeline/hosts.h"
 #include "timeline/task_id.h"
 
 namespace weave::perfdata {
-struct Absence;
 struct Loss;
 }  // namespace weave::perfdata
 
@@ -150,6 +150,8 @@ struct Input {
   std::set<TaskId> pids = {};
   std::string import_format = {};  // It is empty for one of perf's recordings.
   Interval extent = {};
+  // Only a flight recorder's dump has this. Its times are on the trace's clock, and are the extent.
+  std::optional<perfdata::DumpWindow> dump_window = {};
 
   bool is_imported() const { return !import_format.empty(); }
 };
@@ -189,6 +191,9 @@ class Trace {
   const ThreadSlice* launch_of(const GpuSlice& slice) const;
   // From the start of the first GPU work to the end of the last to start. There must be some.
   Interval gpu_extent() const { return {gpu_slices.front().start, gpu_slices.back().end}; }
+
+  // The time that the inputs cover. It lies within `extent`, since a dump has some older events.
+  Interval covered_time() const;
 
   std::span<const GpuSlice> gpu_slices;
   std::span<const ThreadSlice> calls, ranges, marks;
