@@ -14,6 +14,7 @@ add_subdirectory(adapters)
 
 # The recording side.
 add_subdirectory(counters)
+add_subdirectory(flight)
 add_subdirectory(record)
 add_subdirectory(doctor)
 

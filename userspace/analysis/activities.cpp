@@ -11,6 +11,7 @@
 #include "analysis/range_names.h"
 #include "analysis/sort_rows.h"
 #include "analysis/threads.h"
+#include "base/step_names.h"
 
 namespace weave::analysis {
 namespace {

@@ -9,6 +9,7 @@
 #include "analysis/sort_rows.h"
 #include "base/flat_map.h"
 #include "base/spill_sorter.h"
+#include "base/step_names.h"
 
 namespace weave::analysis {
 namespace {

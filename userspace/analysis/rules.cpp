@@ -4,9 +4,9 @@
 
 #include "analysis/idle_slice.h"
 #include "analysis/own_code.h"
-#include "analysis/range_names.h"
 #include "analysis/wait_chains.h"
 #include "base/glob.h"
+#include "base/step_names.h"
 
 namespace weave::analysis {
 namespace {

@@ -6,13 +6,13 @@
 
 #include "analysis/call_roles.h"
 #include "analysis/kernel_pattern.h"
-#include "analysis/range_names.h"
 #include "analysis/ranks.h"
 #include "analysis/selection.h"
 #include "base/error.h"
 #include "base/flat_map.h"
 #include "base/glob.h"
 #include "base/interner.h"
+#include "base/step_names.h"
 
 namespace weave::analysis {
 namespace {

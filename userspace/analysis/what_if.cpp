@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "analysis/name_match.h"
-#include "analysis/range_names.h"
 #include "base/error.h"
+#include "base/step_names.h"
 
 namespace weave::analysis {
 namespace {

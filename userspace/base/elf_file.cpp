@@ -1,6 +1,7 @@
 #include "base/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <fcntl.h>
 #include <gelf.h>
 #include <sys/stat.h>
 
@@ -47,7 +48,14 @@ std::optional<ElfFile> ElfFile::open(const std::string& path) {
 }
 
 std::optional<ElfFile> ElfFile::open_unmapped(const std::string& path) {
-  Fd fd = open_regular_file(path);
+  return read_unmapped(open_regular_file(path));
+}
+
+std::optional<ElfFile> ElfFile::duplicate() const {
+  return read_unmapped(Fd(fcntl(fd_.get(), F_DUPFD_CLOEXEC, 0)));
+}
+
+std::optional<ElfFile> ElfFile::read_unmapped(Fd fd) {
   if (!fd || elf_version(EV_CURRENT) == EV_NONE) return std::nullopt;
   Elf* elf = elf_begin(fd.get(), ELF_C_READ, nullptr);
   ElfFile file(std::move(fd), elf);

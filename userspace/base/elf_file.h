@@ -44,6 +44,9 @@ class ElfFile {
   ElfFile& operator=(ElfFile&& other) noexcept;
   ~ElfFile();
 
+  // Opens a file from open_unmapped() once more, so that another thread can read it.
+  std::optional<ElfFile> duplicate() const;
+
   // Returns whether a file from open_unmapped() has been written to since then.
   bool has_changed() const;
 
@@ -63,6 +66,7 @@ class ElfFile {
 
  private:
   ElfFile(Fd fd, Elf* elf);
+  static std::optional<ElfFile> read_unmapped(Fd fd);
 
   Fd fd_;
   int64_t modified_ns_ = 0;

@@ -9,6 +9,7 @@
 
 #include "base/strings.h"
 #include "base/text.h"
+#include "cli/dump_notice.h"
 #include "cli/print.h"
 #include "cli/record_flags.h"
 #include "cli/record_summary.h"
@@ -53,6 +54,7 @@ record::RecordJob make_job(const RecordFlags& flags) {
   job.command = flags.command;
   job.pids = flags.pids;
   job.memory_map = memory_map_if_readable();
+  job.on_dump = print_dump_notice;
   return job;
 }
 

@@ -45,6 +45,7 @@ enum class Request : uint32_t {
   kDescriptor,  // Attach the transport's descriptor to the answer.
   kStart,       // Resume the recording.
   kStop,        // Pause the recording.
+  kDump,        // Have the flight recorder write its window.
 };
 
 // The shared memory in which one process leaves its records. The recorder maps it

@@ -59,7 +59,7 @@ void emit_counter(const char* name, weave_counter_kind kind, Decimal value, cons
 constexpr size_t kMaxFlushHooks = 4;
 std::atomic<void (*)()> flush_hooks[kMaxFlushHooks];
 
-int switch_recording(weave::emit::Request request) {
+int flush_and_ask(weave::emit::Request request) {
   if (!weave::emit::has_recorder()) return ENOTCONN;
   const int saved_errno = errno;
   for (const auto& hook : flush_hooks) {
@@ -79,8 +79,9 @@ void weave_on_flush(void (*flush)()) {
   }
 }
 
-int weave_start(void) { return switch_recording(weave::emit::Request::kStart); }
-int weave_stop(void) { return switch_recording(weave::emit::Request::kStop); }
+int weave_start(void) { return flush_and_ask(weave::emit::Request::kStart); }
+int weave_stop(void) { return flush_and_ask(weave::emit::Request::kStop); }
+int weave_dump(void) { return flush_and_ask(weave::emit::Request::kDump); }
 
 weave_range weave_range_begin(const char* name) {
   if ((weave_listening() & kRangeStreams) == 0) return {};

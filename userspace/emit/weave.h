@@ -5,8 +5,9 @@
  *   perf weave record -- ./program
  *
  * Link with -lweave. Every call is thread-safe, is safe after fork(), and does not change errno.
- * While nothing records them, ranges, marks, counters and gauges make no system call. weave_start()
- * and weave_stop() do make system calls under `perf weave record`, even while it is paused.
+ * While nothing records them, ranges, marks, counters and gauges make no system call.
+ * weave_start(), weave_stop() and weave_dump() do make some under `perf weave record`, even while
+ * it is paused.
  *
  * The names of ranges and marks are cut off at 255 bytes, those of counters and gauges at 63, and
  * units at 15.
@@ -53,6 +54,13 @@ int weave_recording(void);
  */
 int weave_start(void);
 int weave_stop(void);
+
+/*
+ * Has the `perf weave record --last TIME` that started this program write its window to a file. It
+ * does not wait for the writing, and returns 0 or an errno: ENOTCONN as above, ENOTSUP if the
+ * recording has no --last, or EDQUOT once there have been --max-dumps dumps.
+ */
+int weave_dump(void);
 
 /*
  * The rest of the C interface is private to libweave. It checks inline whether anything is being

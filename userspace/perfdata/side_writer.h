@@ -43,6 +43,8 @@ class SideChunks {
   void add_record(uint16_t format_id, uint32_t tid, std::string_view raw_data);
   void end_records();
 
+  void append(const SideChunks& other) { bytes_ += other.bytes_; }
+
   std::string_view bytes() const { return bytes_; }
   // Keeps the memory for the next chunks.
   void clear() { bytes_.clear(); }

@@ -1,4 +1,4 @@
-// Sets up the perf_weave module, and gives Python the marks of weave.h.
+// Sets up the perf_weave module, and gives Python the marks and dumps of weave.h.
 #include "emit/weave.h"
 #include "python/table.h"
 #include "python/types.h"
@@ -15,9 +15,20 @@ PyObject* mark(PyObject* /*module*/, PyObject* args) {
   });
 }
 
+// The recorder answers at once unless it has been stopped, but other threads should run even then.
+PyObject* dump(PyObject* /*module*/, PyObject* /*args*/) {
+  PyThreadState* const state = PyEval_SaveThread();
+  const int error = weave_dump();
+  PyEval_RestoreThread(state);
+  return PyBool_FromLong(error == 0 ? 1 : 0);
+}
+
 Ref make_module() {
   static PyMethodDef functions[] = {
-      {"mark", mark, METH_VARARGS, "Marks this instant in a recording."}, {}};
+      {"mark", mark, METH_VARARGS, "Marks this instant in a recording."},
+      {"dump", dump, METH_NOARGS,
+       "Has a flight recorder write its window. Returns whether it will."},
+      {}};
   static PyModuleDef definition = {
       .m_base = PyModuleDef_HEAD_INIT,
       .m_name = "perf_weave",

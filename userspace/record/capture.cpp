@@ -15,6 +15,7 @@
 #include "counters/sources/processes.h"
 #include "emit/recorder_api.h"
 #include "record/child.h"
+#include "record/file_destination.h"
 
 namespace weave::record {
 namespace {
@@ -69,8 +70,21 @@ bool Capture::Interval::is_due() {
 Capture::Capture(const RecordJob& job, const std::optional<User>& user)
     : job_(job),
       plan_(job),
-      output_(job.settings, user),
-      container_files_(/*with_binaries=*/plan_.call_graph == CallGraph::kDwarf) {}
+      owner_(user ? user->uid : geteuid()),
+      container_files_(/*with_binaries=*/plan_.call_graph == CallGraph::kDwarf) {
+  FileOptions files = {.path = job.settings.output,
+                       .folder = job.settings.output_dir,
+                       .owner = user,
+                       .compression_level = plan_.from_user.compression_level};
+  if (!plan_.keeps_window()) {
+    destination_ = std::make_unique<FileDestination>(files, job.settings.max_size);
+    return;
+  }
+  if (job.is_live) files = {.path = session_.folder() + "/interval"};
+  auto flight = std::make_unique<FlightRecorder>(job, std::move(files));
+  flight_ = flight.get();
+  destination_ = std::move(flight);
+}
 
 Capture::~Capture() = default;
 
@@ -87,8 +101,11 @@ void Capture::prepare_for_command() {
   if (settings.python && perf_takes_stacks) setenv("PYTHONPERFSUPPORT", "1", /*overwrite=*/0);
 
   const std::string& reasons = plan_.transport.fallback_reasons();
-  print_message(fmt::format("recording to {}; transport: {}{}", output_.path(),
-                            plan_.transport.name(), reasons.empty() ? "" : " (" + reasons + ")"));
+  if (job_.is_live) return;
+  print_message(
+      fmt::format("{}; transport: {}{}",
+                  flight_ != nullptr ? flight_->describe() : "recording to " + settings.output,
+                  plan_.transport.name(), reasons.empty() ? "" : " (" + reasons + ")"));
 }
 
 // Tells libweave, in every process that we start from now on, how to reach this recorder.
@@ -117,7 +134,8 @@ void Capture::attach(const std::vector<uint32_t>& pids) {
     start_sampler();
     if (perf_) wait_for_perf();
     if (!perf_) stream_.emplace();
-    merger_.emplace(job_, plan_, command, wait_tracer_ != nullptr, *stream_, output_);
+    merger_.emplace(job_, plan_, command, wait_tracer_ != nullptr, *stream_, *destination_);
+    if (flight_ != nullptr) flight_->set_clock(merger_->clock());
     if (plan_.wants_poller()) start_poller();
   } catch (const Error& error) {
     note_failure(error.what());
@@ -232,12 +250,14 @@ void Capture::resume() {
   for (const uint32_t pid : plan_.follows_job ? with_descendants(pids_) : sources::all_pids())
     merger_->describe_process(pid, is_before_exec_ && pid == pids_[0], resumed_at);
   if (was_paused_) mark_recording_state(true);
+  if (flight_ != nullptr) flight_->set_recording(true);
   sampler_->set_recording(true);
   if (poller_ && !is_before_exec_) poller_->set_recording(true);
 }
 
 void Capture::pause() {
   mark_recording_state(false);
+  if (flight_ != nullptr) flight_->set_recording(false);
   sampler_->set_recording(false);
   if (poller_) poller_->set_recording(false);
   stop_tracing_waits();
@@ -300,12 +320,33 @@ void Capture::serve() {
   if (perf_) serve_perf();
   drain();
   const uint64_t now = merger_->clock().now();
-  merger_->advance_to(perf_ ? std::max(perf_written_until_, now - kLongestDelayNs) : now);
+  const uint64_t written_until = perf_ ? std::max(perf_written_until_, now - kLongestDelayNs) : now;
+  merger_->advance_to(written_until);
+  destination_->check_limits();
   if (is_flush_due) merger_->flush();
+  if (flight_ != nullptr) serve_flight_recorder(written_until - merger_->clock().from_boottime(0));
 
-  note_failure(merger_->failure());
+  note_failure(destination_->failure());
   note_failure(stream_->failure());
-  if (ended_by_.empty()) ended_by_ = merger_->limit_reached();
+  if (ended_by_.empty()) ended_by_ = destination_->limit_reached();
+}
+
+// flight_recorder.h describes the phases of a dump.
+void Capture::serve_flight_recorder(uint64_t written_until) {
+  if (stall_checks_.is_due())
+    flight_->look_for_stalls(
+        {}, plan_.transport.uses_rings() ? merger_->clock().boottime_now() : written_until);
+  if (flight_->begin_dump() && !job_.is_live && poller_) poller_->poll_every_thread();
+  if (flight_->is_looking_at_job() && !(poller_ && poller_->is_polling_every_thread())) {
+    const uint64_t end = flight_->end_window();
+    if (recording_) report_open_waits(end);
+    sampler_->catch_up();
+  }
+  if (!flight_->is_ready_to_write(written_until)) return;
+  perfdata::SideChunks facts = describe_absences(sampler_->outcomes());
+  container_files_.save([&](const perfdata::SideChunks& file) { facts.append(file); });
+  flight_->write_dump(facts,
+                      job_.is_live ? std::nullopt : std::optional(merger_->needed_symbols()));
 }
 
 void Capture::serve_requests() {
@@ -317,7 +358,8 @@ void Capture::serve_requests() {
     set_recording(recording);
     return has_ended() ? EIO : 0;
   };
-  session_.serve({.on_ring = take_ring, .on_set_recording = start_or_pause});
+  const auto dump = [&] { return flight_ != nullptr ? flight_->request_by_job() : ENOTSUP; };
+  session_.serve({.on_ring = take_ring, .on_set_recording = start_or_pause, .on_dump = dump});
 }
 
 const CheckIns& Capture::receive_check_ins() {
@@ -371,11 +413,7 @@ void Capture::drain_poller() {
 void Capture::write_counted_gpus(const std::vector<perfdata::CountedGpu>& gpus) {
   perfdata::SideChunks chunks;
   for (const perfdata::CountedGpu& gpu : gpus) chunks.add_counted_gpu(gpu);
-  try {
-    merger_->append_if_allowed(chunks);
-  } catch (const Error& error) {
-    note_failure(error.what());
-  }
+  destination_->add_facts(chunks);
 }
 
 // A process has a reading only if it has run. In such a reading, the device is the pid.
@@ -399,7 +437,7 @@ void Capture::watch_processes(const std::vector<weave_source_record>& readings) 
 }
 
 RecordResult Capture::finish(const std::string& failure) {
-  output_.announce_end();
+  destination_->announce_end();
   RecordResult result;
   result.ended_by = ended_by_;
   result.check_ins = receive_check_ins();
@@ -419,43 +457,45 @@ RecordResult Capture::finish(const std::string& failure) {
   }
   note_failure(failure);
 
-  try {
-    if (!merger_ || (!failure.empty() && is_before_exec_)) {
-      output_.discard();
-    } else {
-      result.path = output_.partial_path();
-      complete_files(result);
-      if (failure_.empty()) output_.commit();
-      if (failure_.empty()) result.path = output_.path();
-    }
-  } catch (const Error& error) {
-    note_failure(error.what());
+  if (!merger_ || (!failure.empty() && is_before_exec_)) {
+    destination_->discard();
+  } else {
+    complete_files(result.sources);
+    result.path = destination_->finish(/*has_succeeded=*/failure_.empty());
+    note_failure(destination_->failure());
   }
   result.failure = failure_;
   result.awaited_rings_in_vain = plan_.transport.uses_rings() && !has_received_ring_;
   return result;
 }
 
-// Each part is written by itself and the small ones come first, so that a full disk keeps the most.
-// A container's perf map comes after the host's, and so replaces it.
-void Capture::complete_files(const RecordResult& result) {
+perfdata::SideChunks Capture::describe_absences(const std::vector<SourceOutcome>& sources) {
   perfdata::SideChunks absences;
-  for (const std::string& failure : result.check_ins.failures)
+  for (const std::string& failure : receive_check_ins().failures)
     absences.add_absence({.stream = "GPU tracing", .cause = failure});
   for (const std::string& problem : python_problems_)
     absences.add_absence({.stream = "Python frames", .cause = problem});
-  for (const SourceOutcome& source : result.sources) {
+  for (const SourceOutcome& source : sources) {
     if (!source.present) absences.add_absence({.stream = source.name, .cause = source.text});
   }
+  return absences;
+}
+
+// Each part is written by itself and the small ones come first, so that a full disk keeps the most.
+// A container's perf map comes after the host's, and so replaces it.
+void Capture::complete_files(const std::vector<SourceOutcome>& sources) {
+  destination_->add_facts(describe_absences(sources));
+  merger_->advance_to(UINT64_MAX);
+  merger_->flush();
+  if (job_.is_live) return;
   try {
-    output_.append(absences);
+    perfdata::SideChunks names;
+    symbols::save_symbols(merger_->needed_symbols(), owner_, names);
+    destination_->add_facts(names);
+    container_files_.save([&](const perfdata::SideChunks& file) { destination_->add_facts(file); });
   } catch (const Error& error) {
     note_failure(error.what());
   }
-  merger_->finish();
-  note_failure(merger_->failure());
-  container_files_.save(
-      [&](const perfdata::SideChunks& file) { merger_->append_if_allowed(file); });
 }
 
 // An empty text is no failure.

@@ -3,7 +3,7 @@
 // Stock perf takes the CPU samples, and sends them to us through a pipe. The job's records come
 // through rings in shared memory, or else through tracepoints and perf. BPF programs report the
 // job's waits, the poller reads its Python frames, and the sampler reads the counter sources.
-// merger.h writes all of that.
+// merger.h sends all of that to the files, or to a flight recorder.
 #pragma once
 
 #include <poll.h>
@@ -18,9 +18,9 @@
 
 #include "record/adapters.h"
 #include "record/container_files.h"
+#include "record/flight_recorder.h"
 #include "record/job_cgroup.h"
 #include "record/merger.h"
-#include "record/output.h"
 #include "record/perf_process.h"
 #include "record/perf_stream.h"
 #include "record/plan.h"
@@ -59,7 +59,9 @@ class Capture {
   bool has_started() const { return recording_ || was_paused_; }
   bool has_ended() const { return !failure_.empty() || !ended_by_.empty(); }
   bool owns_process(pid_t pid) const { return perf_ && pid == perf_->pid(); }
-  void announce_end() { output_.announce_end(); }
+  void announce_end() { destination_->announce_end(); }
+  // Returns false if there is no flight recorder to ask.
+  bool ask_for_dump() { return flight_ != nullptr && flight_->request_by_user(); }
 
   // Stops everything and completes the files. They keep their partial names if the capture has
   // failed, or if the caller gives a `failure` of its own.
@@ -98,14 +100,18 @@ class Capture {
   void drain_poller();
   void write_counted_gpus(const std::vector<perfdata::CountedGpu>& gpus);
   void watch_processes(const std::vector<weave_source_record>& readings);
-  void complete_files(const RecordResult& result);
+  void serve_flight_recorder(uint64_t written_until);
+  perfdata::SideChunks describe_absences(const std::vector<SourceOutcome>& sources);
+  void complete_files(const std::vector<SourceOutcome>& sources);
   void note_failure(const std::string& failure);
 
   // Members are destroyed from the last to the first, so each may use those above it.
   const RecordJob& job_;
   Plan plan_;
-  OutputFiles output_;
+  const uid_t owner_;  // Of the files.
   SessionSocket session_;
+  std::unique_ptr<Destination> destination_;
+  FlightRecorder* flight_ = nullptr;  // This is the destination, if that is a flight recorder.
   std::optional<CheckInSocket> check_in_;
   Rings rings_;
   ContainerFiles container_files_;
@@ -127,6 +133,7 @@ class Capture {
   bool has_warned_of_escape_ = false;
   Interval perf_flushes_{.length_ns = 190'000'000};
   Interval file_flushes_{.length_ns = 390'000'000};
+  Interval stall_checks_{.length_ns = 90'000'000};
   Interval cgroup_checks_{.length_ns = 2'000'000'000};
   uint64_t perf_written_until_ = 0;  // On perf's clock.
   std::set<std::string> python_problems_;

@@ -80,8 +80,17 @@ void ChangeFilter::take_one(const sources::Reading& reading, Records& out) {
   series.is_failing = false;
 }
 
-// Forgets the series that this round did not see. Each gets a last record if readings have been
-// left out since its previous one, so that a report knows how long the value held.
+// The record tells a report how long the value held.
+void ChangeFilter::catch_up(Series& series, Records& out) const {
+  if (series.has_baseline && series.read_at > series.recorded_at)
+    add_record(series, series.read_at, /*flags=*/0, out);
+}
+
+void ChangeFilter::catch_up(Records& out) {
+  for (auto& [key, series] : series_) catch_up(series, out);
+}
+
+// Forgets the series that this round did not see.
 void ChangeFilter::end_missing_series(Records& out) {
   for (auto entry = series_.begin(); entry != series_.end();) {
     Series& series = entry->second;
@@ -89,8 +98,7 @@ void ChangeFilter::end_missing_series(Records& out) {
       ++entry;
       continue;
     }
-    if (series.has_baseline && series.read_at > series.recorded_at)
-      add_record(series, series.read_at, /*flags=*/0, out);
+    catch_up(series, out);
     entry = series_.erase(entry);
   }
 }

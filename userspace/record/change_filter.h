@@ -30,6 +30,8 @@ class ChangeFilter {
   // Takes the readings of one Source::read(). Where devices come and go, a series that is missing
   // from them has ended.
   void take(std::span<const sources::Reading> readings, Records& out);
+  // Gives a record to each series whose latest readings were left out. The series go on.
+  void catch_up(Records& out);
   // Marks a gap in every series, because the source could not be read.
   void fail(uint64_t time, Records& out);
   // Ends every series, and ignores later readings that were taken before `time`.
@@ -58,6 +60,7 @@ class ChangeFilter {
 
   void take_one(const sources::Reading& reading, Records& out);
   void add_record(Series& series, uint64_t time, uint32_t flags, Records& out) const;
+  void catch_up(Series& series, Records& out) const;
   void end_missing_series(Records& out);
 
   const counters::OpenSource& source_;

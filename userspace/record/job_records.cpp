@@ -142,7 +142,8 @@ bool JobRecords::take_definition(std::string_view packed) {
   };
   const uint32_t id = field("stack_id");
   bool& is_defined = process_->is_stack_defined[id];
-  if (is_defined) return false;
+  if (is_defined && file_.has_definition(WEAVE_STREAM_STACK, process_->pid, id)) return false;
+  if (is_defined) process_->unused_stacks.erase(id);
   const std::string_view frames =
       perfdata::text_in(perfdata::as_bytes(packed.substr(layouts_[WEAVE_STREAM_STACK].fixed_size)));
   is_defined = process_->unused_stacks[id].add_chunk(field("offset"), field("total"),
@@ -155,7 +156,9 @@ bool JobRecords::take_definition(std::string_view packed) {
 // Returns false if the frame is defined already.
 bool JobRecords::take_frame(std::string_view packed) {
   const size_t id_offset = packed_offset_of(WEAVE_STREAM_FRAME, "frame_id");
-  return process_->defined_frames.insert(field_at<uint32_t>(packed, id_offset)).second;
+  const auto id = field_at<uint32_t>(packed, id_offset);
+  return process_->defined_frames.insert(id).second ||
+         !file_.has_definition(WEAVE_STREAM_FRAME, process_->pid, id);
 }
 
 // Writes the record that the process would have emitted, had it been able to. A report takes its

@@ -1,11 +1,9 @@
 #include "record/merger.h"
 
-#include <fmt/core.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "emit/adapter_api.h"
 #include "record/perf_stream.h"
 #include "record/plan.h"
@@ -43,15 +41,13 @@ uint32_t own_kinds(const Plan& plan, bool has_waits) {
 }  // namespace
 
 Merger::Merger(const RecordJob& job, const Plan& plan, const PerfCommand& command, bool has_waits,
-               PerfStream& stream, OutputFiles& output)
-    : output_(output),
-      limit_(output.recording(), plan.settings.max_size),
-      file_(output.recording(), output.partial_path(),
-            describe_file(stream, count_unwound_events(plan, command)),
+               PerfStream& stream, Destination& destination)
+    : destination_(destination),
+      description_(describe_file(stream, count_unwound_events(plan, command))),
+      file_(description_,
             {.own_kinds = own_kinds(plan, has_waits),
-             .compression_level = plan.from_user.compression_level,
-             .has_rounds = !plan.from_user.overwrites},
-            limit_),
+             .has_rounds = !plan.from_user.overwrites && !plan.keeps_window()},
+            destination),
       snapshots_(file_, /*with_data_maps=*/plan.call_graph == CallGraph::kDwarf),
       resolver_(stream.meta(), snapshots_),
       perf_records_(stream.meta(), count_unwound_events(plan, command), file_, resolver_,
@@ -62,8 +58,7 @@ Merger::Merger(const RecordJob& job, const Plan& plan, const PerfCommand& comman
       waits_(file_, resolver_, own_stacks_),
       polls_(file_, resolver_, own_stacks_) {
   if (command.lists_processes) perf_records_.drop_listed_processes();
-  write_preamble(job, plan, command);
-  limit_.update(size());
+  destination.begin(std::move(description_), preamble(job, plan, command));
   const auto own_pid = static_cast<uint32_t>(getpid());
   snapshots_.write_name(own_pid, own_pid, "weave-counters", clock().now());
   stream.deliver_to([this](const perfdata::Record& record, std::string_view bytes) {
@@ -73,7 +68,8 @@ Merger::Merger(const RecordJob& job, const Plan& plan, const PerfCommand& comman
 
 // The recording has the host and the formats too, but at its end. With these copies, a report can
 // read one that was cut off.
-void Merger::write_preamble(const RecordJob& job, const Plan& plan, const PerfCommand& command) {
+perfdata::SideChunks Merger::preamble(const RecordJob& job, const Plan& plan,
+                                      const PerfCommand& command) const {
   perfdata::SideChunks chunks;
   utsname host{};
   uname(&host);
@@ -94,7 +90,7 @@ void Merger::write_preamble(const RecordJob& job, const Plan& plan, const PerfCo
     const perfdata::FormatFile format = side_format_of(static_cast<weave_stream>(stream));
     chunks.add_record_format(format.system, format.text);
   }
-  output_.append(chunks);
+  return chunks;
 }
 
 uint64_t Merger::resume() {
@@ -129,62 +125,12 @@ void Merger::add_wakeups(std::span<const perfdata::OutsideWakeup> wakeups) {
   for (const perfdata::OutsideWakeup& wakeup : wakeups) {
     for (const uint64_t address : wakeup.stack) resolver_.note_kernel_address(address);
   }
-  side_chunks_.add_wakeups(wakeups);
-  write_side_chunks();
+  destination_.add_wakeups(wakeups);
 }
 
 void Merger::write_side_chunks() {
-  const size_t bytes = side_chunks_.bytes().size();
-  try {
-    if (bytes > 0 && failure().empty() && limit_.take(bytes)) output_.append(side_chunks_);
-  } catch (const Error& error) {
-    failure_ = error.what();
-  }
+  if (!side_chunks_.bytes().empty()) destination_.add_side_records(side_chunks_);
   side_chunks_.clear();
-}
-
-void Merger::advance_to(uint64_t perf_time) {
-  resolver_.run_until(perf_time);
-  limit_.update(size());
-}
-
-// The fingerprint is written as early as it can be, in case we are killed.
-void Merger::flush() {
-  file_.flush();
-  if (has_fingerprint_ || !file_.writer().has_final_fingerprint()) return;
-  write_fingerprint();
-}
-
-void Merger::write_fingerprint() {
-  has_fingerprint_ = true;
-  perfdata::SideChunks chunks;
-  chunks.add_fingerprint(file_.writer().fingerprint());
-  try {
-    output_.append(chunks);
-  } catch (const Error& error) {
-    if (failure_.empty()) failure_ = error.what();
-  }
-}
-
-void Merger::finish() {
-  resolver_.run_until(UINT64_MAX);
-  file_.flush();
-  if (!has_fingerprint_) write_fingerprint();
-  try {
-    perfdata::SideChunks names;
-    resolver_.save_names(output_.owner(), names);
-    append_if_allowed(names);
-  } catch (const Error& error) {
-    if (failure().empty()) failure_ = error.what();
-  }
-}
-
-void Merger::append_if_allowed(const perfdata::SideChunks& chunks) {
-  if (limit_.allows_final_size(size() + chunks.bytes().size())) return output_.append(chunks);
-  print_message(
-      fmt::format("warning: {} bytes of functions' names do not fit within --max-size, so report "
-                  "on this machine",
-                  chunks.bytes().size()));
 }
 
 }  // namespace weave::record

@@ -1,4 +1,4 @@
-// Merges everything that is recorded into the two files: perf's stream, the job's rings, the wait
+// Merges everything that is recorded into one recording: perf's stream, the job's rings, the wait
 // tracer's messages, the polls of threads and the sources' readings.
 #pragma once
 
@@ -8,14 +8,12 @@
 #include <vector>
 
 #include "record/job_records.h"
-#include "record/output.h"
 #include "record/own_stacks.h"
 #include "record/perf_command.h"
 #include "record/perf_records.h"
 #include "record/poll_records.h"
 #include "record/process_snapshot.h"
 #include "record/recording_file.h"
-#include "record/size_limit.h"
 #include "record/stack_resolver.h"
 #include "record/wait_records.h"
 
@@ -25,17 +23,15 @@ class PerfStream;
 struct Plan;
 struct RecordJob;
 
-// Only the constructor throws Error. A later failure ends the writing, and failure() tells of it.
+// Only the constructor throws Error.
 class Merger {
  public:
-  // Starts both files, and from now on takes the stream's records. perf must have described its
-  // events by now, unless it is not running at all.
+  // Begins the destination, and from now on takes the stream's records. perf must have described
+  // its events by now, unless it is not running at all.
   Merger(const RecordJob& job, const Plan& plan, const PerfCommand& command, bool has_waits,
-         PerfStream& stream, OutputFiles& output);
+         PerfStream& stream, Destination& destination);
 
   const PerfClock& clock() const { return file_.clock(); }
-  const std::string& failure() const { return failure_.empty() ? file_.failure() : failure_; }
-  std::string limit_reached() const { return limit_.reached(); }
 
   // Returns the time, on perf's clock, from which perf's samples are kept.
   uint64_t resume();
@@ -52,22 +48,19 @@ class Merger {
   JobRecords& job_records() { return job_records_; }
 
   // Writes the records that were waiting for perf to deliver its own up to that time.
-  void advance_to(uint64_t perf_time);
-  void flush();
+  void advance_to(uint64_t perf_time) { resolver_.run_until(perf_time); }
+  void flush() { file_.flush(); }
 
-  // Writes all that is left, and then the names of the functions.
-  void finish();
-  // Appends to the side file, unless that would pass --max-size. Throws Error.
-  void append_if_allowed(const perfdata::SideChunks& chunks);
+  // Returns what the records so far need names for.
+  symbols::NeededSymbols needed_symbols() const { return resolver_.needed_symbols(); }
 
  private:
-  void write_preamble(const RecordJob& job, const Plan& plan, const PerfCommand& command);
+  perfdata::SideChunks preamble(const RecordJob& job, const Plan& plan,
+                                const PerfCommand& command) const;
   void write_side_chunks();
-  void write_fingerprint();
-  uint64_t size() const { return file_.writer().size() + output_.side_file_size(); }
 
-  OutputFiles& output_;
-  SizeLimit limit_;
+  Destination& destination_;
+  perfdata::FileDescription description_;  // The destination takes it when it is begun.
   RecordingFile file_;
   ProcessSnapshots snapshots_;
   StackResolver resolver_;
@@ -77,8 +70,6 @@ class Merger {
   OwnStacks own_stacks_;
   WaitRecords waits_;
   PollRecords polls_;
-  bool has_fingerprint_ = false;
-  std::string failure_;
 };
 
 }  // namespace weave::record

@@ -7,7 +7,6 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "config/settings.h"
 #include "perfdata/side_paths.h"
 
 namespace weave::record {
@@ -78,18 +77,19 @@ void keep_earlier_recording(const std::string& path) {
 
 // Root creates the files as the user, because NFS usually gives root itself no rights. Where the
 // user has none, root creates them and hands them over.
-OutputFiles::OutputFiles(const config::Settings& settings, const std::optional<User>& owner)
-    : user_(owner), path_(settings.output), partial_path_(perfdata::partial_path(path_)) {
+OutputFiles::OutputFiles(std::string path, const std::string& folder,
+                         const std::optional<User>& owner)
+    : user_(owner), path_(std::move(path)), partial_path_(perfdata::partial_path(path_)) {
   if (user_) {
     try {
-      user_->with_file_access([&] { create(settings.output_dir); });
+      user_->with_file_access([&] { create(folder); });
       is_created_by_user_ = true;
       return;
     } catch (const Error&) {
       side_file_.reset();
     }
   }
-  create(settings.output_dir);
+  create(folder);
   for (const int fd : {side_file_->file().get(), recording_.get()}) {
     // Some file systems have no owners, so a failure here is not an error.
     if (user_ && fchown(fd, user_->uid, user_->gid) != 0) break;

@@ -11,16 +11,13 @@
 #include "perfdata/side_writer.h"
 #include "record/user.h"
 
-namespace weave::config {
-struct Settings;
-}
-
 namespace weave::record {
 
 class OutputFiles {
  public:
-  // Throws Error if the files cannot be created, or if another run is writing them.
-  OutputFiles(const config::Settings& settings, const std::optional<User>& owner);
+  // `folder` is made first, unless it is empty. Throws Error if the files cannot be created, or if
+  // another run is writing them.
+  OutputFiles(std::string path, const std::string& folder, const std::optional<User>& owner);
 
   const std::string& path() const { return path_; }
   const std::string& partial_path() const { return partial_path_; }

@@ -16,16 +16,20 @@ uint32_t OwnStacks::id_of(uint32_t pid, uint32_t tid, CallStack stack, uint64_t 
     remembered_frames_ = 0;
   }
   const auto [entry, is_new] = ids_by_pid_[pid].try_emplace(std::move(stack), next_id_);
-  if (!is_new) return entry->second;
+  const uint32_t id = entry->second;
+  if (!is_new && file_.has_definition(WEAVE_STREAM_STACK, pid, id)) return id;
 
-  remembered_frames_ += entry->first.frames.size();
+  if (is_new) {
+    ++next_id_;
+    remembered_frames_ += entry->first.frames.size();
+  }
   for (const uint64_t address : entry->first.frames) {
     if (is_kernel_address(address)) resolver_.note_kernel_address(address);
   }
-  define_stack(next_id_, entry->first, [&](const weave_stack_record& chunk) {
+  define_stack(id, entry->first, [&](const weave_stack_record& chunk) {
     file_.add_sample({.kind = WEAVE_STREAM_STACK, .pid = pid, .tid = tid, .time = time}, chunk);
   });
-  return next_id_++;
+  return id;
 }
 
 }  // namespace weave::record

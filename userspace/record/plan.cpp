@@ -38,7 +38,14 @@ Plan::Plan(const RecordJob& job)
       follows_job((!job.command.empty() || !job.pids.empty()) && !from_user.has_target),
       call_graph(choose_call_graph(settings, from_user)),
       permission(find_permission()),
-      transport(choose_transport(job, from_user, call_graph), permission) {}
+      transport(choose_transport(job, from_user, call_graph), permission) {
+  if (keeps_window() && from_user.overwrites)
+    throw config::UsageError("--last takes the place of perf's --overwrite; give only one");
+  if (keeps_window() && transport.is_side())
+    throw config::UsageError("--last cannot be used with --transport side");
+}
+
+bool Plan::keeps_window() const { return settings.flight.last.count() != 0; }
 
 uint32_t Plan::wanted_streams() const {
   constexpr uint32_t kAlways = stream_bit(WEAVE_STREAM_SOURCE) | stream_bit(WEAVE_STREAM_DROPPED);

@@ -31,6 +31,9 @@ struct Plan {
   // Returns a bit for each weave_stream that is to be recorded.
   uint32_t wanted_streams() const;
 
+  // Whether this is a flight recorder.
+  bool keeps_window() const;
+
   // Either may turn out to be impossible, and perf's inherited events then do the work.
   bool wants_cgroup() const;
   bool wants_wait_tracer() const;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "base/strings.h"
 
 namespace weave::record {
 namespace {
@@ -88,12 +89,34 @@ void PolledProcess::poll_threads(Polls& out, std::vector<RunningThread>& running
       ++entry;
       continue;
     }
-    if (thread.is_in_recording)
-      out.polls.push_back(
-          {.pid = pid_, .tid = tid, .time = now_ns(), .state = PolledState::kExited});
+    if (thread.is_in_recording) add_exit(tid, out);
     if (python_) python_->forget_tids();
     entry = threads_.erase(entry);
   }
+  if (!has_exited()) return;
+  for (const uint32_t tid : other_threads_) add_exit(tid, out);
+}
+
+void PolledProcess::add_exit(uint32_t tid, Polls& out) const {
+  out.polls.push_back({.pid = pid_, .tid = tid, .time = now_ns(), .state = PolledState::kExited});
+}
+
+void PolledProcess::poll_other_threads(Polls& out) {
+  restart();
+  std::set<uint32_t> gone = std::exchange(other_threads_, {});
+  for (const std::string& name : list_folder(fmt::format("/proc/{}/task", pid_))) {
+    const uint32_t tid = to_number<uint32_t>(name).value_or(pid_);
+    gone.erase(tid);
+    if (threads_.contains(tid)) continue;
+    Thread thread(pid_, tid);
+    const std::string statistics = thread.proc.run_statistics();
+    const std::optional<ProcThread::State> state = thread.proc.state();
+    if (!state) continue;
+    other_threads_.insert(tid);
+    if (state->is_running || !poll_blocked_thread(tid, thread, statistics, out))
+      out.polls.push_back({.pid = pid_, .tid = tid, .time = now_ns()});
+  }
+  for (const uint32_t tid : gone) add_exit(tid, out);
 }
 
 // Returns false if the thread has exited.

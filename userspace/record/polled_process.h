@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <random>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,9 @@ class PolledProcess {
 
   // Polls the threads whose stacks can be read from here, and appends the others to `running`.
   void poll_threads(Polls& out, std::vector<RunningThread>& running);
+  // Polls, once, the threads that poll_threads() leaves out, and makes its next poll of each of the
+  // rest a first one.
+  void poll_other_threads(Polls& out);
   // Call this from the thread's CPU.
   void poll_running_thread(uint32_t tid, Polls& out);
 
@@ -63,6 +67,7 @@ class PolledProcess {
   };
 
   bool reads_all_waits() const { return options_.reads_waits && !options_.kernel_gives_stacks; }
+  void add_exit(uint32_t tid, Polls& out) const;
   void follow_program(Polls& out);
   void look_for_python(Polls& out);
   bool poll_thread(uint32_t tid, Thread& thread, Polls& out, std::vector<RunningThread>& running);
@@ -80,6 +85,7 @@ class PolledProcess {
   uint64_t next_look_ = 0, look_interval_ = 0;  // When to look for Python again.
   std::optional<RemotePython> python_;
   std::map<uint32_t, Thread> threads_;
+  std::set<uint32_t> other_threads_;  // Those that poll_other_threads() last saw.
   std::map<std::string, uint32_t> kernel_frame_ids_;
   std::minstd_rand random_{pid_};
 };

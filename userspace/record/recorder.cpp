@@ -102,8 +102,9 @@ void Recorder::start_capture() {
   if (pids.empty() && workload_) pids.push_back(static_cast<uint32_t>(workload_->pid()));
   capture_->attach(pids);
   if (job_.settings.paused) {
-    print_message(fmt::format("paused: 'kill -USR1 {0}' starts recording, 'kill -USR2 {0}' pauses",
-                              getpid()));
+    const std::string pausing =
+        job_.settings.flight.last == 0s ? fmt::format(", 'kill -USR2 {}' pauses", getpid()) : "";
+    print_message(fmt::format("paused: 'kill -USR1 {0}' starts recording{1}", getpid(), pausing));
   } else if (job_.settings.delay > 0s) {
     start_at_ = Clock::now() + job_.settings.delay;
   } else {
@@ -165,6 +166,7 @@ void Recorder::handle_signal(const signalfd_siginfo& info) {
     case SIGUSR1:
       return set_recording(true);
     case SIGUSR2:
+      if (capture_ && capture_->ask_for_dump()) return;
       return set_recording(false);
     case SIGCHLD:
       return reap_orphans();

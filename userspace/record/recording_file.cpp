@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/error.h"
 #include "perfdata/encoding.h"
 
 namespace weave::record {
@@ -18,8 +17,8 @@ using perfdata::put;
 constexpr uint64_t kRoundNs = 2'000'000'000;
 
 // Adds the facts that stock perf needs, if it was not there to save them itself.
-perfdata::FileDescription with_host(perfdata::FileDescription description) {
-  if (description.features.contains(perfdata::kFeatureHostname)) return description;
+void add_host(perfdata::FileDescription& description) {
+  if (description.features.contains(perfdata::kFeatureHostname)) return;
   utsname host{};
   uname(&host);
   perfdata::put_counted_text(description.features[perfdata::kFeatureHostname], host.nodename);
@@ -27,33 +26,19 @@ perfdata::FileDescription with_host(perfdata::FileDescription description) {
   perfdata::put_counted_text(description.features[perfdata::kFeatureArch], host.machine);
   for (const int which : {_SC_NPROCESSORS_CONF, _SC_NPROCESSORS_ONLN})
     put(description.features[perfdata::kFeatureCpuCount], static_cast<uint32_t>(sysconf(which)));
-  return description;
 }
 
 }  // namespace
 
-RecordingFile::RecordingFile(const Fd& file, const std::string& path,
-                             perfdata::FileDescription description, const Options& options,
-                             SizeLimit& limit)
-    : limit_(limit),
+RecordingFile::RecordingFile(perfdata::FileDescription& description, const Options& options,
+                             Destination& destination)
+    : destination_(destination),
       own_events_(options.own_kinds | 1U << WEAVE_STREAM_SOURCE, description),
       clock_(own_events_.clock()),
-      writer_(file, path, with_host(std::move(description)), options.compression_level),
       has_rounds_(options.has_rounds),
       round_started_at_(clock_.boottime_now()),
-      earliest_time_(round_started_at_) {}
-
-void RecordingFile::add_record(std::string_view bytes) {
-  if (!failure_.empty() || !limit_.take(bytes.size())) return;
-  try {
-    if (perfdata::load<uint32_t>(perfdata::as_bytes(bytes).data()) < perfdata::kRecordAttr) {
-      writer_.append(bytes);
-    } else {
-      writer_.append_uncompressed(bytes);
-    }
-  } catch (const Error& error) {
-    failure_ = error.what();
-  }
+      earliest_time_(round_started_at_) {
+  add_host(description);
 }
 
 void RecordingFile::add_task_record(uint32_t type, uint16_t misc, std::string_view body,
@@ -92,11 +77,7 @@ void RecordingFile::end_round_if_due() {
 void RecordingFile::flush() {
   clock_.compare_clocks();
   end_round_if_due();
-  try {
-    if (failure_.empty()) writer_.flush();
-  } catch (const Error& error) {
-    failure_ = error.what();
-  }
+  destination_.flush();
 }
 
 }  // namespace weave::record

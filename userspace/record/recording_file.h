@@ -8,33 +8,34 @@
 
 #include "emit/pack.h"
 #include "perfdata/writer.h"
+#include "record/destination.h"
 #include "record/own_events.h"
 #include "record/perf_clock.h"
-#include "record/size_limit.h"
 
 namespace weave::record {
 
-// Only the constructor throws Error. After a write has failed, failure() says why, and all further
-// records are dropped. So are those that would pass the size limit.
+// Only the constructor throws Error.
 class RecordingFile {
  public:
   struct Options {
     uint32_t own_kinds;  // See OwnEvents. The stream of the sources is always among them.
-    int compression_level;
     bool has_rounds;  // It must be false if perf's records may come any time after they happened.
   };
 
-  // `description` is perf's, or empty if perf is not running.
-  RecordingFile(const Fd& file, const std::string& path, perfdata::FileDescription description,
-                const Options& options, SizeLimit& limit);
+  // `description` is perf's, or empty if perf is not running. Our own events are added to it. The
+  // destination must be begun with it before any record is added.
+  RecordingFile(perfdata::FileDescription& description, const Options& options,
+                Destination& destination);
 
   const PerfClock& clock() const { return clock_; }
   const OwnEvents& own_events() const { return own_events_; }
-  const perfdata::Writer& writer() const { return writer_; }
-  const std::string& failure() const { return failure_; }
+  // See Destination::has_definition().
+  bool has_definition(weave_stream stream, uint32_t pid, uint32_t id) const {
+    return destination_.has_definition(stream, pid, id);
+  }
 
   // Takes one whole record.
-  void add_record(std::string_view bytes);
+  void add_record(std::string_view bytes) { destination_.add_record(bytes); }
   // Writes a record that is not a sample. `body` must fill whole words.
   void add_task_record(uint32_t type, uint16_t misc, std::string_view body, uint32_t pid,
                        uint32_t tid, uint64_t perf_time);
@@ -54,16 +55,14 @@ class RecordingFile {
  private:
   void end_round_if_due();
 
-  SizeLimit& limit_;
+  Destination& destination_;
   OwnEvents own_events_;
   PerfClock clock_;
-  perfdata::Writer writer_;
   bool has_rounds_;
   // These two are on CLOCK_BOOTTIME.
   uint64_t round_started_at_;
   uint64_t earliest_time_;  // No sample may be older.
   std::string record_;      // Kept between calls so that its memory is reused.
-  std::string failure_;
 };
 
 }  // namespace weave::record

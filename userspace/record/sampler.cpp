@@ -60,6 +60,7 @@ class Sampler::Poller {
   void finish_opening();
   // It takes no lock, so the thread may miss it. The thread then wakes within kSendIntervalNs.
   void wake() { wake_.notify_one(); }
+  void catch_up() { catch_up_asked_at_ = now_ns(); }
   // Fills in `outcome`, and returns true, if the source is one of ours.
   bool describe(const counters::OpenSource& source, SourceOutcome& outcome);
 
@@ -77,6 +78,7 @@ class Sampler::Poller {
   const Sampler& sampler_;
   std::thread thread_;
   std::atomic<int> waiting_callers_ = 0;
+  std::atomic<uint64_t> catch_up_asked_at_ = 0;
   std::condition_variable wake_;
 
   std::mutex mutex_;  // Guards all that follows. The thread holds it except while it sleeps.
@@ -119,14 +121,19 @@ std::unique_lock<std::mutex> Sampler::Poller::lock_from_outside() {
 
 void Sampler::Poller::run() {
   std::unique_lock lock(mutex_);
-  for (uint64_t sent_at = now_ns(); !exiting_;) {
+  for (uint64_t sent_at = now_ns(), caught_up_at = 0; !exiting_;) {
     const uint64_t now = now_ns();
     uint64_t wake_at = now + kSendIntervalNs;
     for (PolledSource& source : sources_) {
       if (source.due_at <= now || has_news_for(source)) poll(source);
       wake_at = std::min(wake_at, source.due_at);
     }
-    if (now - sent_at >= kSendIntervalNs) {
+    const bool catches_up = catch_up_asked_at_ > caught_up_at && catch_up_asked_at_ <= now;
+    if (catches_up) {
+      for (PolledSource& source : sources_) source.filter.catch_up(pending_);
+      caught_up_at = now;
+    }
+    if (catches_up || now - sent_at >= kSendIntervalNs) {
       send_pending();
       sent_at = now;
     }
@@ -282,6 +289,10 @@ void Sampler::follow_job(bool has_adapter, const std::set<std::string>& used_gpu
 
 void Sampler::set_recording(bool recording) {
   for (const auto& poller : pollers_) poller->set_recording(recording);
+}
+
+void Sampler::catch_up() {
+  for (const auto& poller : pollers_) poller->catch_up();
 }
 
 void Sampler::finish() {

@@ -37,6 +37,9 @@ class Sampler {
   // Reads every source once, to start or to end its series, and sends all records that are waiting.
   // The GPUs' counters are left to other profilers during a pause.
   void set_recording(bool recording);
+  // Has every series recorded up to its latest reading, also if its value does not change. It
+  // returns at once.
+  void catch_up();
   // Waits for the sources that are being opened, so that their outcomes are known, and pauses.
   void finish();
 

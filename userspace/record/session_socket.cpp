@@ -121,6 +121,8 @@ bool SessionSocket::serve_connection(const Fd& connection, const Handlers& handl
     answer.fd = weave_transport_descriptor();
   } else if (kind == Request::kStart || kind == Request::kStop) {
     answer.word = static_cast<uint32_t>(handlers.on_set_recording(kind == Request::kStart));
+  } else if (kind == Request::kDump) {
+    answer.word = static_cast<uint32_t>(handlers.on_dump());
   } else {
     answer.word = EINVAL;
   }

@@ -19,6 +19,8 @@ class SessionSocket {
     std::function<void(uint32_t pid, Fd ring)> on_ring;
     // The job has called weave_start() or weave_stop(). Returns 0 or an errno.
     std::function<int(bool recording)> on_set_recording;
+    // Likewise for weave_dump().
+    std::function<int()> on_dump;
   };
 
   // Also removes the folders that killed runs have left. Throws Error.
@@ -28,6 +30,8 @@ class SessionSocket {
   SessionSocket& operator=(const SessionSocket&) = delete;
 
   const std::string& path() const { return path_; }
+  // It is removed at the end, and must be empty by then.
+  const std::string& folder() const { return folder_; }
   // Call serve() when one of these is readable.
   std::vector<int> descriptors() const;
 

@@ -103,9 +103,10 @@ CallStack StackResolver::unwind(uint32_t pid, uint64_t mask, Bytes registers, By
   return stack;
 }
 
-void StackResolver::save_names(uid_t owner, perfdata::SideChunks& chunks) const {
-  machine_.save_names(chunks);
-  symbols::save_symbols(needed_, owner, chunks);
+symbols::NeededSymbols StackResolver::needed_symbols() const {
+  return {.binaries = machine_.used_binaries(),
+          .kernel_addresses = needed_.kernel_addresses,
+          .pids_with_generated_code = needed_.pids_with_generated_code};
 }
 
 }  // namespace weave::record

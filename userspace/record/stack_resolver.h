@@ -47,7 +47,7 @@ class StackResolver {
   void note_user_address(uint32_t pid, uint64_t address);
   CallStack unwind(uint32_t pid, uint64_t mask, Bytes registers, Bytes stack_copy);
 
-  void save_names(uid_t owner, perfdata::SideChunks& chunks) const;
+  symbols::NeededSymbols needed_symbols() const;
 
  private:
   struct Work {

@@ -76,6 +76,16 @@ void ThreadPoller::watch_threads(Threads threads) {
   to_watch_.merge(threads);
 }
 
+void ThreadPoller::poll_every_thread() {
+  const std::lock_guard lock(mutex_);
+  ++full_rounds_asked_;
+}
+
+bool ThreadPoller::is_polling_every_thread() {
+  const std::lock_guard lock(mutex_);
+  return recording_ && full_rounds_done_ != full_rounds_asked_;
+}
+
 Polls ThreadPoller::take() {
   const std::lock_guard lock(mutex_);
   return std::exchange(found_, {});
@@ -136,6 +146,8 @@ void ThreadPoller::run() {
     if (is_ending_) return;
     const bool has_resumed = std::exchange(has_resumed_, false);
     const Threads threads = std::exchange(to_watch_, {});
+    const uint64_t full_rounds = full_rounds_asked_;
+    const bool is_full_round = full_rounds != full_rounds_done_;
     lock.unlock();
 
     if (has_resumed) {
@@ -145,12 +157,16 @@ void ThreadPoller::run() {
     const nanoseconds cpu_time(clock_ns(CLOCK_THREAD_CPUTIME_ID));
     usual_work += (cpu_time - std::exchange(previous_cpu_time, cpu_time) - usual_work) / 64;
     add_processes_and_threads(threads);
+    if (is_full_round) {
+      for (auto& [pid, process] : processes_) process.poll_other_threads(round_);
+    }
     const bool needs_polls = poll_all();
     const nanoseconds interval = std::max(wanted_interval, kLeastIntervalPerWork * usual_work);
     due = std::max(due + (needs_polls ? interval : kIdleInterval), Clock::now() + interval / 4);
 
     lock.lock();
     hand_over(static_cast<uint64_t>(interval.count()));
+    full_rounds_done_ = full_rounds;
   }
 }
 

@@ -32,6 +32,10 @@ class ThreadPoller {
   void set_recording(bool recording);
   // Adds threads that matter although they run no Python.
   void watch_threads(Threads threads);
+  // Has the next round take the whole stack of every thread, whether it matters or not.
+  void poll_every_thread();
+  // Whether take() has yet to get the result of that.
+  bool is_polling_every_thread();
   // Returns what has been found since the last call.
   Polls take();
 
@@ -53,6 +57,7 @@ class ThreadPoller {
   std::mutex mutex_;  // It guards the members below.
   std::condition_variable changed_;
   bool recording_ = false, has_resumed_ = false, is_ending_ = false;
+  uint64_t full_rounds_asked_ = 0, full_rounds_done_ = 0;
   Threads to_watch_;
   Polls found_;
 

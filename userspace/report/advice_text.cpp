@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "analysis/range_names.h"
+#include "base/step_names.h"
 #include "base/strings.h"
 #include "base/text.h"
 #include "report/idle_phrases.h"
@@ -85,7 +85,7 @@ std::string place_clause(const Advice& advice) {
   const std::vector<Stall> stalls = largest_stalls(advice.evidence, 1);
   if (stalls.empty()) return "";
   const uint64_t ns = stalls[0].function.ns, all_ns = total_ns(advice.evidence);
-  if (10 * ns < all_ns || analysis::is_named_as_step(stalls[0].function.function)) return "";
+  if (10 * ns < all_ns || is_named_as_step(stalls[0].function.function)) return "";
   if (10 * ns >= 9 * all_ns) return " " + stalls[0].describe();
   if (2 * ns > all_ns) return ", mostly " + stalls[0].describe();
   return fmt::format(", {} of it {}", percent(ns, all_ns), stalls[0].describe());

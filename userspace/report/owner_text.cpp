@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/range_names.h"
 #include "analysis/sort_rows.h"
+#include "base/step_names.h"
 #include "report/numbers.h"
 #include "report/places.h"
 #include "report/text_page.h"
@@ -19,7 +19,7 @@ std::vector<Spans> group_numbered(const std::vector<Spans>& ranges, size_t devic
   std::map<std::string, std::vector<const Spans*>> by_name;
   for (const Spans& range : ranges) {
     const bool repeats = range.duration.count() > std::max<size_t>(device_count, 1);
-    by_name[repeats ? range.name : analysis::without_number(range.name)].push_back(&range);
+    by_name[repeats ? range.name : without_number(range.name)].push_back(&range);
   }
   std::vector<Spans> rows;
   for (const auto& [name, members] : by_name) {

@@ -11,7 +11,6 @@
 
 #include "base/file.h"
 #include "perfdata/side_file.h"
-#include "perfdata/side_writer.h"
 #include "symbols/libraries.h"
 
 namespace weave::symbols {
@@ -107,26 +106,22 @@ Binary& Binaries::binary_of(const perfdata::MappedFile& file, uint32_t pid) {
   return binary;
 }
 
-void Binaries::save_names(perfdata::SideChunks& chunks) const {
+std::vector<UsedBinary> Binaries::used_binaries() const {
+  std::vector<UsedBinary> used;
   for (const auto& [identity, binary] : binaries_) {
     const std::optional<ElfFile>& elf = binary.frames.binary();
     if (binary.used_offsets.empty() || !elf || elf->has_changed()) continue;
+    std::optional<ElfFile> copy = elf->duplicate();
+    if (!copy) continue;  // The vDSO has no descriptor, and is saved whole.
     const auto& [path, build_id, inode] = identity;
-    const std::vector<uint64_t> offsets(binary.used_offsets.begin(), binary.used_offsets.end());
-    const std::string key =
-        perfdata::MappedFile{.path = path, .build_id = build_id, .inode = inode}.key();
-    const std::optional<ElfFile> debug_file = find_debug_file(*elf, path);
-    const SymbolTable table = SymbolTable::from_elf(*elf, debug_file);
-    chunks.add_functions(key, table.list_functions_at(offsets));
-    if (!binary.wants_lines) continue;
-
-    DebugInfo debug_info(debug_file ? *debug_file : *elf);
-    if (debug_info.empty()) continue;
-    std::map<uint64_t, SourceLines> lines;
-    for (const uint64_t offset : offsets)
-      lines[offset] = debug_info.lines_at(table.address_of(offset).value_or(0));
-    chunks.add_source_lines(key, format_source_lines(lines));
+    used.push_back(
+        {.key = perfdata::MappedFile{.path = path, .build_id = build_id, .inode = inode}.key(),
+         .file = std::move(*copy),
+         .debug_file = find_debug_file(*elf, path),
+         .offsets = {binary.used_offsets.begin(), binary.used_offsets.end()},
+         .wants_lines = binary.wants_lines});
   }
+  return used;
 }
 
 // While the job runs, it may overwrite a file that we have open.

@@ -16,13 +16,10 @@
 #include "base/error.h"
 #include "perfdata/tasks.h"
 #include "symbols/call_frames.h"
+#include "symbols/saved_symbols.h"
 #include "symbols/search.h"
 #include "symbols/source_lines.h"
 #include "symbols/symbol_table.h"
-
-namespace weave::perfdata {
-class SideChunks;
-}
 
 namespace weave::symbols {
 
@@ -67,8 +64,8 @@ class Binaries {
   // verified. `pid` is a process that mapped it.
   Binary& binary_of(const perfdata::MappedFile& file, uint32_t pid);
 
-  // Adds the functions and lines at each binary's used_offsets.
-  void save_names(perfdata::SideChunks& chunks) const;
+  // Returns those that have used_offsets.
+  std::vector<UsedBinary> used_binaries() const;
 
   // These two read the symbols anew at each call.
   SymbolTable load_generated_symbols(uint32_t pid) const;

@@ -38,7 +38,7 @@ void Machine::advance_to(uint64_t time) {
   }
 }
 
-void Machine::save_names(perfdata::SideChunks& chunks) const { binaries_->save_names(chunks); }
+std::vector<UsedBinary> Machine::used_binaries() const { return binaries_->used_binaries(); }
 
 const std::string* Machine::comm_of(uint32_t tid) { return comms_[tid]; }
 

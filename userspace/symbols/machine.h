@@ -16,15 +16,12 @@
 #include "symbols/search.h"
 #include "symbols/symbol_table.h"
 
-namespace weave::perfdata {
-class SideChunks;
-}
-
 namespace weave::symbols {
 
 class Binaries;
 class CallFrames;
 struct Binary;
+struct UsedBinary;
 
 // What is known about an address. The pointers are valid for as long as the Machine lives or, if
 // names are deferred, until it next changes.
@@ -65,8 +62,8 @@ class Machine {
   // Adds a warning, with the remedy, for each reason that functions went unnamed.
   void explain(Warnings& warnings) const;
 
-  // Adds the names of the functions that locate() was asked about. See Search::defer_names.
-  void save_names(perfdata::SideChunks& chunks) const;
+  // Returns the binaries and offsets that locate() was asked about. See Search::defer_names.
+  std::vector<UsedBinary> used_binaries() const;
 
  private:
   using Change = std::shared_ptr<const perfdata::TaskChange>;

@@ -70,9 +70,24 @@ Fd open_if_readable_by(const std::string& path, uid_t user) {
   return readable ? std::move(fd) : Fd();
 }
 
+void save_functions_and_lines(UsedBinary binary, perfdata::SideChunks& chunks) {
+  const SymbolTable table = SymbolTable::from_elf(binary.file, binary.debug_file);
+  chunks.add_functions(binary.key, table.list_functions_at(binary.offsets));
+  if (!binary.wants_lines) return;
+
+  DebugInfo debug_info(binary.debug_file ? *binary.debug_file : binary.file);
+  if (debug_info.empty()) return;
+  std::map<uint64_t, SourceLines> lines;
+  for (const uint64_t offset : binary.offsets)
+    lines[offset] = debug_info.lines_at(table.address_of(offset).value_or(0));
+  chunks.add_source_lines(binary.key, format_source_lines(lines));
+}
+
 }  // namespace
 
-void save_symbols(const NeededSymbols& needed, uid_t owner, perfdata::SideChunks& chunks) {
+// Each binary is closed when it is done with, so that only one's tables are in memory at a time.
+void save_symbols(NeededSymbols needed, uid_t owner, perfdata::SideChunks& chunks) {
+  for (UsedBinary& binary : needed.binaries) save_functions_and_lines(std::move(binary), chunks);
   chunks.add_kernel_symbols(kallsyms_lines_for(needed.kernel_addresses));
   chunks.add_binary(kVdso, own_vdso());
   for (const uint32_t pid : needed.pids_with_generated_code) {

@@ -259,10 +259,11 @@ void PollJoin::finish() {
     rest = rest.subspan(polls.size());
 
     const Transitions transitions = equal_range_by(all_transitions, tid, &SchedTransition::tid);
-    const auto is_switch_in = [](const SchedTransition& transition) {
-      return transition.kind == SchedKind::kSwitchIn;
+    // In a dump, a thread may have slept all the time.
+    const auto is_switch = [](const SchedTransition& transition) {
+      return transition.kind == SchedKind::kSwitchIn || is_sleep(transition);
     };
-    const bool has_switches = std::ranges::any_of(transitions, is_switch_in);
+    const bool has_switches = std::ranges::any_of(transitions, is_switch);
     if (!has_switches) {
       add_transitions_from(polls);
     } else if (is_blocked(polls[0]) && polls[0].time < transitions[0].time) {

@@ -104,7 +104,9 @@ class Router {
     if (monotonic && side_.clocks)
       recording_.clock.add_pair(side_.clocks->monotonic, side_.clocks->boottime);
     recording_.clock.settle(monotonic);
-    streams_.finish();
+    // A dump may end while the job is inside a range.
+    const auto& dump = side_.dump_window;
+    if (!dump || dump->cause == perfdata::DumpCause::kEnd) streams_.finish();
     counters_.finish(meta_);
     recording_.lose("tracepoints", "the file lacks their formats", undecoded_);
     if (oldest_kept_ <= newest_kept_) {

@@ -1,0 +1,1 @@
+folder_library(MAY_INCLUDE base perfdata)
