@@ -126,11 +126,12 @@ void convert_tracing(const file::Settings& in, Settings& out) {
 // A trigger alone asks for a window that shows the stall and some of the work before it.
 FlightSettings convert_flight(const file::Settings& in) {
   constexpr nanoseconds kUsualWindow = std::chrono::seconds(30);
-  FlightSettings out = {.last = from_seconds(in.last_s(), "last_s"),
-                        .on_stall = from_seconds(in.on_stall_s(), "on_stall_s"),
-                        .on_slow_step = in.on_slow_step(),
-                        .step = in.step(),
-                        .max_dumps = in.max_dumps()};
+  FlightSettings out = {
+      .last = from_seconds(in.last_s(), "last_s"),
+      .on_stall = from_seconds(in.on_stall_s(), "on_stall_s"),
+      .on_slow_step = in.on_slow_step(),
+      .step = in.step(),
+      .max_dumps = static_cast<uint32_t>(std::min<uint64_t>(in.max_dumps(), INT32_MAX))};
   if (out.on_slow_step != 0 && !(out.on_slow_step > 1))
     throw Error("on_slow_step: {} is not a factor above 1, such as 3", out.on_slow_step);
   if (!out.step.empty() && out.on_slow_step == 0)

@@ -14,7 +14,7 @@ namespace {
 constexpr const char* kRuntimeLibraries =
     "[vdso] [unknown] [libc] libc.so* libc-* libc.musl* ld-* libpthread* libm.so* libm-* libmvec* "
     "libdl* "
-    "librt* libstdc++* libc++* libgcc_s* libweave* "
+    "librt* libstdc++* libc++* libgcc_s* libweave* perf_weave.* "
     "libOpenCL* libpocl* libLLVM* libclang* libigdrcl* libamdocl* libamdhip* libhsa* "
     "librocprofiler* libamd_comgr* libdrm* "
     "libcuda.* libcudart* libcupti* libnvidia-* libnvrtc* libnvJitLink* libToolsInjection*";
