@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <set>
+#include <thread>
 #include <utility>
 
 #include "adapters/common/environment.h"
@@ -436,6 +437,15 @@ void Capture::watch_processes(const std::vector<weave_source_record>& readings) 
   }
 }
 
+// A job that runs on has its threads looked at, as for any other dump.
+void Capture::end_flight_recording() {
+  if (poller_ && !job_.is_live) {
+    poller_->poll_every_thread();
+    while (poller_->is_polling_every_thread()) std::this_thread::sleep_for(1ms);
+  }
+  flight_->end_recording();
+}
+
 RecordResult Capture::finish(const std::string& failure) {
   destination_->announce_end();
   RecordResult result;
@@ -444,6 +454,7 @@ RecordResult Capture::finish(const std::string& failure) {
   result.permission = plan_.permission;
   if (merger_) {
     serve_requests();
+    if (flight_ != nullptr) end_flight_recording();
     sampler_->finish();
     if (poller_) poller_->set_recording(false);
     stop_tracing_waits();

@@ -101,6 +101,7 @@ class Capture {
   void write_counted_gpus(const std::vector<perfdata::CountedGpu>& gpus);
   void watch_processes(const std::vector<weave_source_record>& readings);
   void serve_flight_recorder(uint64_t written_until);
+  void end_flight_recording();
   perfdata::SideChunks describe_absences(const std::vector<SourceOutcome>& sources);
   void complete_files(const std::vector<SourceOutcome>& sources);
   void note_failure(const std::string& failure);

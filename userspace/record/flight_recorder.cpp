@@ -144,7 +144,7 @@ bool FlightRecorder::begin_dump() {
 }
 
 uint64_t FlightRecorder::end_window() {
-  dump_->end = now();
+  dump_->end = std::min(now(), ended_at_);
   dump_->start = start_of_window_until(dump_->end);
   dump_->wanted_ns = window_ns_;
   if (job_.is_live) earliest_start_ = dump_->end;

@@ -52,6 +52,9 @@ class FlightRecorder final : public Destination {
   bool is_ready_to_write(uint64_t written_until) const;
   void write_dump(const perfdata::SideChunks& facts, std::optional<symbols::NeededSymbols> symbols);
 
+  // No window lasts beyond this instant, however long it takes to stop perf and to name functions.
+  void end_recording() { ended_at_ = now(); }
+
   void begin(perfdata::FileDescription description, const perfdata::SideChunks& preamble) override;
   void add_record(std::string_view bytes) override { triggers_.add(window_->add(bytes)); }
   // The plan refuses that transport.
@@ -90,6 +93,7 @@ class FlightRecorder final : public Destination {
 
   bool recording_ = false;
   uint64_t earliest_start_ = 0;  // It is 0 until the recording has started.
+  uint64_t ended_at_ = UINT64_MAX;
   bool is_requested_ = false;
   std::optional<perfdata::DumpWindow> dump_;  // The one that is in its first two phases.
   uint32_t dumps_written_ = 0, limited_dumps_ = 0;
