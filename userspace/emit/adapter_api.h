@@ -10,6 +10,10 @@
 #include "base/clock.h"
 #include "uapi/weave_schema.h"
 
+namespace weave::emit {
+struct LaunchTable;
+}
+
 extern "C" {
 
 // Returns a bit for each weave_stream that has a listener. It makes no system call.
@@ -29,6 +33,9 @@ bool weave_emit_is_cheap();
 // The recorder can read it after the process has ended in any way, and counts what is left as lost.
 // Returns null if the transport has no such counters.
 std::atomic<int64_t>* weave_new_work_counter();
+
+// Returns the table in which this process lists that work, or null if the transport has none.
+weave::emit::LaunchTable* weave_launch_table();
 
 // Returns 0 if a transport is ready. Otherwise it returns the errno from opening the module's
 // device, or from opening the transport that the recorder named.

@@ -96,4 +96,11 @@ std::atomic<int64_t>* weave_new_work_counter() {
   return counter;
 }
 
+LaunchTable* weave_launch_table() {
+  const int saved_errno = errno;
+  LaunchTable* table = in_use.empty() ? nullptr : in_use[0]->launch_table();
+  errno = saved_errno;
+  return table;
+}
+
 int weave_transport_error() { return gate.probes != 0 ? 0 : transport_error; }

@@ -8,6 +8,7 @@
 
 #include "base/schema.h"
 #include "emit/adapter_api.h"
+#include "emit/launch_table.h"
 
 extern "C" {
 
@@ -79,6 +80,7 @@ struct Ring {
   uint32_t own_pid;
   std::atomic<uint32_t> work_counters_taken;
   alignas(64) std::atomic<int64_t> unfinished_work[4];  // See weave_new_work_counter().
+  LaunchTable launches;
   alignas(4096) char data[kBytes];
 
   char* at(uint64_t position) { return data + position % kBytes; }

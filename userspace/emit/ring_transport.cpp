@@ -77,6 +77,7 @@ Ring* make_ring() {
   Ring* ring = map_ring(memfd);
   if (ring != nullptr) {
     ring->own_pid = static_cast<uint32_t>(getpid());
+    ring->launches.clock_offset = time_offset;
     Ring* existing = nullptr;
     if (!own_ring->compare_exchange_strong(existing, ring)) {
       munmap(ring, sizeof(Ring));
@@ -133,6 +134,13 @@ std::atomic<int64_t>* new_work_counter() {
   return index < std::size(ring->unfinished_work) ? &ring->unfinished_work[index] : nullptr;
 }
 
+LaunchTable* launch_table() {
+  Ring* ring = listened_streams != 0 ? find_or_make_ring() : nullptr;
+  if (ring == nullptr) return nullptr;
+  ring->launches.is_used = 1;
+  return &ring->launches;
+}
+
 int emit_by_ring(weave_stream stream, const void* records, uint32_t count) {
   Ring* ring = find_or_make_ring();
   if (ring == nullptr) return ENOMEM;
@@ -152,6 +160,7 @@ const Transport kRingTransport = {
     .listening = [] { return listened_streams.load(std::memory_order_relaxed); },
     .emit = emit_by_ring,
     .new_work_counter = new_work_counter,
+    .launch_table = launch_table,
 };
 
 }  // namespace weave::emit

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "base/schema.h"
+#include "emit/launch_table.h"
 #include "emit/weave.h"
 
 namespace weave::emit {
@@ -28,6 +29,8 @@ struct Transport {
   int (*descriptor)() = [] { return -1; };
   // See weave_new_work_counter().
   std::atomic<int64_t>* (*new_work_counter)() = []() -> std::atomic<int64_t>* { return nullptr; };
+  // See weave_launch_table().
+  LaunchTable* (*launch_table)() = []() -> LaunchTable* { return nullptr; };
 };
 
 extern const Transport kModuleTransport;

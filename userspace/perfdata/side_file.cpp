@@ -53,6 +53,13 @@ void decode_chunk(ChunkType type, Bytes data, SideFile& side) {
     case ChunkType::kDumpWindow:
       side.dump_window = Cursor(data).read<DumpWindow>();
       break;
+    case ChunkType::kUnfinishedWork:
+      for (Cursor in(data); in.rest().size() >= sizeof(UnfinishedWork);)
+        side.unfinished_work.push_back(in.read<UnfinishedWork>());
+      break;
+    case ChunkType::kJobEnd:
+      side.job_end = Cursor(data).read<JobEnd>();
+      break;
     case ChunkType::kRank:
       side.rank = Cursor(data).u32();
       break;

@@ -54,8 +54,10 @@ struct SideFile {
   std::optional<ClockSnapshot> clocks;
   std::optional<uint32_t> rank;
   std::optional<DumpWindow> dump_window;
+  std::optional<JobEnd> job_end;
   std::vector<Absence> absent;
   std::vector<CountedGpu> counted_gpus;
+  std::vector<UnfinishedWork> unfinished_work;
   std::map<uint64_t, Tracepoint> formats;         // The tracepoints that perf recorded, by id.
   std::map<uint64_t, Tracepoint> record_formats;  // The kinds of record in this file, by id.
 

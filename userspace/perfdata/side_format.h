@@ -43,9 +43,11 @@ enum class ChunkType : uint32_t {
   kCountedGpu = 16,       // The four texts of a CountedGpu.
   kSourceLines = 17,      // A MappedFile's key(), and the text of format_source_lines().
   kDumpWindow = 18,       // A DumpWindow.
+  kUnfinishedWork = 19,   // An array of UnfinishedWork.
+  kJobEnd = 20,           // A JobEnd.
 };
 
-// The file holds the next four structs exactly as they are laid out in memory.
+// The file holds the next six structs exactly as they are laid out in memory.
 
 // Precedes the raw tracepoint data of each record.
 struct SideRecordHeader {
@@ -94,6 +96,33 @@ struct DumpWindow {
   uint32_t limit_kib = 0;  // The memory limit that has shortened the window, or 0 if it did not.
 };
 static_assert(sizeof(DumpWindow) == 40);
+
+// A kernel or a graph that had been launched and had not finished when the recorder looked. The ids
+// are those of the process's records.
+struct UnfinishedWork {
+  uint64_t launched_at = 0;  // On the host's CLOCK_BOOTTIME.
+  uint64_t unfinished_ns =
+      0;  // From then until the recorder looked, or last saw the process alive.
+  uint64_t correlation = 0;
+  uint64_t kernel_id = 0;  // It is 0 for a graph, and if the runtime did not name the kernel.
+  uint32_t pid = 0;
+  uint32_t agent = 0;
+  uint32_t stack_id = 0;  // That of the launching call, or 0.
+  // Each of these is 0 or 1.
+  uint8_t is_of_amd = 0;  // The ids are those of AMD's streams.
+  uint8_t is_graph = 0;
+  uint8_t may_have_finished = 0;  // The runtime may be holding its record back behind other work.
+  uint8_t has_process_ended = 0;
+};
+static_assert(sizeof(UnfinishedWork) == 48);
+
+// How the job stood when the recording ended. It tells a hang from a job that rested and then
+// exited.
+struct JobEnd {
+  uint32_t is_running = 0;  // 0 or 1.
+  uint32_t status = 0;      // If it had ended, its exit status as a shell gives it.
+};
+static_assert(sizeof(JobEnd) == 8);
 
 // The recorded machine, as uname() describes it.
 struct RecordedHost {

@@ -65,6 +65,8 @@ void SideChunks::add_dump_window(const DumpWindow& window) {
   add_chunk(ChunkType::kDumpWindow, {bytes_of(window)});
 }
 
+void SideChunks::add_job_end(const JobEnd& end) { add_chunk(ChunkType::kJobEnd, {bytes_of(end)}); }
+
 void SideChunks::add_rank(uint32_t rank) { add_chunk(ChunkType::kRank, {bytes_of(rank)}); }
 
 void SideChunks::add_absence(const Absence& absence) {
@@ -78,6 +80,11 @@ void SideChunks::add_counted_gpu(const CountedGpu& gpu) {
 void SideChunks::add_wakeups(std::span<const OutsideWakeup> wakeups) {
   const std::string_view array(reinterpret_cast<const char*>(wakeups.data()), wakeups.size_bytes());
   add_chunk(ChunkType::kWakeups, {array});
+}
+
+void SideChunks::add_unfinished_work(std::span<const UnfinishedWork> work) {
+  const std::string_view array(reinterpret_cast<const char*>(work.data()), work.size_bytes());
+  if (!work.empty()) add_chunk(ChunkType::kUnfinishedWork, {array});
 }
 
 void SideChunks::add_tracepoint_format(std::string_view system, std::string_view format) {

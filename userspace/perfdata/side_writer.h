@@ -23,9 +23,12 @@ class SideChunks {
   void add_clocks(const ClockSnapshot& clocks);
   void add_rank(uint32_t rank);
   void add_dump_window(const DumpWindow& window);
+  void add_job_end(const JobEnd& end);
   void add_absence(const Absence& absence);
   void add_counted_gpu(const CountedGpu& gpu);
   void add_wakeups(std::span<const OutsideWakeup> wakeups);
+  // Adds no chunk if there is no work.
+  void add_unfinished_work(std::span<const UnfinishedWork> work);
 
   // `format` is text in the form of a tracefs format file.
   void add_tracepoint_format(std::string_view system, std::string_view format);

@@ -14,13 +14,30 @@
 namespace weave::record {
 namespace {
 
+using emit::LaunchSlot;
 using emit::Ring;
+using perfdata::UnfinishedWork;
 
 constexpr uint32_t kEntryAlignment = 8;
 constexpr uint32_t kStreamMask = 0xff;
 
 bool has_dropped_records(const Ring& ring) {
   return std::ranges::any_of(ring.dropped, [](const auto& count) { return count != 0; });
+}
+
+void sort_by_launch(std::vector<UnfinishedWork>& work) {
+  std::ranges::sort(work, {}, &UnfinishedWork::launched_at);
+}
+
+// Whether a forced flush could tell more about work that was launched before `time`.
+bool has_doubtful_work(const emit::LaunchTable& table, uint64_t time) {
+  return table.is_used != 0 && std::ranges::any_of(table.slots, [&](const LaunchSlot& slot) {
+           const uint64_t launched_at = slot.launched_at;
+           const uint32_t doubt =
+               slot.flags & (LaunchSlot::kMayHaveFinished | LaunchSlot::kGivenUp);
+           return launched_at > LaunchSlot::kClaimed && launched_at < time &&
+                  doubt == LaunchSlot::kMayHaveFinished;
+         });
 }
 
 }  // namespace
@@ -43,11 +60,17 @@ void Rings::add(uint32_t pid, const Fd& memory) {
   for (ProcessRing& older : rings_) {
     if (older.pid == pid) older.is_abandoned = true;
   }
-  rings_.push_back({.pid = pid, .shared = {static_cast<Ring*>(shared), Unmap()}});
+  rings_.push_back({.pid = pid,
+                    .shared = {static_cast<Ring*>(shared), Unmap()},
+                    .alive_at = clock_.boottime_now()});
 }
 
 void Rings::find_abandoned() {
-  for (ProcessRing& ring : rings_) ring.is_abandoned = ring.is_abandoned || !is_running(ring.pid);
+  const uint64_t now = clock_.boottime_now();
+  for (ProcessRing& ring : rings_) {
+    ring.is_abandoned = ring.is_abandoned || !is_running(ring.pid);
+    if (!ring.is_abandoned) ring.alive_at = now;
+  }
 }
 
 void Rings::drain(RingReader& reader) {
@@ -59,7 +82,11 @@ void Rings::drain(RingReader& reader) {
     ring.shared->tail.store(ring.tail, std::memory_order_release);
     read_losses(ring, reader);
     reader.end_ring(ring.is_abandoned);
-    if (!ring.is_abandoned) allocate_ahead(ring);
+    if (ring.is_abandoned) {
+      keep_launches(ring);
+    } else {
+      allocate_ahead(ring);
+    }
   }
   std::erase_if(rings_, [](const ProcessRing& ring) { return ring.is_abandoned; });
 }
@@ -119,6 +146,66 @@ void Rings::read_losses(const ProcessRing& ring, RingReader& reader) {
           "the process exited or called exec before the runtime had reported this work");
     }
   }
+}
+
+void Rings::read_launches(const ProcessRing& ring, std::vector<UnfinishedWork>& work) const {
+  const emit::LaunchTable& table = ring.shared->launches;
+  if (table.is_used == 0) return;
+  const uint64_t now = clock_.boottime_now();
+  const uint64_t seen_at = ring.is_abandoned ? ring.alive_at : now;
+  for (const LaunchSlot& slot : table.slots) {
+    const uint64_t launched_at = slot.launched_at;
+    if (launched_at <= LaunchSlot::kClaimed || launched_at > now) continue;
+    const uint32_t flags = slot.flags;
+    const UnfinishedWork entry = {.launched_at = launched_at,
+                                  .unfinished_ns = seen_at - std::min(seen_at, launched_at),
+                                  .correlation = slot.correlation,
+                                  .kernel_id = slot.kernel_id,
+                                  .pid = ring.pid,
+                                  .agent = slot.agent,
+                                  .stack_id = flags >> WEAVE_API_STACK_ID_SHIFT,
+                                  .is_of_amd = (flags & LaunchSlot::kOfAmd) != 0,
+                                  .is_graph = (flags & LaunchSlot::kGraph) != 0,
+                                  .may_have_finished = (flags & LaunchSlot::kMayHaveFinished) != 0,
+                                  .has_process_ended = ring.is_abandoned};
+    if (slot.launched_at == launched_at) work.push_back(entry);
+  }
+}
+
+// A job may start any number of processes, so we keep the oldest work of the latest ones.
+void Rings::keep_launches(const ProcessRing& ring) {
+  constexpr size_t kMostOfProcess = 1024, kMostInAll = 16 * kMostOfProcess;
+  std::vector<UnfinishedWork> work;
+  read_launches(ring, work);
+  sort_by_launch(work);
+  work.resize(std::min(work.size(), kMostOfProcess));
+  left_by_ended_.insert(left_by_ended_.end(), work.begin(), work.end());
+  if (left_by_ended_.size() > kMostInAll)
+    left_by_ended_.erase(left_by_ended_.begin(), left_by_ended_.end() - kMostInAll);
+}
+
+std::vector<UnfinishedWork> Rings::unfinished_work() const {
+  std::vector<UnfinishedWork> work = left_by_ended_;
+  for (const ProcessRing& ring : rings_) read_launches(ring, work);
+  sort_by_launch(work);
+  return work;
+}
+
+void Rings::ask_for_exact_unfinished_work() {
+  constexpr uint64_t kStuckNs = 500'000'000;
+  const uint64_t stuck_before = clock_.boottime_now() - kStuckNs;
+  for (const ProcessRing& ring : rings_) {
+    emit::LaunchTable& table = ring.shared->launches;
+    if (!ring.is_abandoned && has_doubtful_work(table, stuck_before))
+      table.questions = table.answers + 1;
+  }
+}
+
+bool Rings::awaits_exact_unfinished_work() const {
+  return std::ranges::any_of(rings_, [](const ProcessRing& ring) {
+    const emit::LaunchTable& table = ring.shared->launches;
+    return !ring.is_abandoned && table.questions != table.answers;
+  });
 }
 
 }  // namespace weave::record

@@ -51,6 +51,14 @@ bool Workload::has_ended() const {
          info.si_pid != 0;
 }
 
+std::optional<int> Workload::status() const {
+  constexpr int kSignalBase = 128;
+  siginfo_t info{};
+  waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT);
+  if (info.si_pid == 0) return std::nullopt;
+  return info.si_code == CLD_EXITED ? info.si_status : kSignalBase + info.si_status;
+}
+
 int Workload::reap() const {
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0));

@@ -28,6 +28,8 @@ class Workload {
   bool release();
   // This does not reap the child, so that its final totals can still be read from /proc.
   bool has_ended() const;
+  // Returns what reap() will, or nothing if the child still runs.
+  std::optional<int> status() const;
   // Waits for the child, and returns its exit status as a shell would.
   int reap() const;
 

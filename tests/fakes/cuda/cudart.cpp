@@ -51,10 +51,15 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t /*stream*/, cudaStreamCaptureStat
 
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
                              size_t /*shared*/, cudaStream_t stream) {
-  return call("cudaLaunchKernel_v7000", [&] {
+  const fake::Call launch = {.is_runtime = true,
+                             .name = "cudaLaunchKernel_v7000",
+                             .arguments = nullptr,
+                             .kernel = static_cast<const char*>(kernel)};
+  return static_cast<cudaError_t>(fake::traced(launch, [&]() -> int {
+    if (const int status = make_context_current()) return status;
     return cuLaunchKernel(static_cast<CUfunction>(const_cast<void*>(kernel)), grid.x, 1, 1, block.x,
                           1, 1, 0, stream, arguments, nullptr);
-  });
+  }));
 }
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
   return call(

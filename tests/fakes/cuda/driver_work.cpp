@@ -182,16 +182,18 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule /*module*/, const ch
 CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned /*y*/, unsigned /*z*/,
                         unsigned threads, unsigned /*y*/, unsigned /*z*/, unsigned /*shared*/,
                         CUstream stream, void** arguments, void** /*extra*/) {
-  return call("cuLaunchKernel", [&] {
+  const char* name = reinterpret_cast<const char*>(function);
+  const Call launch = {
+      .is_runtime = false, .name = "cuLaunchKernel", .arguments = nullptr, .kernel = name};
+  return static_cast<CUresult>(traced(launch, [&] {
     if (blocks == 0) return int{CUDA_ERROR_INVALID_VALUE};
-    const char* name = reinterpret_cast<const char*>(function);
     const bool spins = std::string_view(name).starts_with("spin");
     return submit({.kernel = name,
                    .blocks = blocks,
                    .threads = threads,
                    .ns = spins ? *static_cast<uint64_t*>(arguments[0]) : work_ns()},
                   stream);
-  });
+  }));
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr /*to*/, const void* from, size_t bytes, CUstream stream) {

@@ -35,6 +35,7 @@ struct Call {
   bool is_runtime;
   std::string_view name;  // As in CUPTI's enums, so with its version.
   const void* arguments;
+  const char* kernel = nullptr;  // The name of the kernel that it launches, if it does.
   uint32_t correlation = 0;
   CUcontext context = nullptr;
   int result = 0;

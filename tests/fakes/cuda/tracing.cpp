@@ -85,6 +85,7 @@ class Callbacks final : public Tool {
     data.functionName = called.plain_name.c_str();
     data.functionParams = call.arguments;
     data.functionReturnValue = &call.result;
+    data.symbolName = call.kernel;
     data.context = call.context;
     data.correlationData = &call.word_for_subscriber;
     data.correlationId = call.correlation;

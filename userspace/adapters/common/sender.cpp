@@ -1,7 +1,9 @@
 #include "adapters/common/sender.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
+#include <cstring>
 #include <utility>
 
 #include "adapters/common/check_in.h"
@@ -71,20 +73,64 @@ void append_chunks(uint64_t id, std::string_view text, std::vector<weave_name_re
 
 }  // namespace
 
-uint64_t Sender::kernel_id(std::string_view name) {
-  name = name.substr(0, WEAVE_NAME_MAX);
-  const Lock lock(mutex_);
+std::pair<const uint64_t, Sender::Name>& Sender::find_or_add_name(std::string_view text) {
+  text = text.substr(0, WEAVE_NAME_MAX);
   // If another name has the same hash, this one takes the next free id.
-  for (uint64_t id = std::hash<std::string_view>{}(name);; ++id) {
+  for (uint64_t id = std::hash<std::string_view>{}(text);; ++id) {
     const auto [entry, is_new] = names_.try_emplace(id);
-    if (is_new) entry->second.text = name;
-    if (entry->second.text == name) return id;
+    if (is_new) entry->second.text = text;
+    if (is_new && sends_at_once_) {
+      entry->second.used = true;
+      used_names_.push_back(id);
+      send_due_definitions();
+    }
+    if (entry->second.text == text) return *entry;
   }
+}
+
+uint64_t Sender::kernel_id(std::string_view name) {
+  const Lock lock(mutex_);
+  return find_or_add_name(name).first;
+}
+
+// The text is compared too, because another name may have the address once a module is unloaded.
+uint64_t Sender::kernel_id_of_symbol(const char* symbol) {
+  struct Remembered {
+    const Sender* sender;
+    const char* text;  // Our own copy, which is never changed or freed.
+    uint64_t id;
+  };
+  // A prime number of entries spreads out aligned addresses.
+  thread_local std::array<Remembered, 509> recent{};
+  Remembered& entry = recent[reinterpret_cast<uintptr_t>(symbol) % recent.size()];
+  if (entry.sender != this || strcmp(entry.text, symbol) != 0) {
+    const Lock lock(mutex_);
+    const auto& [id, name] = find_or_add_name(symbol);
+    entry = {.sender = this, .text = name.text.c_str(), .id = id};
+  }
+  return entry.id;
 }
 
 void Sender::describe(const weave_device_record& device) {
   const Lock lock(mutex_);
-  devices_.try_emplace(device.agent_id, Device{.record = device});
+  const auto [entry, is_new] = devices_.try_emplace(device.agent_id, Device{.record = device});
+  if (is_new) send_if_awaited(entry->second);
+}
+
+void Sender::define_device(uint32_t agent_id) {
+  const uint64_t bit = agent_id < 64 ? uint64_t{1} << agent_id : 0;
+  if (!sends_at_once_ || (defined_devices_.load(std::memory_order_relaxed) & bit) != 0) return;
+  const Lock lock(mutex_);
+  defined_devices_ |= bit;
+  if (!awaited_devices_.insert(agent_id).second) return;
+  if (const auto device = devices_.find(agent_id); device != devices_.end())
+    send_if_awaited(device->second);
+}
+
+void Sender::send_if_awaited(Device& device) {
+  if (!awaited_devices_.contains(device.record.agent_id)) return;
+  device.used = true;
+  send_due_definitions();
 }
 
 void Sender::note_use(uint32_t agent_id) {
@@ -169,13 +215,25 @@ void Sender::add_dropped(std::string_view stream, std::string_view cause, uint64
   buffered_.dropped.clear();
 }
 
-// The counter is asked for only when it is needed, so that a process that launches nothing never
-// makes a ring.
-std::atomic<int64_t>& Sender::unfinished() {
-  std::call_once(has_work_counter_, [this] {
+// It is asked for only when it is needed, so that a process that launches nothing never makes a
+// ring.
+void Sender::find_shared_memory() {
+  if (has_shared_memory_.load(std::memory_order_acquire)) return;
+  std::call_once(finds_shared_memory_, [this] {
     if (std::atomic<int64_t>* shared = weave_new_work_counter()) unfinished_ = shared;
+    unfinished_launches_ = UnfinishedLaunches(weave_launch_table());
+    has_shared_memory_ = true;
   });
+}
+
+std::atomic<int64_t>& Sender::unfinished() {
+  find_shared_memory();
   return *unfinished_;
+}
+
+const UnfinishedLaunches& Sender::unfinished_launches() {
+  find_shared_memory();
+  return unfinished_launches_;
 }
 
 void Sender::count_dropped(std::string_view stream, std::string_view cause, uint64_t count) {

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -15,6 +16,7 @@
 #include <vector>
 
 #include "adapters/common/resend.h"
+#include "adapters/common/unfinished_launches.h"
 #include "emit/adapter_api.h"
 
 namespace weave::adapters {
@@ -48,12 +50,18 @@ class Sender {
   ~Sender() = delete;
 
   // Returns the kernel_id for a name. It is a hash, so it still means that name after an exec().
+  // If records go at once, so does a new name, since its kernel may never end.
   uint64_t kernel_id(std::string_view name);
+  // The same, but it takes no lock if this thread has lately asked about the same string.
+  uint64_t kernel_id_of_symbol(const char* symbol);
   // Remembers a device. Its record is sent once a kernel or a copy refers to it.
   void describe(const weave_device_record& device);
   // Tells the recorder that the program uses this device, so that it reads the device's counters.
   // The first kernel or copy does so too, but its record may come much later.
   void note_use(uint32_t agent_id);
+  // If records go at once, this sends the device's record as soon as it is known, since the
+  // device's first kernel may never end. Only the first call for a device takes a lock.
+  void define_device(uint32_t agent_id);
 
   // The caller leaves out short_name and workgroup_size, which this derives from the other fields.
   void add(weave_dispatch_record dispatch);
@@ -74,6 +82,8 @@ class Sender {
   // The number of launches whose records have not come yet. If the process ends while that is not
   // 0, the recorder counts them as lost. The adapter keeps it up to date.
   std::atomic<int64_t>& unfinished();
+  // The table of the kernels among them, which the adapter keeps up to date too.
+  const UnfinishedLaunches& unfinished_launches();
 
   // Returns false if a flush would deadlock, because a signal handler has interrupted this thread
   // inside a Sender and has called exit().
@@ -106,7 +116,11 @@ class Sender {
     size_t kernels_and_copies() const { return dispatches.size() + copies.size(); }
   };
 
+  void find_shared_memory();
+
   // The caller of these must hold mutex_.
+  std::pair<const uint64_t, Name>& find_or_add_name(std::string_view text);
+  void send_if_awaited(Device& device);
   static void announce_once(Device& device);
   void take_due_definitions(bool last, Batch& batch);
   void send_due_definitions();
@@ -121,9 +135,12 @@ class Sender {
 
   const DeviceStreams streams_;
   const bool sends_at_once_ = weave_emit_is_cheap();
-  std::once_flag has_work_counter_;
+  std::once_flag finds_shared_memory_;
+  std::atomic<bool> has_shared_memory_{false};
   std::atomic<int64_t> private_work_counter_{0};
   std::atomic<int64_t>* unfinished_ = &private_work_counter_;
+  UnfinishedLaunches unfinished_launches_;
+  std::atomic<uint64_t> defined_devices_{0};  // A bit for each small agent_id in awaited_devices_.
   // This is held for a whole flush, so that the process cannot exit halfway through a batch.
   std::mutex flush_mutex_;
   // This guards the members below. It is not held while a batch is sent.
@@ -134,6 +151,7 @@ class Sender {
   std::unordered_map<uint64_t, Name> names_;  // By kernel_id.
   std::vector<uint64_t> used_names_;          // The ids of the names whose `used` is set.
   std::map<uint32_t, Device> devices_;        // By agent_id.
+  std::set<uint32_t> awaited_devices_;        // Those that define_device() was called for.
   std::map<std::pair<uint64_t, uint64_t>, GraphNode> graph_nodes_;  // By graph and node.
   uint32_t graph_node_refs_ = 0;
 };

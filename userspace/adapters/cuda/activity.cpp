@@ -31,8 +31,12 @@ thread_local bool was_clock_read = false;
 }  // namespace
 
 Activity::Activity(const TracingApi& cupti, adapters::Sender& sender, Launches& launches,
-                   Devices& devices)
-    : cupti_(cupti), sender_(sender), launches_(launches), records_(sender, launches, devices) {}
+                   StuckWork& stuck_work, Devices& devices)
+    : cupti_(cupti),
+      sender_(sender),
+      launches_(launches),
+      stuck_work_(stuck_work),
+      records_(sender, launches, stuck_work, devices) {}
 
 void Activity::start(bool enabled) {
   the_activity = this;
@@ -60,7 +64,7 @@ void Activity::on_buffer_requested(uint8_t** buffer, size_t* size, size_t* max_r
   adapters::guarded("CUDA", [&] {
     auto memory = std::make_unique_for_overwrite<uint8_t[]>(kBufferBytes);
     const std::lock_guard lock(self.buffers_mutex_);
-    self.buffers_.insert(memory.get());
+    self.buffers_.emplace(memory.get(), now_ns());
     *buffer = memory.release();
     *size = kBufferBytes;
   });
@@ -95,6 +99,8 @@ void Activity::count_dropped(CUcontext context, uint32_t stream) {
       dropped == 0)
     return;
   dropped_by_cupti_ += dropped;
+  // We are not told whose records they were, and those launches would seem stuck for ever.
+  stuck_work_.forget_all();
   sender_.add_dropped("kernels and copies", "CUPTI had no room for them", dropped);
 }
 
@@ -142,6 +148,7 @@ void Activity::set_enabled(bool enabled) {
       cupti_.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     }
     launches_.take_unsettled();  // No recorder is left to report them to.
+    stuck_work_.forget_all();
   }
   enabled_ = enabled;
 }
@@ -205,7 +212,7 @@ void Activity::wait_for_rival() {
 
 // A flush would hand the other profiler its buffers while they are nearly empty. PyTorch's stops
 // tracing once it has used a few dozen.
-void Activity::collect() {
+void Activity::take_ended_buffers() {
   if (enabled_ && !has_rival_ && is_taken_over()) {
     has_rival_ = true;
     rival_seen_at_ = now_ns();
@@ -223,8 +230,29 @@ void Activity::collect() {
   if (has_our_buffers && !may_be_taken_over()) cupti_.cuptiActivityFlushAll(0);
 }
 
+// Returns the present time if CUPTI has no buffer of ours.
+uint64_t Activity::oldest_buffer_time() {
+  const std::lock_guard lock(buffers_mutex_);
+  uint64_t oldest = now_ns();
+  for (const auto& [buffer, given_at] : buffers_) oldest = std::min(oldest, given_at);
+  return oldest;
+}
+
+void Activity::collect() {
+  take_ended_buffers();
+  stuck_work_.note_delivered_until(oldest_buffer_time());
+  if (!stuck_work_.is_asked()) return;
+  if (enabled_ && !has_rival_ && !may_be_taken_over()) {
+    stuck_work_.before_forced_flush();
+    cupti_.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    stuck_work_.after_forced_flush();
+  }
+  stuck_work_.answer();
+}
+
 void Activity::count_unrecorded(bool because_of_rival) {
   const Launches::Unsettled left = launches_.take_unsettled();
+  stuck_work_.forget_all();
   const uint64_t missing = left.kernels + (because_of_rival ? left.others : 0);
   const uint64_t counted_already = std::min(missing, dropped_by_cupti_.exchange(0));
   if (missing == counted_already) return;

@@ -8,8 +8,8 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <mutex>
-#include <set>
 
 #include "adapters/cuda/records.h"
 #include "adapters/cuda/tracing_api.h"
@@ -20,7 +20,8 @@ namespace weave::cuda {
 // a time may call its functions.
 class Activity {
  public:
-  Activity(const TracingApi& cupti, adapters::Sender& sender, Launches& launches, Devices& devices);
+  Activity(const TracingApi& cupti, adapters::Sender& sender, Launches& launches,
+           StuckWork& stuck_work, Devices& devices);
 
   // These two throw std::runtime_error.
   void start(bool enabled);
@@ -49,11 +50,14 @@ class Activity {
   bool are_kinds_known_off() const;
   bool may_rival_be_at_work() const;
   void wait_for_rival();
+  void take_ended_buffers();
+  uint64_t oldest_buffer_time();
   void count_unrecorded(bool because_of_rival);
 
   const TracingApi& cupti_;
   adapters::Sender& sender_;
   Launches& launches_;
+  StuckWork& stuck_work_;
   Records records_;
 
   bool enabled_ = false;
@@ -64,7 +68,7 @@ class Activity {
   std::atomic<uint64_t> dropped_by_cupti_ = 0;
 
   std::mutex buffers_mutex_;
-  std::set<uint8_t*> buffers_;  // Those that CUPTI has of ours.
+  std::map<uint8_t*, uint64_t> buffers_;  // Those that CUPTI has of ours, and when it got each.
 };
 
 }  // namespace weave::cuda

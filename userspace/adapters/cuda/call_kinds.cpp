@@ -27,9 +27,9 @@ constexpr Rule kRules[] = {
     {"StreamEndCapture", kEndCapture},
 
     {"Launch", kKernelLaunch},
-    {"GraphLaunch", kOtherWork},
-    {"Memcpy", kOtherWork},
-    {"Memset", kOtherWork},
+    {"GraphLaunch", kGraphLaunch},
+    {"Memcpy", kCopyOrFill},
+    {"Memset", kCopyOrFill},
 
     {"ExecutionCtxSynchronize", kMayTakeLong},
     {"WaitExternalSemaphores", kMayTakeLong},

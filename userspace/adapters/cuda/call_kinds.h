@@ -15,7 +15,8 @@ enum class CallKind : uint8_t {
   // These are recorded.
   kMayTakeLong,  // It allocates, loads code, builds a graph, or sets up a context.
   kKernelLaunch,
-  kOtherWork,  // A copy, a fill or a graph. Each of these may be empty, and then has no record.
+  kGraphLaunch,  // This and the next may be empty, and then have no record.
+  kCopyOrFill,
   kBeginCapture,
   kEndCapture,
   kHostWaitsForEvent,
@@ -27,7 +28,8 @@ enum class CallKind : uint8_t {
 
 constexpr bool is_recorded(CallKind kind) { return kind >= CallKind::kMayTakeLong; }
 constexpr bool gives_work(CallKind kind) {
-  return kind == CallKind::kKernelLaunch || kind == CallKind::kOtherWork;
+  return kind == CallKind::kKernelLaunch || kind == CallKind::kGraphLaunch ||
+         kind == CallKind::kCopyOrFill;
 }
 
 // `name` is CUPTI's name for the callback, such as "cudaLaunchKernel_ptsz_v7000".

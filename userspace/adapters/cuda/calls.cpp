@@ -34,9 +34,11 @@ bool has_succeeded(const CUpti_CallbackData& call) {
 
 }  // namespace
 
-Calls::Calls(const TracingApi& cupti, adapters::Sender& sender, Launches& launches)
+Calls::Calls(const TracingApi& cupti, adapters::Sender& sender, Launches& launches,
+             StuckWork& stuck_work)
     : cupti_(cupti),
       launches_(launches),
+      stuck_work_(stuck_work),
       waits_(cupti, sender),
       traces_all_(adapters::traces_all_calls()),
       runtime_functions_(list_functions(CUPTI_CB_DOMAIN_RUNTIME_API)),
@@ -122,13 +124,18 @@ void Calls::on_return(CUpti_CallbackDomain domain, CUpti_CallbackId id, const Fu
   const uint64_t correlation = launches_.widen(call.correlationId);
   const bool succeeded = has_succeeded(call);
   if (gives_work(function.kind)) {
-    if (!succeeded) launches_.settle(correlation, function.kind == CallKind::kKernelLaunch);
+    if (!succeeded) {
+      launches_.settle(correlation, function.kind == CallKind::kKernelLaunch);
+    } else if (entered.span && function.kind != CallKind::kCopyOrFill) {
+      stuck_work_.note_launch(call, entered.span->end(), function.kind == CallKind::kGraphLaunch);
+    }
   } else if (function.kind == CallKind::kBeginCapture) {
     if (succeeded) ++open_captures_;
   } else if (function.kind == CallKind::kEndCapture) {
     // A capture that has gone wrong ends with an error.
     if (--open_captures_ < 0) open_captures_ = 0;
   } else if (succeeded && open_captures_.load(std::memory_order_relaxed) == 0) {
+    if (function.kind == CallKind::kHostWaitsForDevice) stuck_work_.note_synchronized(call);
     waits_.note(function.kind, call, function.per_thread_stream, correlation);
   }
 }

@@ -6,6 +6,7 @@
 
 #include "adapters/cuda/call_kinds.h"
 #include "adapters/cuda/launches.h"
+#include "adapters/cuda/stuck_work.h"
 #include "adapters/cuda/tracing_api.h"
 #include "adapters/cuda/waits.h"
 
@@ -13,7 +14,8 @@ namespace weave::cuda {
 
 class Calls {
  public:
-  Calls(const TracingApi& cupti, adapters::Sender& sender, Launches& launches);
+  Calls(const TracingApi& cupti, adapters::Sender& sender, Launches& launches,
+        StuckWork& stuck_work);
 
   // Turns on or off the callbacks of the functions that we trace. CUPTI does no work for the
   // others. Throws std::runtime_error.
@@ -38,6 +40,7 @@ class Calls {
 
   const TracingApi& cupti_;
   Launches& launches_;
+  StuckWork& stuck_work_;
   Waits waits_;
   const bool traces_all_;
   const std::vector<Function> runtime_functions_, driver_functions_;  // By callback id.

@@ -47,6 +47,11 @@ void Launches::settle(uint64_t correlation, bool is_single_kernel) {
   if (displaced > 0) --sender_.unfinished();
 }
 
+bool Launches::is_expected(uint64_t correlation) const {
+  const Slot seen = slots_[correlation % kSlots].load();
+  return seen.lap == lap_of(correlation) && seen.state != State::kSettled;
+}
+
 Launches::Unsettled Launches::take_unsettled() {
   Unsettled left = {.kernels = displaced_kernels_.exchange(0)};
   for (size_t slot = 0; slot < kSlots; ++slot) {

@@ -24,6 +24,8 @@ class Launches {
   // The launch has its record, or has failed. A graph's may be settled many times, and that of a
   // single kernel only once.
   void settle(uint64_t correlation, bool is_single_kernel);
+  // Whether expect() was called for the launch, and settle() was not.
+  bool is_expected(uint64_t correlation) const;
 
   struct Unsettled {
     uint64_t kernels = 0;

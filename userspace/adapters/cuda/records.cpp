@@ -59,10 +59,12 @@ template <class Record>
 void Records::send(Record record, const auto& from, const char* stream) {
   constexpr uint64_t kClockSlackNs = 10'000'000'000;
   record.correlation_id = launches_.widen(from.correlationId);
+  const bool has_times = from.start != CUPTI_TIMESTAMP_UNKNOWN && from.end >= from.start;
+  if (!has_times && stuck_work_.keeps_untimed(record.correlation_id)) return;
   launches_.settle(record.correlation_id,
                    from.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && from.graphId == 0);
-  if (from.start == CUPTI_TIMESTAMP_UNKNOWN || from.end < from.start)
-    return sender_.add_dropped(stream, "unfinished, or CUPTI gave no times", 1);
+  stuck_work_.note_finished(record.correlation_id, from.graphId != 0, from.deviceId, from.end);
+  if (!has_times) return sender_.add_dropped(stream, "unfinished, or CUPTI gave no times", 1);
   if (from.start + kClockSlackNs < created_at_ || from.end > now_ns() + kClockSlackNs)
     return sender_.add_dropped(stream, "timed by another profiler's clock", 1);
   record.start_ts = from.start;

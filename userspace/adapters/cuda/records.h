@@ -11,13 +11,14 @@
 #include "adapters/common/sender.h"
 #include "adapters/cuda/devices.h"
 #include "adapters/cuda/launches.h"
+#include "adapters/cuda/stuck_work.h"
 
 namespace weave::cuda {
 
 class Records {
  public:
-  Records(adapters::Sender& sender, Launches& launches, Devices& devices)
-      : sender_(sender), launches_(launches), devices_(devices) {}
+  Records(adapters::Sender& sender, Launches& launches, StuckWork& stuck_work, Devices& devices)
+      : sender_(sender), launches_(launches), stuck_work_(stuck_work), devices_(devices) {}
 
   // It ignores the kinds that we have not asked for.
   void add(const CUpti_Activity& record);
@@ -31,6 +32,7 @@ class Records {
 
   adapters::Sender& sender_;
   Launches& launches_;
+  StuckWork& stuck_work_;
   Devices& devices_;
   const uint64_t created_at_ = now_ns();
 };

@@ -89,12 +89,13 @@ class Tracer {
   adapters::Sender& sender_ = *new adapters::Sender(adapters::kWeaveStreams);
   Launches launches_{sender_};
   Devices devices_{sender_};
-  Calls calls_{cupti_, sender_, launches_};
+  StuckWork stuck_work_{cupti_, sender_, launches_};
+  Calls calls_{cupti_, sender_, launches_, stuck_work_};
   CUpti_SubscriberHandle subscriber_ = nullptr;
   adapters::Ticker* ticker_ = nullptr;
 
   std::mutex mutex_;  // Guards the two below.
-  Activity activity_{cupti_, sender_, launches_, devices_};
+  Activity activity_{cupti_, sender_, launches_, stuck_work_, devices_};
   bool enabled_ = false;
 };
 

@@ -21,9 +21,19 @@ Command::Command(std::shared_ptr<Queue> queue, const weave_api_record& call, con
   std::visit(set_ids, record_);
   ++sender().unfinished();
   ++queue_->in_flight;
+  if (const auto* kernel = std::get_if<weave_dispatch_record>(&record_)) {
+    sender().define_device(kernel->agent_id);
+    sender().unfinished_launches().add({kernel->dispatch_id, kernel->correlation_id},
+                                       {.time = call.end_ts,
+                                        .kernel_id = kernel->kernel_id,
+                                        .agent = kernel->agent_id,
+                                        .stack_id = call.flags >> WEAVE_API_STACK_ID_SHIFT});
+  }
 }
 
 Command::~Command() {
+  if (const auto* kernel = std::get_if<weave_dispatch_record>(&record_))
+    sender().unfinished_launches().remove({kernel->dispatch_id, kernel->correlation_id});
   --queue_->in_flight;
   --sender().unfinished();
 }

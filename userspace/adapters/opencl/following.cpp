@@ -81,6 +81,7 @@ __attribute__((destructor)) void count_unfinished_commands() {
     if (const int64_t unfinished = sender().unfinished().exchange(0); unfinished > 0) {
       sender().add_dropped("kernels and copies", "still unfinished at exit",
                            static_cast<uint64_t>(unfinished));
+      sender().unfinished_launches().remove_all(/*runtime=*/0);
     }
     sender().flush(true);
   });

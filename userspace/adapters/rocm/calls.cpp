@@ -116,6 +116,14 @@ void note_success(const HipCall& call) {
   }
 }
 
+// A call's kernels are listed as unfinished while it runs, but its stack is known only at its end.
+void note_stack(const HipCall& call, uint32_t stack_id) {
+  if (call.first_dispatch == 0) return;
+  const adapters::UnfinishedLaunches& launches = Process::current().sender.unfinished_launches();
+  for (uint64_t number = call.first_dispatch; number <= call.last_dispatch; ++number)
+    launches.set_stack({number, call.correlation}, stack_id);
+}
+
 void on_hip_call(const TracingRecord& record, void*& state) {
   // The state is cleared first, so that it is null at the exit even if the entry throws.
   void* const from_entry = std::exchange(state, nullptr);
@@ -126,7 +134,10 @@ void on_hip_call(const TracingRecord& record, void*& state) {
   const std::unique_ptr<OpenCall> open(static_cast<OpenCall*>(from_entry));
   if (!open) return;
   if (outermost_call == &open->call) outermost_call = nullptr;
-  if (open->span) open->span->emit(WEAVE_STREAM_AMD_HIP_API);
+  if (open->span) {
+    open->span->emit(WEAVE_STREAM_AMD_HIP_API);
+    note_stack(open->call, open->span->end().flags >> WEAVE_API_STACK_ID_SHIFT);
+  }
   // Every function for which there is something to note returns a hipError_t.
   if (open->call.arguments.action != HipArguments::kNone &&
       payload_of<HipPayload>(record).retval.hipError_t_retval == hipSuccess)

@@ -14,6 +14,8 @@ struct HipCall {
   HipArguments arguments;
   uint64_t work_given = 0;   // How many kernels and copies it has given so far.
   uint64_t bytes_given = 0;  // How many of its bytes those account for.
+  // The SDK's numbers for the first and the last of its kernels, or 0 if it has given none.
+  uint64_t first_dispatch = 0, last_dispatch = 0;
 };
 
 // Returns the HIP call that this thread is in, or null. The SDK would name the innermost traced

@@ -134,6 +134,21 @@ void send_kernel(const Work& work, const DispatchPayload& payload) {
   record.workgroup_y = info.workgroup_size.y;
   record.workgroup_z = info.workgroup_size.z;
   send(record, work, payload);
+  Process::current().sender.unfinished_launches().remove({info.dispatch_id, work.correlation});
+}
+
+void list_as_unfinished(const Work& work, uint64_t dispatch_id) {
+  adapters::Sender& sender = Process::current().sender;
+  sender.define_device(work.agent_id);
+  sender.unfinished_launches().add({dispatch_id, work.correlation},
+                                   {.time = now_ns(),
+                                    .kernel_id = work.kernel_id,
+                                    .agent = work.agent_id,
+                                    .flags = emit::LaunchSlot::kOfAmd});
+  if (HipCall* call = current_hip_call()) {
+    if (call->first_dispatch == 0) call->first_dispatch = dispatch_id;
+    call->last_dispatch = dispatch_id;
+  }
 }
 
 Work* begin_dispatch(const TracingRecord& record) {
@@ -145,7 +160,11 @@ Work* begin_dispatch(const TracingRecord& record) {
   if (work->queue_id == 0) work->queue_id = process.streams.queue_of_hsa(info.queue_id.handle);
   const KernelNames::Kernel kernel = process.kernel_names.find(info.kernel_id);
   work->kernel_id = kernel.id;
-  if (kernel.copy_kind) describe_copy(*work, *kernel.copy_kind, std::nullopt);
+  if (kernel.copy_kind) {
+    describe_copy(*work, *kernel.copy_kind, std::nullopt);
+  } else {
+    list_as_unfinished(*work, info.dispatch_id);
+  }
   return work.release();
 }
 

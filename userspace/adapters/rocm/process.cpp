@@ -90,6 +90,7 @@ void Process::finish() {
       lost > 0) {
     process->sender.add_dropped("kernels and copies", "rocprofiler-sdk gave no times for them",
                                 static_cast<uint64_t>(lost));
+    process->sender.unfinished_launches().remove_all(emit::LaunchSlot::kOfAmd);
   }
   process->sender.flush(/*last=*/true);
 }
