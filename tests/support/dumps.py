@@ -46,7 +46,7 @@ def check_launches_are_exact(path, result):
     inside = sum(start <= before and after <= end for before, after in launches)
     touching = sum(start <= after and before <= end for before, after in launches)
     [calls] = [api["count"] for api in result["apis"] if api["name"] == "cudaLaunchKernel"]
-    assert 0 < inside <= calls <= touching <= inside + 2
+    assert 0 < inside <= calls <= touching <= inside + 2, (inside, calls, touching)
 
     # A kernel starts a little after its launch, so those are compared with stock perf's fields.
     script = run("/usr/bin/perf", "script", "-f", "-i", path, "-F", "trace:event,trace").stdout
@@ -54,5 +54,5 @@ def check_launches_are_exact(path, result):
     kernels = sum(kernel["count"] for kernel in result["kernels"])
     assert kernels == sum(start <= time <= end for time in starts) >= len(starts) - 2
     assert abs(kernels - calls) <= 40
-    assert result["uncorrelated"] == 0 and not result["losses"]
+    assert result["uncorrelated"] == 0 and not result["losses"], result["losses"]
     return calls

@@ -45,13 +45,11 @@ class Job {
       take_dump();
     }
   }
-  void launch() {
-    pending.push_back({.pid = kPid, .agent = 0, .correlation = ++launches, .launched_at = now});
-  }
+  void launch() { pending.push_back({.launched_at = now, .correlation = ++launches, .pid = kPid}); }
 
   Triggers triggers;
   uint64_t now = 100 * kSecond, launches = 0;
-  std::vector<PendingWork> pending;
+  std::vector<perfdata::UnfinishedWork> pending;
   std::vector<DumpCause> dumps;
   uint64_t trigger_ns = 0;
 

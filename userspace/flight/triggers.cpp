@@ -9,6 +9,7 @@ namespace weave::flight {
 namespace {
 
 using perfdata::DumpCause;
+using perfdata::UnfinishedWork;
 
 // A step of some microseconds is made many times as long by any preemption.
 constexpr uint64_t kLeastDelayOfStepNs = 10'000'000;
@@ -54,12 +55,12 @@ void Triggers::fire_if_stalled(DumpCause cause, uint64_t since, uint64_t until) 
     fired_ = {.cause = cause, .ns = until - since};
 }
 
-void Triggers::look_for_stalls(uint64_t now, std::span<const PendingWork> pending) {
+void Triggers::look_for_stalls(uint64_t now, std::span<const UnfinishedWork> unfinished) {
   if (options_.stall_ns == 0) return;
-  look_for_stuck_work(now, pending);
+  look_for_stuck_work(now, unfinished);
   last_look_ = now;
   std::set<const uint64_t*> gpus_with_work;
-  for (const PendingWork& work : pending) {
+  for (const UnfinishedWork& work : unfinished) {
     if (work.launched_at >= stalls_from_)
       gpus_with_work.insert(&busy_until({work.pid, work.agent}));
   }
@@ -69,16 +70,16 @@ void Triggers::look_for_stalls(uint64_t now, std::span<const PendingWork> pendin
   }
 }
 
-void Triggers::look_for_stuck_work(uint64_t now, std::span<const PendingWork> pending) {
-  std::map<uint32_t, const PendingWork*> oldest;
+void Triggers::look_for_stuck_work(uint64_t now, std::span<const UnfinishedWork> unfinished) {
+  std::map<uint32_t, const UnfinishedWork*> oldest;
   std::set<uint32_t>
       still_stuck;  // What such a process launches waits behind what a dump has shown.
-  for (const PendingWork& work : pending) {
+  for (const UnfinishedWork& work : unfinished) {
     if (work.launched_at < stalls_from_) {
       if (busy_until({work.pid, work.agent}) <= steps_from_) still_stuck.insert(work.pid);
       continue;
     }
-    const PendingWork*& of_process = oldest[work.pid];
+    const UnfinishedWork*& of_process = oldest[work.pid];
     if (of_process == nullptr || work.launched_at < of_process->launched_at) of_process = &work;
   }
   std::erase_if(oldest_work_, [&](const auto& entry) { return !oldest.contains(entry.first); });

@@ -29,12 +29,6 @@ struct TriggerOptions {
   bool times_steps = false;  // Steps are timed although none is too slow.
 };
 
-// Work that has been launched and has not finished.
-struct PendingWork {
-  uint32_t pid, agent;
-  uint64_t correlation, launched_at;
-};
-
 // All times are on the host's CLOCK_BOOTTIME.
 class Triggers {
  public:
@@ -42,7 +36,7 @@ class Triggers {
 
   void add(const ParsedRecord& record);
   // Call this now and then, once the records up to that time have been added.
-  void look_for_stalls(uint64_t now, std::span<const PendingWork> pending);
+  void look_for_stalls(uint64_t now, std::span<const perfdata::UnfinishedWork> unfinished);
   // Returns what has fired since the last call.
   std::optional<Trigger> take() { return std::exchange(fired_, std::nullopt); }
 
@@ -63,7 +57,7 @@ class Triggers {
 
   uint64_t& busy_until(Agent agent);
   void add_to_steps(const ParsedRecord& record);
-  void look_for_stuck_work(uint64_t now, std::span<const PendingWork> pending);
+  void look_for_stuck_work(uint64_t now, std::span<const perfdata::UnfinishedWork> unfinished);
   void fire_if_stalled(perfdata::DumpCause cause, uint64_t since, uint64_t until);
 
   const TriggerOptions options_;

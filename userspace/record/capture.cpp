@@ -28,6 +28,8 @@ using namespace std::chrono_literals;
 constexpr uint64_t kLongestDelayNs = 1'000'000'000;
 // A wait that has lasted this long is recorded without waiting for its end.
 constexpr uint64_t kLongWaitNs = 100'000'000;
+// A process that has been stopped never says which of its work is stuck.
+constexpr uint64_t kLongestAnswerNs = 500'000'000;
 
 // Root may also raise the hard limit.
 void raise_descriptor_limit() {
@@ -332,13 +334,28 @@ void Capture::serve() {
   if (ended_by_.empty()) ended_by_ = destination_->limit_reached();
 }
 
+// Asks for the present stack of every thread, and for the work that is stuck. A live view has no
+// use for either.
+void Capture::start_looking_at_job() {
+  if (job_.is_live) return;
+  if (poller_) poller_->poll_every_thread();
+  rings_.ask_for_exact_unfinished_work();
+  answers_due_at_ = now_ns() + kLongestAnswerNs;
+}
+
+bool Capture::has_looked_at_job() {
+  if (poller_ && poller_->is_polling_every_thread()) return false;
+  return now_ns() >= answers_due_at_ || !rings_.awaits_exact_unfinished_work();
+}
+
 // flight_recorder.h describes the phases of a dump.
 void Capture::serve_flight_recorder(uint64_t written_until) {
-  if (stall_checks_.is_due())
-    flight_->look_for_stalls(
-        {}, plan_.transport.uses_rings() ? merger_->clock().boottime_now() : written_until);
-  if (flight_->begin_dump() && !job_.is_live && poller_) poller_->poll_every_thread();
-  if (flight_->is_looking_at_job() && !(poller_ && poller_->is_polling_every_thread())) {
+  if (stall_checks_.is_due()) {
+    const bool is_late = !plan_.transport.uses_rings();
+    flight_->look_for_stalls(rings_, is_late ? written_until : merger_->clock().boottime_now());
+  }
+  if (flight_->begin_dump()) start_looking_at_job();
+  if (flight_->is_looking_at_job() && has_looked_at_job()) {
     const uint64_t end = flight_->end_window();
     if (recording_) report_open_waits(end);
     sampler_->catch_up();
@@ -346,7 +363,7 @@ void Capture::serve_flight_recorder(uint64_t written_until) {
   if (!flight_->is_ready_to_write(written_until)) return;
   perfdata::SideChunks facts = describe_absences(sampler_->outcomes());
   container_files_.save([&](const perfdata::SideChunks& file) { facts.append(file); });
-  flight_->write_dump(facts,
+  flight_->write_dump(rings_, std::move(facts),
                       job_.is_live ? std::nullopt : std::optional(merger_->needed_symbols()));
 }
 
@@ -439,11 +456,9 @@ void Capture::watch_processes(const std::vector<weave_source_record>& readings) 
 
 // A job that runs on has its threads looked at, as for any other dump.
 void Capture::end_flight_recording() {
-  if (poller_ && !job_.is_live) {
-    poller_->poll_every_thread();
-    while (poller_->is_polling_every_thread()) std::this_thread::sleep_for(1ms);
-  }
-  flight_->end_recording();
+  start_looking_at_job();
+  while (!has_looked_at_job()) std::this_thread::sleep_for(1ms);
+  flight_->end_recording(rings_);
 }
 
 RecordResult Capture::finish(const std::string& failure) {

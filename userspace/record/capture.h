@@ -100,6 +100,8 @@ class Capture {
   void drain_poller();
   void write_counted_gpus(const std::vector<perfdata::CountedGpu>& gpus);
   void watch_processes(const std::vector<weave_source_record>& readings);
+  void start_looking_at_job();
+  bool has_looked_at_job();
   void serve_flight_recorder(uint64_t written_until);
   void end_flight_recording();
   perfdata::SideChunks describe_absences(const std::vector<SourceOutcome>& sources);
@@ -137,6 +139,7 @@ class Capture {
   Interval stall_checks_{.length_ns = 90'000'000};
   Interval cgroup_checks_{.length_ns = 2'000'000'000};
   uint64_t perf_written_until_ = 0;  // On perf's clock.
+  uint64_t answers_due_at_ = 0;
   std::set<std::string> python_problems_;
   std::string failure_;   // The first failure, since later ones usually follow from it.
   std::string ended_by_;  // See RecordResult.

@@ -14,6 +14,7 @@ namespace weave::record {
 namespace {
 
 using perfdata::DumpCause;
+using perfdata::UnfinishedWork;
 
 constexpr uint64_t kMiB = 1 << 20;
 constexpr uint64_t kUsualMaxBytes = 128 * kMiB, kLeastMaxBytes = kMiB;
@@ -123,9 +124,11 @@ bool FlightRecorder::take_one_of_max_dumps() {
   return limited_dumps_++ < max_dumps;
 }
 
-void FlightRecorder::look_for_stalls(std::vector<flight::PendingWork> pending, uint64_t until) {
-  pending_work_ = std::move(pending);
-  if (recording_) triggers_.look_for_stalls(until, pending_work_);
+void FlightRecorder::look_for_stalls(const Rings& rings, uint64_t until) {
+  if (!recording_ || job_.settings.flight.on_stall.count() == 0) return;
+  std::vector<UnfinishedWork> work = rings.unfinished_work();
+  std::erase_if(work, [](const UnfinishedWork& one) { return one.has_process_ended != 0; });
+  triggers_.look_for_stalls(until, work);
 }
 
 bool FlightRecorder::begin_dump() {
@@ -176,24 +179,39 @@ DumpContents FlightRecorder::take_contents(Dump& dump) {
     if (wakeup.time >= window.start && wakeup.time <= window.end)
       contents.wakeups.push_back(wakeup);
   }
-  for (const flight::PendingWork& work : pending_work_)
+  for (const UnfinishedWork& work : unfinished_)
     contents.snapshot.unfinished_launches.emplace_back(work.pid, work.correlation);
   contents.facts.add_dump_window(window);
   return contents;
 }
 
-void FlightRecorder::write_dump(const perfdata::SideChunks& facts,
+// Work that has finished since the window's end has its record by now, so the list is read late.
+void FlightRecorder::write_dump(const Rings& rings, perfdata::SideChunks facts,
                                 std::optional<symbols::NeededSymbols> symbols) {
+  unfinished_.clear();
+  for (UnfinishedWork work : rings.unfinished_work()) {
+    if (work.launched_at > dump_->end || work.launched_at + work.unfinished_ns < dump_->start)
+      continue;
+    work.unfinished_ns = std::min(work.unfinished_ns, dump_->end - work.launched_at);
+    unfinished_.push_back(work);
+  }
+  facts.add_unfinished_work(unfinished_);
+  write_in_background(facts, std::move(symbols));
+}
+
+void FlightRecorder::end_recording(const Rings& rings) {
+  ended_at_ = now();
+  unfinished_ = rings.unfinished_work();
+}
+
+// A dump that fails does not end the recording, since a later one may find room.
+void FlightRecorder::write_in_background(const perfdata::SideChunks& facts,
+                                         std::optional<symbols::NeededSymbols> symbols) {
   Dump dump;
   dump.path = fmt::format("{}.{}", files_.path, ++dumps_written_);
   DumpContents contents = take_contents(dump);
   contents.facts.append(facts);
   contents.symbols = std::move(symbols);
-  write_in_background(dump, std::move(contents));
-}
-
-// A dump that fails does not end the recording, since a later one may find room.
-void FlightRecorder::write_in_background(const Dump& dump, DumpContents contents) {
   writer_.wait();
   is_writing_ = true;
   writer_.start([this, dump, shared = std::make_shared<DumpContents>(std::move(contents))] {
@@ -230,7 +248,7 @@ void FlightRecorder::announce_end() {
 void FlightRecorder::write_waiting_dumps() {
   while (dump_ || (!job_.is_live && begin_dump())) {
     if (is_looking_at_job()) end_window();
-    write_dump({}, std::nullopt);
+    write_in_background({}, std::nullopt);
   }
 }
 
@@ -238,7 +256,7 @@ std::string FlightRecorder::finish(bool has_succeeded) {
   write_waiting_dumps();
   dump_ = {.cause = job_.is_live ? DumpCause::kInterval : DumpCause::kEnd};
   end_window();
-  if (job_.is_live) write_dump({}, std::nullopt);
+  if (job_.is_live) write_in_background({}, std::nullopt);
   writer_.wait();
   if (!last_files_) return "";
 

@@ -19,6 +19,7 @@
 #include "record/dump_writer.h"
 #include "record/perf_clock.h"
 #include "record/record.h"
+#include "record/rings.h"
 
 namespace weave::record {
 
@@ -41,7 +42,7 @@ class FlightRecorder final : public Destination {
   // Returns 0 or an errno.
   int request_by_job();
   // Call this now and then, with a time up to which the GPU's records have arrived.
-  void look_for_stalls(std::vector<flight::PendingWork> pending, uint64_t until);
+  void look_for_stalls(const Rings& rings, uint64_t until);
 
   // Returns true if a dump is wanted, which is then in its first phase.
   bool begin_dump();
@@ -50,10 +51,11 @@ class FlightRecorder final : public Destination {
   uint64_t end_window();
   // Takes the time up to which perf's records have been added.
   bool is_ready_to_write(uint64_t written_until) const;
-  void write_dump(const perfdata::SideChunks& facts, std::optional<symbols::NeededSymbols> symbols);
+  void write_dump(const Rings& rings, perfdata::SideChunks facts,
+                  std::optional<symbols::NeededSymbols> symbols);
 
   // No window lasts beyond this instant, however long it takes to stop perf and to name functions.
-  void end_recording() { ended_at_ = now(); }
+  void end_recording(const Rings& rings);
 
   void begin(perfdata::FileDescription description, const perfdata::SideChunks& preamble) override;
   void add_record(std::string_view bytes) override { triggers_.add(window_->add(bytes)); }
@@ -77,7 +79,8 @@ class FlightRecorder final : public Destination {
   bool take_one_of_max_dumps();
   uint64_t start_of_window_until(uint64_t end) const;
   DumpContents take_contents(Dump& dump);
-  void write_in_background(const Dump& dump, DumpContents contents);
+  void write_in_background(const perfdata::SideChunks& facts,
+                           std::optional<symbols::NeededSymbols> symbols);
   void write_waiting_dumps();
 
   const RecordJob& job_;
@@ -89,7 +92,7 @@ class FlightRecorder final : public Destination {
   std::optional<flight::Window> window_;
   std::deque<perfdata::OutsideWakeup> wakeups_;
   flight::Triggers triggers_;
-  std::vector<flight::PendingWork> pending_work_;
+  std::vector<perfdata::UnfinishedWork> unfinished_;  // As it was at the latest dump, or the end.
 
   bool recording_ = false;
   uint64_t earliest_start_ = 0;  // It is 0 until the recording has started.
