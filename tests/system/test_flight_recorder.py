@@ -88,7 +88,7 @@ def test_each_stall_makes_one_dump_until_the_limit_and_the_recording_goes_on():
 
 
 def test_the_job_asks_for_dumps():
-    done = record_loop("--last 1s --max-dumps 1", 400, "--dump", 100, 399)
+    done = record_loop("--last 1s --max-dumps 1", 400, "--dump", 250, 399)
     assert [line for line in done.stdout.splitlines() if "dump" in line] == [
         "dump True", "dump False"]
     assert dumps() == ["perf.data.1"]

@@ -9,6 +9,7 @@ namespace weave::flight {
 namespace {
 
 constexpr uint64_t kProcessCheckIntervalNs = 2'000'000'000;
+constexpr uint64_t kLongestTurnNs = 2'000'000'000;
 
 }  // namespace
 
@@ -18,12 +19,15 @@ Window::Window(const perfdata::FileDescription& description, size_t max_bytes)
       definitions_(max_bytes / 4) {}
 
 void Window::set_time(uint64_t now, uint64_t perf_clock_offset) {
-  now_ = now;
+  time_set_at_ = now;
+  now_ = std::max(now_, now);
   perf_clock_offset_ = perf_clock_offset;
 }
 
 ParsedRecord Window::add(std::string_view bytes) {
   const ParsedRecord record = parser_->parse(bytes, perf_clock_offset_);
+  // The job can give a record any time, and one far ahead must not hold up its block.
+  if (record.end < time_set_at_ + kLongestTurnNs) now_ = std::max(now_, record.end);
   if (record.role == Role::kSetup) {
     setup_.emplace_back(bytes);
   } else if (is_definition(record.role)) {
@@ -36,9 +40,7 @@ ParsedRecord Window::add(std::string_view bytes) {
   return record;
 }
 
-// The job can give a record any time. One far ahead must not hold up its block.
 void Window::add_to_block(const ParsedRecord& record) {
-  constexpr uint64_t kLongestTurnNs = 10'000'000'000;
   if (!open_block_.has_room_for(record.bytes)) {
     block_bytes_ += open_block_.footprint();
     full_blocks_.push_back(std::make_shared<Block>(std::exchange(open_block_, {})));
@@ -47,8 +49,7 @@ void Window::add_to_block(const ParsedRecord& record) {
       drop_oldest_block();
     }
   }
-  const bool is_later = record.end > now_ && record.end - now_ < kLongestTurnNs;
-  open_block_.add(record.bytes, std::max(open_block_.last_arrival(), is_later ? record.end : now_));
+  open_block_.add(record.bytes, now_);
 }
 
 void Window::note_use_of_stacks(const ParsedRecord& record) {

@@ -49,7 +49,8 @@ class Window {
 
   const std::shared_ptr<const Parser> parser_;
   const size_t max_bytes_;
-  uint64_t now_ = 0, perf_clock_offset_ = 0;
+  uint64_t time_set_at_ = 0, perf_clock_offset_ = 0;
+  uint64_t now_ = 0;  // That time, or the latest of the records since.
   uint64_t complete_from_ = 0;
   uint64_t dropped_until_ = 0;  // The records in the blocks have all arrived since.
 
