@@ -233,6 +233,12 @@ void Capture::note_command_started() {
   if (poller_) poller_->set_recording(recording_);
 }
 
+void Capture::note_job_end(const perfdata::JobEnd& end) {
+  perfdata::SideChunks chunks;
+  chunks.add_job_end(end);
+  if (merger_) destination_->add_facts(chunks);
+}
+
 void Capture::set_recording(bool recording) {
   if (recording == recording_ || !merger_) return;
   if (recording) {
@@ -454,6 +460,17 @@ void Capture::watch_processes(const std::vector<weave_source_record>& readings) 
   }
 }
 
+// A job that outlives the recording can still be asked which of its work is stuck.
+void Capture::save_unfinished_work() {
+  rings_.find_abandoned();
+  rings_.ask_for_exact_unfinished_work();
+  for (auto left = 500ms; left > 0ms && rings_.awaits_exact_unfinished_work(); left -= 10ms)
+    std::this_thread::sleep_for(10ms);
+  perfdata::SideChunks chunks;
+  chunks.add_unfinished_work(rings_.unfinished_work());
+  destination_->add_facts(chunks);
+}
+
 // A job that runs on has its threads looked at, as for any other dump.
 void Capture::end_flight_recording() {
   start_looking_at_job();
@@ -471,6 +488,7 @@ RecordResult Capture::finish(const std::string& failure) {
     serve_requests();
     if (flight_ != nullptr) end_flight_recording();
     sampler_->finish();
+    if (flight_ == nullptr) save_unfinished_work();
     if (poller_) poller_->set_recording(false);
     stop_tracing_waits();
     rings_.find_abandoned();

@@ -66,6 +66,8 @@ class Capture {
   // Stops everything and completes the files. They keep their partial names if the capture has
   // failed, or if the caller gives a `failure` of its own.
   RecordResult finish(const std::string& failure);
+  // Call this before finish(), if it is known.
+  void note_job_end(const perfdata::JobEnd& end);
 
  private:
   // What the sampler's threads leave for the main one.
@@ -106,6 +108,7 @@ class Capture {
   void end_flight_recording();
   perfdata::SideChunks describe_absences(const std::vector<SourceOutcome>& sources);
   void complete_files(const std::vector<SourceOutcome>& sources);
+  void save_unfinished_work();
   void note_failure(const std::string& failure);
 
   // Members are destroyed from the last to the first, so each may use those above it.

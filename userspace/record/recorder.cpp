@@ -114,6 +114,12 @@ void Recorder::start_capture() {
 
 RecordResult Recorder::finish_capture() {
   const bool job_ended = has_job_ended();
+  // The status of a process that we only attached to goes to its parent.
+  if (!job_ended) {
+    capture_->note_job_end({.is_running = 1});
+  } else if (job_.pids.empty()) {
+    capture_->note_job_end({.status = static_cast<uint32_t>(workload_->status().value_or(0))});
+  }
   RecordResult result =
       capture_->finish(command_failed_to_start_ ? "the command did not start" : "");
   if (job_ended && job_.pids.empty()) result.survivors = find_survivors();
