@@ -115,6 +115,18 @@ void warn_of_bad_launches(Report& report) {
   }
 }
 
+void warn_of_short_windows(Report& report) {
+  for (const InputWindow& dump : report.ending.windows) {
+    if (dump.window.limit_kib == 0) continue;
+    report.warnings.push_back(fmt::format(
+        "the window of {} was shortened from {:.3f} s to {:.3f} s, to stay within {} KiB of "
+        "memory. "
+        "record's --max-size raises that limit.",
+        dump.file, static_cast<double>(dump.window.wanted_ns) / 1e9,
+        static_cast<double>(dump.window.end - dump.window.start) / 1e9, dump.window.limit_kib));
+  }
+}
+
 bool has_event(const timeline::Trace& trace, std::string_view suffix) {
   for (const timeline::TraceEvent& event : trace.events) {
     if (event.name.ends_with(suffix)) return true;
@@ -227,6 +239,8 @@ Report Analyses::report() {
 
   summing.wait();
   report.world_size = world_size_of(*this);
+  report.ending = explain_ending(*this);
+  warn_of_short_windows(report);
   report.collectives = list_collectives(trace, selection, collectives());
   report.idle = make_idle_table(
       trace, idle(), code, [](const IdleTotal& total) { return total.part == IdlePart::kBetween; });

@@ -27,6 +27,12 @@ uint64_t bytes_of_range_around(const timeline::Trace& trace, const ThreadSlice& 
   return 0;
 }
 
+bool is_named(const std::string& kernel, const std::vector<std::string>& globs) {
+  return is_collective(kernel) || std::ranges::any_of(globs, [&](const std::string& glob) {
+           return matches_name(glob, kernel);
+         });
+}
+
 }  // namespace
 
 // vLLM has an all-reduce of its own, and DeepEP two namespaces. Each name must begin a word of the
@@ -44,16 +50,17 @@ bool is_collective(std::string_view kernel) {
 
 CollectiveKernels::CollectiveKernels(const timeline::Trace& trace,
                                      const std::vector<std::string>& globs)
-    : trace_(trace) {
-  NameFilter collectives(trace.names, [&](const std::string& name) {
-    return is_collective(name) || std::ranges::any_of(globs, [&](const std::string& glob) {
-             return matches_name(glob, name);
-           });
-  });
+    : trace_(trace), globs_(globs) {
+  NameFilter collectives(trace.names,
+                         [&](const std::string& name) { return is_named(name, globs); });
   for (const uint32_t name : trace.slot_names) {
     by_name_slot_.push_back(collectives.accepts(name));
     is_empty_ = is_empty_ && !by_name_slot_.back();
   }
+}
+
+bool CollectiveKernels::has_name(uint32_t name) const {
+  return is_named(trace_.names.text(name), globs_);
 }
 
 uint64_t CollectiveKernels::bytes_of(const timeline::GpuSlice& kernel) const {

@@ -23,11 +23,14 @@ class CollectiveKernels {
     return !is_empty_ && slice.kind == timeline::OperationKind::kKernel &&
            by_name_slot_[slice.name_slot];
   }
+  // `name` is an id in Trace::names. It may be that of a kernel that never finished.
+  bool has_name(uint32_t name) const;
   // The size of the message, or 0 if that is unknown.
   uint64_t bytes_of(const timeline::GpuSlice& kernel) const;
 
  private:
   const timeline::Trace& trace_;
+  std::vector<std::string> globs_;
   std::vector<bool> by_name_slot_;
   bool is_empty_ = true;
 };

@@ -91,7 +91,10 @@ class Matcher {
     }
     const bool has_several_clocks = std::ranges::any_of(
         trace_.inputs, [&](const auto& input) { return input.host != trace_.inputs[0].host; });
-    return has_several_clocks || 2 * overlapping >= result_.list.size();
+    // Dumps begin wherever their windows do, so equal counts may be chance.
+    const bool has_dump = std::ranges::any_of(
+        trace_.inputs, [](const auto& input) { return input.dump_window.has_value(); });
+    return (has_several_clocks && !has_dump) || 2 * overlapping >= result_.list.size();
   }
 
   // A kernel joins the oldest collective of its name that no rank has finished, and that it is not

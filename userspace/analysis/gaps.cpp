@@ -168,6 +168,17 @@ Interval Gaps::extent_of_input(timeline::TaskId pid) const {
   return input != nullptr ? input->extent : trace_.extent;
 }
 
+// A GPU that has unfinished work is not idle. Work that ended with its process does not count.
+uint64_t Gaps::end_of_tail(const GpuSlice& last) const {
+  const uint64_t end = extent_of_input(last.pid).end;
+  for (const timeline::UnfinishedLaunch& launch : trace_.unfinished) {
+    if (launch.device == trace_.device_of(last) &&
+        (launch.pid == last.pid || launch.seen_at > last.end))
+      return std::min(end, std::max(last.end, launch.launched_at));
+  }
+  return end;
+}
+
 void Gaps::for_each_edge(const std::function<void(const IdleGap&)>& visit) {
   // The time before the job has started and after it has ended is no loss of the job's.
   const auto visit_as = [&](IdlePart part, IdleGap gap) {
@@ -198,7 +209,7 @@ void Gaps::for_each_edge(const std::function<void(const IdleGap&)>& visit) {
   for (size_t device = 0; device < first.size(); ++device) {
     if (first[device] == nullptr) continue;
     const Interval lead = {extent_of_input(first[device]->pid).start, first[device]->start};
-    const Interval tail = {last[device]->end, extent_of_input(last[device]->pid).end};
+    const Interval tail = {last[device]->end, end_of_tail(*last[device])};
     if (lead.start < lead.end)
       visit_as(IdlePart::kLead, explain(lead, *first[device], false, none_yet));
     visit_as(IdlePart::kTail, explain_tail(tail, *last[device]));

@@ -5,7 +5,8 @@
 // was doing. After that, the slice is waiting for other work or for the runtime to start it.
 //
 // The time before a GPU's first work is a gap like any other. That after its last work is explained
-// by what the thread that launched it did next.
+// by what the thread that launched it did next. It ends where work was launched that never
+// finished.
 #pragma once
 
 #include <cstdint>
@@ -104,6 +105,7 @@ class Gaps {
                   std::span<const timeline::GpuSlice* const> latest);
   IdleGap explain_tail(Interval time, const timeline::GpuSlice& last);
   Interval extent_of_input(timeline::TaskId pid) const;
+  uint64_t end_of_tail(const timeline::GpuSlice& last) const;
   void add_host_time(timeline::TaskId pid, timeline::TaskId tid, Interval time);
   void name_by_ranges(const timeline::ThreadSlice* launch, StackId launch_stack);
   std::span<const Outage> outages_from(uint64_t time) const;

@@ -52,6 +52,16 @@ struct HostWait {
   uint64_t in_run_ns = 0;  // The part between the first work of any GPU and the last.
 };
 
+// Dumps have windows of their own, and a rank must not seem to wait less because its is shorter.
+Interval compared_time(const timeline::Trace& trace) {
+  Interval time = trace.gpu_slices.empty() ? Interval{0, UINT64_MAX} : trace.gpu_extent();
+  for (const Input& input : trace.inputs) {
+    if (input.dump_window)
+      time = {std::max(time.start, input.extent.start), std::min(time.end, input.extent.end)};
+  }
+  return time;
+}
+
 // How long the thread waited for the network or was inside a communication library. MPI may spin
 // rather than sleep, so the thread's state alone does not show that it was waiting.
 HostWait communication_time(Analyses& analyses, TaskId tid) {
@@ -59,8 +69,7 @@ HostWait communication_time(Analyses& analyses, TaskId tid) {
       timeline::equal_range_by(analyses.trace.transitions, tid, &timeline::SchedTransition::tid);
   if (transitions.empty()) return {};
 
-  const Interval run =
-      analyses.trace.gpu_slices.empty() ? Interval{0, UINT64_MAX} : analyses.trace.gpu_extent();
+  const Interval run = compared_time(analyses.trace);
   HostWait wait;
   std::vector<IdleSlice> slices;
   for_each_part({transitions.front().time, transitions.back().time}, [&](Interval part) {
@@ -73,7 +82,10 @@ HostWait communication_time(Analyses& analyses, TaskId tid) {
         continue;
       const uint64_t ns = slice.end - slice.start + slice.spare_sample_ns;
       wait.ns += ns;
-      if (slice.start >= run.start && slice.start < run.end) wait.in_run_ns += ns;
+      if (slice.start < run.start || slice.start >= run.end) continue;
+      // The wait in which a job hangs begins just before its last work ends, and is no part of the
+      // run.
+      wait.in_run_ns += ns - (slice.end - std::min(slice.end, run.end));
     }
   });
   return wait;

@@ -12,6 +12,7 @@
 #include "analysis/collectives.h"
 #include "analysis/counters.h"
 #include "analysis/cpu.h"
+#include "analysis/ending.h"
 #include "analysis/gpu.h"
 #include "analysis/options.h"
 #include "analysis/owners.h"
@@ -46,6 +47,7 @@ struct Report {
   bool one_host = true;
   bool simulated = false;
   GpuSummary gpu;
+  Ending ending;
   Answers answers;
   Steps steps;
   Owners owners;

@@ -8,6 +8,7 @@
 #include "analysis/sort_rows.h"
 #include "base/text.h"
 #include "report/advice_text.h"
+#include "report/ending_findings.h"
 #include "report/idle_phrases.h"
 #include "report/numbers.h"
 
@@ -108,6 +109,8 @@ void add_without_gpu(const analysis::WithoutGpu& job, Sentences& sentences) {
 
 void add_ranks(const analysis::Report& report, Sentences& sentences) {
   const analysis::WorldSize& size = report.world_size;
+  // What the ranks did before matters little once they hang, and would seem to contradict that.
+  if (report.ending.has_hang_in_collective()) return;
   if (report.answers.straggler) {
     sentences.push_back(straggler_text(report));
   } else if (!report.ranks.empty() && size.missing() == 0) {
@@ -127,7 +130,8 @@ void add_advice(const analysis::Report& report, Sentences& sentences) {
   }
 }
 
-void add_steps(const analysis::Steps& steps, Sentences& sentences) {
+// `told` is a step that an earlier finding has explained.
+void add_steps(const analysis::Steps& steps, std::optional<size_t> told, Sentences& sentences) {
   if (steps.list.size() < 2) return;
   const uint64_t count = steps.list.size() - steps.warm_up_count, mean_ns = steps.total_ns / count;
   const bool is_uneven = 5 * mean_ns > 6 * steps.median_ns;
@@ -150,6 +154,7 @@ void add_steps(const analysis::Steps& steps, Sentences& sentences) {
   const std::vector<size_t> outliers = steps.slowest_outliers();
   for (const size_t index : outliers) {
     const auto excess = steps.excess.find(index);
+    if (index == told) continue;
     if (causes.size() == kMaxOutliers || excess == steps.excess.end()) continue;
     const std::string& function = excess->second.place.function;
     if (std::ranges::count(causes, function) > 0) continue;
@@ -159,9 +164,7 @@ void add_steps(const analysis::Steps& steps, Sentences& sentences) {
       return other != index && its != steps.excess.end() && its->second.place.function == function;
     }));
     sentences.push_back(fmt::format(
-        "Step {} took {} times the median: {} {}.{}", index,
-        format_ratio(steps.list[index].ns, steps.median_ns), format_duration(excess->second.ns),
-        describe(excess->second),
+        "{}{}", slow_step_text(steps, index),
         alike > 0 ? fmt::format(" That also slowed {}.", counted(alike, "other step")) : ""));
   }
 }
@@ -251,6 +254,7 @@ std::vector<const DeviceSummary*> devices_by_interest(const analysis::Report& re
 std::vector<std::string> findings(const analysis::Report& report) {
   Sentences sentences;
   if (report.answers.what_if) sentences.push_back(what_if_text(report.answers));
+  for (std::string& sentence : ending_findings(report)) sentences.push_back(std::move(sentence));
   if (report.answers.straggler || report.gpu.devices.empty()) add_ranks(report, sentences);
   add_without_gpu(report.without_gpu, sentences);
   if (report.gpu.devices.empty()) return sentences;
@@ -265,7 +269,7 @@ std::vector<std::string> findings(const analysis::Report& report) {
   add_copies(report, sentences);
   if (!report.answers.straggler) add_ranks(report, sentences);
   if (!of_device.has_hung()) of_device.add(max_stalls, sentences);
-  add_steps(report.steps, sentences);
+  add_steps(report.steps, triggering_step(report), sentences);
   add_missing_data(device, sentences);
   add_largest_kernel(report.gpu.kernel_totals, sentences);
   return sentences;

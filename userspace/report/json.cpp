@@ -382,6 +382,7 @@ std::string to_json(const analysis::Report& report) {
                         {"events", Json::array_of(report.events, event_json)},
                         {"losses", Json::array_of(report.losses, loss_json)}});
   add_answers(json, report);
+  add_ending(json, report.ending);
   background.wait();
   json.set("kernels", std::move(kernels));
   return json.indented() + "\n";

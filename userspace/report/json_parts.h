@@ -1,4 +1,4 @@
-// What json.cpp and answers_json.cpp share.
+// What json.cpp, answers_json.cpp and ending_json.cpp share.
 #pragma once
 
 #include "analysis/report.h"
@@ -13,5 +13,7 @@ void add_durations(Json& object, const Distribution& durations);
 
 // Adds the keys on advice, predictions, steps, owners and collectives to a report's document.
 void add_answers(Json& document, const analysis::Report& report);
+// Adds those on dumps' windows, a hang, and the threads and the work that were left at the end.
+void add_ending(Json& document, const analysis::Ending& ending);
 
 }  // namespace weave::report

@@ -41,6 +41,7 @@ void add_heading(TextPage& page, const analysis::Report& report) {
                                 : report.file;
   page.text += printable(files + (report.host.empty() ? "" : ", recorded on " + report.host));
   page.text += "\n";
+  add_windows(page, report.ending.windows);
   if (report.simulated) page.text += kSimulatedNote;
 }
 
@@ -173,6 +174,7 @@ Row event_row(const perfdata::EventCount& event) {
 std::string to_text(const analysis::Report& report, const TextOptions& options) {
   TextPage page(options);
   add_heading(page, report);
+  add_ending(page, report.ending);
   add_devices(page, report);
   add_steps(page, report.steps);
   add_critical_path(page, report.answers);

@@ -58,6 +58,8 @@ class TextPage {
     note_hidden_rows(items.size() - shown);
   }
 
+  void note_hidden_rows(size_t count);
+
  private:
   template <class Item, class MakeRow>
   static std::vector<Row> make_rows(const std::vector<Item>& items, size_t count,
@@ -67,11 +69,12 @@ class TextPage {
     return rows;
   }
 
-  void note_hidden_rows(size_t count);
-
   TextOptions options_;
 };
 
+// These are in ending_text.cpp.
+void add_windows(TextPage& page, const std::vector<analysis::InputWindow>& windows);
+void add_ending(TextPage& page, const analysis::Ending& ending);
 // These are in step_text.cpp.
 void add_steps(TextPage& page, const analysis::Steps& steps);
 void add_critical_path(TextPage& page, const analysis::Answers& answers);

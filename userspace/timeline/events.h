@@ -21,6 +21,7 @@ struct Event;
 struct Record;
 struct Sample;
 struct TaskChange;
+struct UnfinishedWork;
 }  // namespace weave::perfdata
 
 namespace weave::symbols {
@@ -291,6 +292,7 @@ class Sink {
   virtual void begin_sample(const perfdata::Record& /*record*/, const perfdata::Event& /*event*/) {}
 
   virtual void gpu_event(const GpuEvent& /*event*/) {}
+  virtual void unfinished_work(const perfdata::UnfinishedWork& /*work*/) {}
   virtual void api_call(const ApiCall& /*call*/) {}
   virtual void sync(const Sync& /*sync*/) {}
   virtual void range_bytes(const RangeBytes& /*size*/) {}

@@ -21,6 +21,13 @@ uint64_t end_of_sleep(const ThreadWait& wait) {
   return had_free_cpu && ran_at_once ? wait.end : wait.wakeup;
 }
 
+const TracedGpu* find_gpu(std::span<const TracedGpu> gpus, Emitter emitter, uint32_t agent) {
+  for (const TracedGpu& gpu : gpus) {
+    if (gpu.emitter == emitter && gpu.agent == agent) return &gpu;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 void Loader::begin_input(const std::string& host, std::optional<uint64_t> wall_offset) {
@@ -54,6 +61,17 @@ inline uint64_t Loader::place_time(uint64_t boottime) {
 [[gnu::noinline]] void Loader::add_process(uint32_t pid) {
   last_pid_ = pid;
   pids_.insert(task(pid));
+}
+
+void Loader::add_thread(TaskId pid, TaskId tid) {
+  trace_.thread_owners[tid] = {.pid = pid, .input = trace_.inputs.size()};
+}
+
+void Loader::task_change(const perfdata::TaskChange& change) {
+  if (stacks_ != nullptr) stacks_->add_task_change(change);
+  using Kind = perfdata::TaskChange::Kind;
+  if (change.kind != Kind::kMap && change.kind != Kind::kKernelMap)
+    add_thread(task(change.pid), task(change.tid));
 }
 
 ThreadSlice Loader::slice_of(const Range& range) {
@@ -90,6 +108,11 @@ inline uint32_t Loader::stack_slot_for(const perfdata::Sample* sample, uint32_t 
                           .family = event.emitter.family,
                           .in_graph = event.in_graph,
                           .host_memory = event.host_memory});
+}
+
+void Loader::unfinished_work(const perfdata::UnfinishedWork& work) {
+  unfinished_.push_back(
+      {work, stacks_ != nullptr ? stacks_->slot_for_id(work.pid, work.stack_id) : 0});
 }
 
 void Loader::sync(const Sync& sync) {
@@ -217,6 +240,10 @@ void Loader::thread_wait(const ThreadWait& wait) {
   add(wait.start, wait.slept ? SchedKind::kAboutToSleep : SchedKind::kPreempted, wait.stack_id);
   add(end_of_sleep(wait), SchedKind::kWakeup, wait.waker_stack_id);
   add(wait.end, SchedKind::kSwitchIn, 0);
+  if (wait.end != 0 || wait.start == 0) return;
+  add_thread(task(wait.pid), task(wait.tid));
+  runs_before_open_waits_.push_back(
+      {.time = wait.start - 1, .is_perf_time = false, .tid = wait.tid});
 }
 
 void Loader::thread_poll(const ThreadPoll& poll) {
@@ -233,6 +260,7 @@ void Loader::add_polls(PollJoin& join) {
   symbols::PythonStacks stacks(trace_.stacks);
   TaskId& first = trace_.first_polled_process;
   bool has_found_python = first != 0;
+  FlatMap<bool> is_added;
   polls_.drain([&](PendingPoll pending) {
     const Poll& poll = pending.poll;
     pending.poll.stack = trace_.slot_stacks[pending.stack_slot];
@@ -240,6 +268,7 @@ void Loader::add_polls(PollJoin& join) {
       has_found_python = stacks.python_part(poll.stack) != kNoStack;
       if (first == 0 || has_found_python) first = poll.pid;
     }
+    if (!std::exchange(is_added[{poll.tid, 0}], true)) add_thread(poll.pid, poll.tid);
     join.add(poll);
   });
 }
@@ -257,6 +286,10 @@ void Loader::add_pending_events(const Recording& recording) {
                        .stack = trace_.slot_stacks[sample.stack_slot],
                        .event = sample.event});
   });
+  // A thread that sleeps through a dump's window is never seen to run, but it did just before.
+  if (recording.dump_window) {
+    for (const PendingTransition& run : runs_before_open_waits_) transitions_.add(run);
+  }
   transitions_.drain([&](const PendingTransition& pending) {
     const uint64_t time =
         pending.is_perf_time ? recording.clock.to_boottime(pending.time) : pending.time;
@@ -296,7 +329,7 @@ uint32_t Loader::find_or_add_device(const std::string& host, const DeviceIdentit
   return entry->second;
 }
 
-void Loader::fill_device_slots(Recording& recording) {
+std::vector<TracedGpu> Loader::fill_device_slots(Recording& recording) {
   // The order decides which device keeps a contested number, so it must not depend on the order of
   // records.
   std::vector<SlotAllocator::Entry> agents = device_slots_.entries();
@@ -306,11 +339,15 @@ void Loader::fill_device_slots(Recording& recording) {
   gpus.reserve(agents.size());
   for (const auto& [key, slot] : agents)
     gpus.push_back({Emitter::from_key(key.first), static_cast<uint32_t>(key.second)});
+  for (const PendingWork& pending : unfinished_) {
+    if (find_gpu(gpus, pending.emitter(), pending.work.agent) == nullptr)
+      gpus.push_back({pending.emitter(), pending.work.agent});
+  }
   merge_.gpu_numbers.assign(recording, gpus);
 
   trace_.slot_pids.resize(trace_.slot_devices.size());
   trace_.slot_agents.resize(trace_.slot_devices.size());
-  for (size_t i = 0; i < gpus.size(); ++i) {
+  for (size_t i = 0; i < agents.size(); ++i) {
     const TracedGpu& gpu = gpus[i];
     pids_.insert(task(gpu.emitter.pid));
     trace_.slot_pids[agents[i].slot] = task(gpu.emitter.pid);
@@ -318,6 +355,35 @@ void Loader::fill_device_slots(Recording& recording) {
     trace_.slot_devices[agents[i].slot] = find_or_add_device(
         recording.host, recording.names.device(gpu.emitter, gpu.agent), gpu.number);
   }
+  return gpus;
+}
+
+// Unfinished work does not widen the input's extent, since it may have been launched long before.
+void Loader::add_unfinished(const Recording& recording, std::span<const TracedGpu> gpus) {
+  for (const PendingWork& pending : unfinished_) {
+    const perfdata::UnfinishedWork& work = pending.work;
+    const uint64_t launched_at = work.launched_at + place_.shift;
+    UnfinishedLaunch launch = {.launched_at = launched_at,
+                               .seen_at = std::max(launched_at, launched_at + work.unfinished_ns),
+                               .correlation = work.correlation,
+                               .pid = task(work.pid),
+                               .gpu = find_gpu(gpus, pending.emitter(), work.agent)->number,
+                               .stack = trace_.slot_stacks[pending.stack_slot],
+                               .family = pending.emitter().family,
+                               .is_graph = work.is_graph != 0,
+                               .may_have_finished = work.may_have_finished != 0,
+                               .has_process_ended = work.has_process_ended != 0};
+    if (work.kernel_id != 0) {
+      launch.name = trace_.names.id(
+          symbols::demangle(recording.names.kernel(pending.emitter(), work.kernel_id).name));
+    }
+    const auto device = merge_.device_indexes.find({recording.host, launch.gpu});
+    if (device != merge_.device_indexes.end()) launch.device = device->second;
+    pids_.insert(launch.pid);
+    trace_.unfinished.push_back(launch);
+  }
+  if (!unfinished_.empty())
+    std::ranges::stable_sort(trace_.unfinished, {}, &UnfinishedLaunch::launched_at);
 }
 
 // Copies what the recording says about itself, as opposed to its events.
@@ -375,7 +441,8 @@ void Loader::add_input(const Recording& recording, const std::string& name) {
                            .pids = std::move(pids_),
                            .import_format = recording.import_format,
                            .extent = extent_,
-                           .dump_window = recording.dump_window});
+                           .dump_window = recording.dump_window,
+                           .job_end = recording.job_end});
 }
 
 void Loader::finish(Recording recording, const std::string& name) {
@@ -383,7 +450,7 @@ void Loader::finish(Recording recording, const std::string& name) {
   merge_.hosts.check_times(place_, extent_.end);
   add_stack_changes(trace_, storage_);
   fill_name_slots(recording);
-  fill_device_slots(recording);
+  add_unfinished(recording, fill_device_slots(recording));
   std::optional<perfdata::DumpWindow>& window = recording.dump_window;
   if (window) {
     window->start = place_time(window->start);

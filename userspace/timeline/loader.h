@@ -64,6 +64,7 @@ class Loader final : public Sink {
     event_ = &event;
   }
   void gpu_event(const GpuEvent& event) override;
+  void unfinished_work(const perfdata::UnfinishedWork& work) override;
   void api_call(const ApiCall& call) override;
   void sync(const Sync& sync) override;
   void range_bytes(const RangeBytes& size) override;
@@ -84,9 +85,7 @@ class Loader final : public Sink {
   void frame_definition(const FrameDefinition& definition) override {
     if (stacks_ != nullptr) stacks_->add_definition(definition);
   }
-  void task_change(const perfdata::TaskChange& change) override {
-    if (stacks_ != nullptr) stacks_->add_task_change(change);
-  }
+  void task_change(const perfdata::TaskChange& change) override;
 
   uint64_t imported_backtraces() const { return imported_backtraces_; }
   Hosts::Place place() const { return place_; }
@@ -118,11 +117,20 @@ class Loader final : public Sink {
     Poll poll;
     uint32_t stack_slot;
   };
+  struct PendingWork {
+    perfdata::UnfinishedWork work;
+    uint32_t stack_slot;
+
+    Emitter emitter() const {
+      return {work.pid, work.is_of_amd != 0 ? StreamFamily::kAmd : StreamFamily::kWeave};
+    }
+  };
 
   TaskId task(uint32_t id) const { return trace_.task_ids.of(place_.index, id); }
   TaskId task_or_none(uint32_t id) const { return id != 0 ? task(id) : 0; }
   uint64_t place_time(uint64_t boottime);
   void add_process(uint32_t pid);
+  void add_thread(TaskId pid, TaskId tid);
   ThreadSlice slice_of(const Range& range);
   uint32_t stack_slot_for(const perfdata::Sample* sample, uint32_t imported_stack = 0);
   uint32_t rival_of(const ThreadWait& wait);
@@ -130,7 +138,9 @@ class Loader final : public Sink {
   void add_polls(PollJoin& join);
   void add_pending_events(const Recording& recording);
   void fill_name_slots(Recording& recording);
-  void fill_device_slots(Recording& recording);
+  // Returns the number of each GPU that has had work, finished or not.
+  std::vector<TracedGpu> fill_device_slots(Recording& recording);
+  void add_unfinished(const Recording& recording, std::span<const TracedGpu> gpus);
   uint32_t find_or_add_device(const std::string& host, const DeviceIdentity& device, uint32_t id);
   void add_file_facts(Recording& recording);
   void add_input(const Recording& recording, const std::string& name);
@@ -159,6 +169,8 @@ class Loader final : public Sink {
   SpillList<PendingSample> samples_;
   SpillList<PendingTransition> transitions_;
   SpillList<PendingPoll> polls_;
+  std::vector<PendingWork> unfinished_;
+  std::vector<PendingTransition> runs_before_open_waits_;
   std::map<Rival, uint32_t> rival_indexes_;
   Interval extent_ = {UINT64_MAX, 0};
 };

@@ -243,6 +243,7 @@ Recording read_recording(perfdata::Reader& reader, const perfdata::SideFile& sid
   Recording recording;
   recording.rank = side.rank;
   recording.dump_window = side.dump_window;
+  recording.job_end = side.job_end;
   recording.absent = side.absent;
   recording.counted_gpus = side.counted_gpus;
   Router router(meta, side, recording, sink);
@@ -270,6 +271,7 @@ Recording read_recording(perfdata::Reader& reader, const perfdata::SideFile& sid
       });
 
   router.add_side_records();
+  for (const perfdata::UnfinishedWork& work : side.unfinished_work) sink.unfinished_work(work);
   recording.host = meta.hostname;
   recording.events = census.events(meta);
   census.explain(reader, recording.losses, recording.warnings);

@@ -33,6 +33,7 @@ struct Recording {
   std::optional<uint32_t> rank, world_size;
   std::string import_format;  // It is empty for one of perf's recordings.
   std::optional<perfdata::DumpWindow> dump_window;
+  std::optional<perfdata::JobEnd> job_end;
   Names names;
   std::vector<Series> series;
   std::vector<perfdata::EventCount> events;

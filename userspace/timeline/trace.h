@@ -50,6 +50,24 @@ struct GpuSlice {
   bool operator<(const GpuSlice& other) const { return start < other.start; }
 };
 
+// A kernel or a graph that had not finished when its input ended. These are sorted by launch.
+struct UnfinishedLaunch {
+  static constexpr uint32_t kUnknown = UINT32_MAX;
+
+  uint64_t launched_at = 0;
+  uint64_t seen_at = 0;  // It was still unfinished then.
+  uint64_t correlation = 0;
+  TaskId pid = 0;
+  uint32_t name = kUnknown;    // An id in Trace::names. A graph has none.
+  uint32_t gpu = 0;            // The GPU's number on its host.
+  uint32_t device = kUnknown;  // An index into Trace::devices, unless the GPU has finished nothing.
+  StackId stack = kNoStack;    // That of the launching call, which itself may be before a dump.
+  StreamFamily family = StreamFamily::kWeave;
+  bool is_graph = false;
+  bool may_have_finished = false;  // The runtime may have held its record back behind other work.
+  bool has_process_ended = false;
+};
+
 // An API call, a range, a mark, or a call of an operator or module. These are sorted by thread,
 // then by start, and an outer slice comes before those inside it.
 struct ThreadSlice {
@@ -152,8 +170,15 @@ struct Input {
   Interval extent = {};
   // Only a flight recorder's dump has this. Its times are on the trace's clock, and are the extent.
   std::optional<perfdata::DumpWindow> dump_window = {};
+  std::optional<perfdata::JobEnd> job_end = {};
 
   bool is_imported() const { return !import_format.empty(); }
+};
+
+// What a thread belongs to.
+struct ThreadOwner {
+  TaskId pid = 0;
+  size_t input = 0;  // An index into Trace::inputs.
 };
 
 struct TraceOptions {
@@ -207,6 +232,8 @@ class Trace {
   std::span<const StackChange> stack_changes;
   std::span<const CounterPoint> points;  // These are sorted by series, then by time.
 
+  std::vector<UnfinishedLaunch> unfinished;
+
   std::vector<uint32_t> slot_names;    // Ids in `names`.
   std::vector<uint32_t> slot_devices;  // Indexes into `devices`.
   std::vector<uint32_t> slot_agents;   // For each device slot, the process's number for it.
@@ -222,9 +249,10 @@ class Trace {
   std::map<TaskId, size_t> input_by_pid;
   TaskIds task_ids;
   std::map<TaskId, std::string> thread_names;
-  std::vector<Rival> rivals = {Rival()};  // Index 0 stands for none.
-  TaskId first_polled_process = 0;        // One that runs Python comes before any other.
-  std::vector<Interval> lost_times;       // Records were lost during these.
+  std::map<TaskId, ThreadOwner> thread_owners;  // By tid. An import has none.
+  std::vector<Rival> rivals = {Rival()};        // Index 0 stands for none.
+  TaskId first_polled_process = 0;              // One that runs Python comes before any other.
+  std::vector<Interval> lost_times;             // Records were lost during these.
   std::vector<Pause> pauses;
   // The times between the windows in which a worker was profiled. No analysis counts them.
   std::vector<Interval> between_windows;
