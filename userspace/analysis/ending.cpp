@@ -21,6 +21,8 @@ using timeline::UnfinishedLaunch;
 // Without a trigger, a stall is a hang if it has lasted this long, and twice as long as any that
 // the process came out of.
 constexpr uint64_t kShortestHangNs = 1'000'000'000;
+// How long a process takes to go once it has been killed.
+constexpr uint64_t kUsualExitNs = 300'000'000;
 // CUPTI holds back a buffer of this many records behind one that is unfinished.
 constexpr size_t kMostHeldBack = 64;
 
@@ -183,7 +185,6 @@ void EndingFinder::add_work() {
 // described as it was at the end of its longest wait or, if it did not wait, a little before its
 // exit.
 uint64_t EndingFinder::last_instant(const Process& process, TaskId tid, uint64_t stalled_since) {
-  constexpr uint64_t kUsualExitNs = 300'000'000;
   const uint64_t end = trace_.inputs[process.input].extent.end;
   const uint64_t exit = threads_.exit_of(process.pid).value_or(UINT64_MAX);
   if (exit > end) return end;
@@ -279,8 +280,8 @@ void EndingFinder::describe(Process& process) {
   if (end.stalled_ns != 0) end.has_exited = false;
 }
 
-// With several inputs each is a rank, and its launcher's processes are none. In a single input,
-// only the processes that use a GPU are known to be ranks.
+// With several inputs each is a rank, and its launcher's processes are none. In a single input, the
+// ranks are the processes that use a GPU or, if none does, the living ones that are named alike.
 void EndingFinder::add_ranks(const Process& first) {
   const auto weight = [](const Process& process) {
     const GpuSlice* work = process.latest_work();
@@ -291,7 +292,9 @@ void EndingFinder::add_ranks(const Process& first) {
   if (trace_.inputs.size() == 1) {
     for (const auto& [pid, process] : processes_) {
       const bool uses_gpu = !process.last_work.empty() || !process.unfinished.empty();
-      if (&process != &first && uses_gpu) ending_.hang.push_back(process.end);
+      const bool is_alike = process.end.thread && first.end.thread && !process.end.has_exited &&
+                            process.end.thread->name == first.end.thread->name;
+      if (&process != &first && (uses_gpu || is_alike)) ending_.hang.push_back(process.end);
     }
     return;
   }
@@ -350,7 +353,11 @@ void EndingFinder::add_threads() {
     if (!is_selected(input) || !analyses_.selection.has_process(owner.pid)) continue;
     // perf also names processes that are not the job's, and its own.
     if (threads_.states_of(owner.pid).empty() && !processes_.contains(owner.pid)) continue;
-    const Interval time = {std::min(input.extent.start, ends[owner.input]), ends[owner.input]};
+    uint64_t end = ends[owner.input];
+    // The threads of a job that is killed do not all exit at the same instant.
+    const uint64_t exit = threads_.exit_of(tid).value_or(UINT64_MAX);
+    if (end < input.extent.end && exit < end && end - exit < kUsualExitNs) end = exit;
+    const Interval time = {std::min(input.extent.start, end), end};
     if (std::optional<PresentThread> thread = threads_.describe(tid, time))
       ending_.threads.push_back(std::move(*thread));
   }

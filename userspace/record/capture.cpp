@@ -464,8 +464,8 @@ void Capture::watch_processes(const std::vector<weave_source_record>& readings) 
 void Capture::save_unfinished_work() {
   rings_.find_abandoned();
   rings_.ask_for_exact_unfinished_work();
-  for (auto left = 500ms; left > 0ms && rings_.awaits_exact_unfinished_work(); left -= 10ms)
-    std::this_thread::sleep_for(10ms);
+  answers_due_at_ = now_ns() + kLongestAnswerNs;
+  while (!has_looked_at_job()) std::this_thread::sleep_for(1ms);
   perfdata::SideChunks chunks;
   chunks.add_unfinished_work(rings_.unfinished_work());
   destination_->add_facts(chunks);

@@ -240,10 +240,7 @@ void Loader::thread_wait(const ThreadWait& wait) {
   add(wait.start, wait.slept ? SchedKind::kAboutToSleep : SchedKind::kPreempted, wait.stack_id);
   add(end_of_sleep(wait), SchedKind::kWakeup, wait.waker_stack_id);
   add(wait.end, SchedKind::kSwitchIn, 0);
-  if (wait.end != 0 || wait.start == 0) return;
-  add_thread(task(wait.pid), task(wait.tid));
-  runs_before_open_waits_.push_back(
-      {.time = wait.start - 1, .is_perf_time = false, .tid = wait.tid});
+  if (wait.end == 0) add_thread(task(wait.pid), task(wait.tid));
 }
 
 void Loader::thread_poll(const ThreadPoll& poll) {
@@ -286,25 +283,28 @@ void Loader::add_pending_events(const Recording& recording) {
                        .stack = trace_.slot_stacks[sample.stack_slot],
                        .event = sample.event});
   });
-  // A thread that sleeps through a dump's window is never seen to run, but it did just before.
-  if (recording.dump_window) {
-    for (const PendingTransition& run : runs_before_open_waits_) transitions_.add(run);
-  }
+  const uint64_t window_start = recording.dump_window ? recording.dump_window->start : 0;
+  std::set<TaskId> asleep_before_window;
   transitions_.drain([&](const PendingTransition& pending) {
     const uint64_t time =
         pending.is_perf_time ? recording.clock.to_boottime(pending.time) : pending.time;
     // perf reports births and exits also before the recording proper has started.
     const bool counts_for_extent =
         pending.kind != SchedKind::kBorn && pending.kind != SchedKind::kExited;
-    join.add(SchedTransition{
-        .time = counts_for_extent ? place_time(time) : time + place_.shift,
-        .tid = task(pending.is_kernel_tid ? recording.tid_of(pending.tid) : pending.tid),
-        .kind = pending.kind,
-        .context = pending.context,
-        .waker_pid = pending.waker_pid,
-        .waker_tid = pending.waker_tid,
-        .rival = pending.rival,
-        .stack = trace_.slot_stacks[pending.stack_slot]});
+    const TaskId tid = task(pending.is_kernel_tid ? recording.tid_of(pending.tid) : pending.tid);
+    // A thread that sleeps through a dump's window is never seen to run, but it did just before.
+    const bool is_sleep =
+        pending.kind == SchedKind::kAboutToSleep || pending.kind == SchedKind::kSleep;
+    if (time < window_start && is_sleep && asleep_before_window.insert(tid).second)
+      join.add(SchedTransition{.time = time + place_.shift - 1, .tid = tid});
+    join.add(SchedTransition{.time = counts_for_extent ? place_time(time) : time + place_.shift,
+                             .tid = tid,
+                             .kind = pending.kind,
+                             .context = pending.context,
+                             .waker_pid = pending.waker_pid,
+                             .waker_tid = pending.waker_tid,
+                             .rival = pending.rival,
+                             .stack = trace_.slot_stacks[pending.stack_slot]});
   });
   join.finish();
 }

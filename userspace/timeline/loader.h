@@ -170,7 +170,6 @@ class Loader final : public Sink {
   SpillList<PendingTransition> transitions_;
   SpillList<PendingPoll> polls_;
   std::vector<PendingWork> unfinished_;
-  std::vector<PendingTransition> runs_before_open_waits_;
   std::map<Rival, uint32_t> rival_indexes_;
   Interval extent_ = {UINT64_MAX, 0};
 };
