@@ -16,6 +16,8 @@
 namespace fake {
 
 inline constexpr unsigned kGpus = 2;
+// The start of a kernel whose end is never reported.
+inline constexpr uint64_t kNeverStarts = UINT64_MAX;
 
 void start();
 // Several kernels are launched as one graph.

@@ -165,6 +165,21 @@ class MadeUpTrace {
     recording_.lost_times.push_back({start, end});
   }
   void pauses(uint64_t start, uint64_t end) { recording_.pauses.push_back({start, end}); }
+  // The kernel is on GPU 0, and has not finished at `end`.
+  void never_finishes(Launch launch, const char* name, uint64_t end,
+                      bool may_have_finished = false) {
+    const std::string_view text = name;
+    recording_.names.add_chunk({.pid = launch.pid}, launch.correlation, 0, text.size(), text);
+    const uint64_t launched_at = calls_[launch.correlation - 1].end;
+    unfinished_.push_back({.launched_at = launched_at,
+                           .unfinished_ns = end - launched_at,
+                           .correlation = launch.correlation,
+                           .kernel_id = launch.correlation,
+                           .pid = launch.pid,
+                           .may_have_finished = may_have_finished});
+  }
+  void is_dump(const perfdata::DumpWindow& window) { recording_.dump_window = window; }
+  void ends_as(const perfdata::JobEnd& end) { recording_.job_end = end; }
   void is_imported() { recording_.import_format = "another profiler"; }
 
   // Call it once, when the story is complete. The trace lives as long as this object.
@@ -172,6 +187,7 @@ class MadeUpTrace {
     trace_ = std::make_unique<timeline::Trace>([&](timeline::Sink& sink) {
       for (const timeline::GpuEvent& event : gpu_events_) sink.gpu_event(event);
       for (const timeline::ApiCall& call : calls_) sink.api_call(call);
+      for (const perfdata::UnfinishedWork& work : unfinished_) sink.unfinished_work(work);
       for (const timeline::Sync& sync : syncs_) sink.sync(sync);
       for (const timeline::Range& call : function_calls_) sink.function_call(call);
       for (const timeline::Range& range : ranges_) sink.range(range);
@@ -182,6 +198,8 @@ class MadeUpTrace {
     trace_->thread_names[main.tid_] = "main";
     trace_->thread_names[worker.tid_] = "worker";
     trace_->thread_names[loader.tid_] = "loader";
+    for (const Thread* thread : {&main, &worker, &loader})
+      trace_->thread_owners[thread->tid_] = {.pid = thread->pid_};
     return *trace_;
   }
 
@@ -241,6 +259,7 @@ class MadeUpTrace {
   symbols::Stacks stacks_;
   std::vector<timeline::GpuEvent> gpu_events_;
   std::vector<timeline::ApiCall> calls_;  // Their correlation ids count up from 1.
+  std::vector<perfdata::UnfinishedWork> unfinished_;
   std::vector<timeline::Sync> syncs_;
   std::vector<symbols::StackId> call_stacks_;
   std::vector<timeline::Range> function_calls_, ranges_;

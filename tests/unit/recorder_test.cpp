@@ -5,6 +5,7 @@
 
 #include <numeric>
 
+#include "adapters/common/unfinished_launches.h"
 #include "base/stack_records.h"
 #include "emit/recorder_api.h"
 #include "record/launching_threads.h"
@@ -68,6 +69,41 @@ TEST(Rings, ALossFollowsTheEntriesThatCameDuringTheDrain) {
   rings.drain(reader);
   EXPECT_EQ(reader.seen, "entry entry loss");
   munmap(shared, sizeof(emit::Ring));
+}
+
+TEST(Rings, UnfinishedWorkKeepsTheOlderEntryAndOutlivesItsProcess) {
+  const Fd memory(memfd_create("ring", MFD_ALLOW_SEALING));
+  ASSERT_EQ(ftruncate(memory.get(), sizeof(emit::Ring)), 0);
+  ASSERT_EQ(fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK), 0);
+  auto* ring = static_cast<emit::Ring*>(
+      mmap(nullptr, sizeof(emit::Ring), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0));
+  ring->launches.is_used = 1;
+  const adapters::UnfinishedLaunches table(&ring->launches);
+  constexpr uint32_t kDoubtful = emit::LaunchSlot::kMayHaveFinished;
+  constexpr uint64_t kSameSlot = 1 + emit::LaunchTable::kSlots, kNoSuchPid = INT32_MAX;
+  table.add({1, 1}, {.time = now_ns(), .kernel_id = 7, .stack_id = 5, .flags = kDoubtful});
+  table.add({kSameSlot, kSameSlot}, {.time = now_ns()});
+  table.remove({kSameSlot, kSameSlot});
+  table.add({2, 2}, {.time = UINT64_MAX});  // The job may write any time.
+
+  Rings rings;
+  rings.add(kNoSuchPid, memory);
+  rings.ask_for_exact_unfinished_work();
+  EXPECT_FALSE(rings.awaits_exact_unfinished_work());
+  table.add({3, 3}, {.time = now_ns() - 1'000'000'000, .flags = kDoubtful});
+  rings.ask_for_exact_unfinished_work();
+  EXPECT_TRUE(rings.awaits_exact_unfinished_work());
+
+  SlowReader reader(*ring);
+  rings.find_abandoned();
+  rings.drain(reader);
+  const std::vector<perfdata::UnfinishedWork> work = rings.unfinished_work();
+  ASSERT_EQ(work.size(), 2U);
+  EXPECT_EQ(work[0].correlation, 3U);
+  EXPECT_GT(work[0].unfinished_ns, 500'000'000U);
+  EXPECT_EQ(std::tuple(work[1].kernel_id, work[1].stack_id, work[1].has_process_ended),
+            std::tuple(7U, 5U, 1));
+  munmap(ring, sizeof *ring);
 }
 
 TEST(StackRecords, ChunksMayArriveInAnyOrderAndTwice) {

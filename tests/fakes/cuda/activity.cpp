@@ -58,7 +58,17 @@ uint64_t to_users_clock(uint64_t time) {
   return offset + 1'000'000'000 < 2'000'000'000 ? time : time + offset;
 }
 
-// A forced flush gives an unfinished record an invalid kind.
+// A forced flush gives an unfinished record an invalid kind. With the fault "untimed", a kernel's
+// has no times instead. CUPTI's header describes both.
+void leave_unfinished(uint8_t* record) {
+  Kernel kernel{};
+  memcpy(&kernel, record, sizeof kernel);
+  memset(record, 0, kSlot);
+  if (kernel.kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL || !has_fault("untimed")) return;
+  kernel.start = kernel.end = CUPTI_TIMESTAMP_UNKNOWN;
+  memcpy(record, &kernel, sizeof kernel);
+}
+
 void deliver(const auto& is_due) {
   std::list<Buffer> due;
   std::unique_lock lock(activity.mutex);
@@ -71,7 +81,7 @@ void deliver(const auto& is_due) {
   lock.unlock();
   for (const Buffer& buffer : due) {
     for (size_t i = 0; i < buffer.ends.size(); ++i) {
-      if (buffer.ends[i] > now()) memset(buffer.bytes + i * kSlot, 0, kSlot);
+      if (buffer.ends[i] > now()) leave_unfinished(buffer.bytes + i * kSlot);
     }
     complete(nullptr, 0, buffer.bytes, buffer.size, buffer.ends.size() * kSlot);
   }

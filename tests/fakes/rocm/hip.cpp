@@ -70,7 +70,7 @@ void run_kernels(const std::vector<std::string>& names, hipStream_t stream) {
   hooks.call(ROCPROFILER_CALLBACK_TRACING_HSA_CORE_API, 0, nullptr, [&] {
     for (const std::string& name : names) {
       const uint64_t id = kernel_id(name);
-      hooks.dispatch(gpu_of(stream), id, work());
+      hooks.dispatch(gpu_of(stream), id, name == "endless" ? kNeverStarts : work());
     }
   });
 }

@@ -5,6 +5,7 @@
 //   memory    Allocates, and copies to and from pageable and pinned memory.
 //   starve    Makes a call while malloc() fails.
 //   attend    Launches a kernel for each line of its input.
+//   hang      Launches a kernel that never ends, and waits for a line of input.
 //   abort     Aborts before it uses a GPU.
 #include <sys/wait.h>
 
@@ -123,6 +124,12 @@ void starve() {
   run_operator("after", nullptr);
 }
 
+[[gnu::noinline]] void launch_endless_kernel() {
+  for (int i = 0; i < 5; ++i) hip::launch("finished", nullptr);
+  hip::launch("endless", nullptr);
+  std::cin.get();
+}
+
 void attend() {
   for (std::string kernel; std::getline(std::cin, kernel);) {
     hip::launch(kernel.c_str(), nullptr);
@@ -145,6 +152,7 @@ int main(int argc, char** argv) {
   if (mode == "memory") use_memory();
   if (mode == "starve") starve();
   if (mode == "attend") attend();
+  if (mode == "hang") launch_endless_kernel();
   if (mode == "abort") abort();
   puts("finished");
 }

@@ -115,6 +115,7 @@ void dispatch(unsigned gpu, uint64_t kernel_id, uint64_t start) {
 
   // The real SDK says nothing of a kernel whose times it cannot read.
   if (has_fault("drops") && number <= 7) return;
+  if (start == kNeverStarts) return;
   completion.record.operation = ROCPROFILER_KERNEL_DISPATCH_COMPLETE;
   data.start_timestamp = start;
   data.end_timestamp = start + work_ns();
