@@ -138,7 +138,8 @@ def test_a_cuda_kernel_that_never_ends_is_named_among_finished_ones(fault):
     result = report("perf.data.1")
     assert result["findings"][0].startswith(
         f"Kernel spin_endless, launched by {at('endless', 'endless')}, has not finished after")
-    assert f"inside cudaDeviceSynchronize in {at('endless', 'synchronize')}" in result["findings"][1]
+    assert result["findings"][1].endswith(
+        f"inside cudaDeviceSynchronize in {at('endless', 'synchronize')}.")
     assert [work["name"] for work in result["unfinished"]] == ["spin_endless"] + ["queued"] * 3
     assert {kernel["name"]: kernel["count"] for kernel in result["kernels"]}["finished"] == 10
     assert result["window"]["cause"] == "unfinished_work"

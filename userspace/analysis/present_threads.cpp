@@ -90,7 +90,8 @@ PresentThreads::Key PresentThreads::key_of(const IdleSlice& slice) {
 }
 
 // Returns the longest slice of the present activity. Running time without a sample says nothing
-// about where the thread was, so any sample outweighs it.
+// about where the thread was, so any sample outweighs it. A thread that gets a CPU at all is
+// computing.
 IdleSlice PresentThreads::present_slice(TaskId tid, Interval time) {
   std::vector<IdleSlice> slices;
   analyses_.gaps.threads().split(tid, last_part(time, kPresentNs), slices);
@@ -105,7 +106,8 @@ IdleSlice PresentThreads::present_slice(TaskId tid, Interval time) {
   const auto weight = [&](const IdleSlice& slice) {
     return std::tuple(slice.missing != MissingData::kNoThread,
                       is_awake(slice.cause) == (awake_ns > blocked_ns),
-                      slice.stack != kNoStack ? totals[key_of(slice)] : 0, length_of(slice));
+                      slice.stack != kNoStack ? totals[key_of(slice)] : 0,
+                      slice.cause != Cause::kCpuStarved, length_of(slice));
   };
   if (slices.empty()) return {.missing = MissingData::kNoThread};
   return *std::ranges::max_element(slices, {}, weight);

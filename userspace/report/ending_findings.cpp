@@ -96,14 +96,14 @@ std::string whereabouts(const ProcessEnd& process) {
 }
 
 std::string stall_sentence(const ProcessEnd& process, bool one_host) {
-  const std::string on_rank = process.rank ? "On " + rank_name(process) + ", " : "";
+  const std::string in_rank = process.rank ? "In " + rank_name(process) + ", " : "";
   const std::string for_time = format_duration(process.stalled_ns);
-  if (process.stuck) return capitalized(on_rank + stuck_clause(process) + ".");
+  if (process.stuck) return capitalized(in_rank + stuck_clause(process) + ".");
   if (!process.idle_gpu) {
     return fmt::format("{} has waited for other ranks for {}: {}.", capitalized(rank_name(process)),
                        for_time, thread_clause(process));
   }
-  return fmt::format("{}GPU {}{} has had no work for {}: {}.", on_rank, *process.idle_gpu,
+  return fmt::format("{}GPU {}{} has had no work for {}: {}.", in_rank, *process.idle_gpu,
                      one_host || process.host.empty() ? "" : " of " + printable(process.host),
                      for_time, thread_clause(process));
 }
@@ -123,11 +123,11 @@ void add_late_ranks(const Processes& inside, const Processes& outside, Sentences
                   is_too_early ? "had not, when recorded earlier, entered" : "never entered",
                   short_name(waiter.collective), rank_names(inside),
                   inside.size() == 1 ? "has" : "have", format_duration(waited_ns(waiter)),
-                  outside.size() > 1 ? "on " + rank_name(late) + ", " : "", whereabouts(late)));
+                  outside.size() > 1 ? "in " + rank_name(late) + ", " : "", whereabouts(late)));
   for (size_t i = 1; i < std::min(outside.size(), kMostNamedRanks); ++i)
     sentences.push_back(
-        fmt::format("On {}, {}.", rank_name(*outside[i]), whereabouts(*outside[i])));
-  sentences.push_back(fmt::format("On {}, {}.", rank_name(waiter), whereabouts(waiter)));
+        fmt::format("In {}, {}.", rank_name(*outside[i]), whereabouts(*outside[i])));
+  sentences.push_back(fmt::format("In {}, {}.", rank_name(waiter), whereabouts(waiter)));
 }
 
 void add_ranks_all_inside(const Ending& ending, Sentences& sentences) {
@@ -138,11 +138,11 @@ void add_ranks_all_inside(const Ending& ending, Sentences& sentences) {
   });
   if (other != ending.hang.end()) {
     sentences.push_back(fmt::format(
-        "{} are inside collectives, but not the same one: on {}, {}, and on {}, {}.", all,
+        "{} are inside collectives, but not the same one: in {}, {}, and in {}, {}.", all,
         rank_name(first), whereabouts(first), rank_name(*other), whereabouts(*other)));
     return;
   }
-  sentences.push_back(fmt::format("{} have been inside {} for up to {}, so {}: on {}, {}.", all,
+  sentences.push_back(fmt::format("{} have been inside {} for up to {}, so {}: in {}, {}.", all,
                                   short_name(first.collective), format_duration(waited_ns(first)),
                                   ending.missing_ranks > 0
                                       ? "the late one is probably a rank whose recording is missing"
