@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "perfdata/side_file.h"
+#include "symbols/cache.h"
 #include "symbols/libraries.h"
 
 namespace weave::symbols {
@@ -75,7 +76,9 @@ Binaries::Binaries(const perfdata::Metadata& meta, Search search)
   same_kernel_release_ = meta.os_release == here.release;
 }
 
-Binaries::~Binaries() = default;
+Binaries::~Binaries() {
+  if (search_.cache != nullptr) search_.cache->put_back(binaries_);
+}
 
 // perf saves a file's build id either in each map record or in a list in the header.
 std::string Binaries::recorded_build_id(const std::string& path,
@@ -85,7 +88,9 @@ std::string Binaries::recorded_build_id(const std::string& path,
 }
 
 Binary& Binaries::binary_of(const perfdata::MappedFile& file, uint32_t pid) {
-  const auto [entry, is_new] = binaries_.try_emplace({file.path, file.build_id, file.inode});
+  const BinaryMap::key_type identity = {file.path, file.build_id, file.inode};
+  if (search_.cache != nullptr) binaries_.insert(search_.cache->binaries.extract(identity));
+  const auto [entry, is_new] = binaries_.try_emplace(identity);
   if (!is_new) return entry->second;
   Binary& binary = entry->second;
   binary.has_saved_names = search_.side != nullptr && search_.side->functions.contains(file.key());
@@ -126,7 +131,8 @@ std::vector<UsedBinary> Binaries::used_binaries() const {
 
 // While the job runs, it may overwrite a file that we have open.
 std::optional<ElfFile> Binaries::open(const std::string& path) const {
-  return search_.defer_names ? ElfFile::open_unmapped(path) : ElfFile::open(path);
+  const bool is_job_running = search_.defer_names || search_.cache != nullptr;
+  return is_job_running ? ElfFile::open_unmapped(path) : ElfFile::open(path);
 }
 
 std::optional<ElfFile> Binaries::open_with_id(const std::string& path,

@@ -52,8 +52,13 @@ struct Binary {
   std::optional<ElfFile> debug_file;
   std::unique_ptr<DebugInfo> debug_info;  // It is opened when it is first needed.
 
+  uint64_t last_recording = 0;  // See Cache.
+
   const SourceLines& lines_at(uint64_t offset);
 };
+
+// The key is a path, a build id and an inode.
+using BinaryMap = std::map<std::tuple<std::string, std::string, uint64_t>, Binary>;
 
 class Binaries {
  public:
@@ -76,8 +81,6 @@ class Binaries {
   void explain(Warnings& warnings) const;
 
  private:
-  using PathBuildIdAndInode = std::tuple<std::string, std::string, uint64_t>;
-
   std::optional<ElfFile> open(const std::string& path) const;
   std::optional<ElfFile> open_with_id(const std::string& path, const std::string& id) const;
   std::optional<ElfFile> find(const perfdata::MappedFile& file, uint32_t pid);
@@ -91,7 +94,7 @@ class Binaries {
   Search search_;
   bool same_host_ = false;
   bool same_kernel_release_ = false;
-  std::map<PathBuildIdAndInode, Binary> binaries_;
+  BinaryMap binaries_;
   bool kernel_unverified_ = false;
   bool kernel_hidden_ = false;
 };

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "symbols/binaries.h"
+#include "symbols/cache.h"
 
 namespace weave::symbols {
 namespace {
@@ -17,11 +18,16 @@ const std::string kUnknownName = "[unknown]";
 
 Machine::Machine(const perfdata::Metadata& meta, std::vector<perfdata::TaskChange> changes,
                  const Search& search)
-    : binaries_(std::make_unique<Binaries>(meta, search)), defers_names_(search.defer_names) {
+    : binaries_(std::make_unique<Binaries>(meta, search)),
+      defers_names_(search.defer_names),
+      cache_(search.cache) {
+  if (cache_ != nullptr) kernel_symbols_.swap(cache_->kernel_symbols);
   for (perfdata::TaskChange& change : changes) add_change(std::move(change));
 }
 
-Machine::~Machine() = default;
+Machine::~Machine() {
+  if (cache_ != nullptr) kernel_symbols_.swap(cache_->kernel_symbols);
+}
 
 void Machine::add_change(perfdata::TaskChange change) {
   if (defers_names_ && change.kind == Kind::kMap && !is_generated_code(change.file.path))

@@ -85,6 +85,7 @@ class Machine {
 
   std::unique_ptr<Binaries> binaries_;
   bool defers_names_;
+  Cache* cache_;
   // This keeps the names that we hand out alive. It is empty if names are deferred, so that a
   // recorder's memory does not grow with every process that has come and gone.
   std::vector<Change> changes_;

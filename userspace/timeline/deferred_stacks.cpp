@@ -89,10 +89,10 @@ uint32_t DeferredStacks::add_sample(const perfdata::Record& record, const perfda
   return slot;
 }
 
-void DeferredStacks::unwind(const perfdata::SideFile& side, const std::string& symfs,
-                            Hosts::Place place, TraceStorage& storage) {
+void DeferredStacks::unwind(const symbols::Search& search, Hosts::Place place,
+                            TraceStorage& storage) {
   const perfdata::Metadata& meta = reader_.meta();
-  symbols::Machine machine(meta, std::move(task_changes_), {&side, symfs});
+  symbols::Machine machine(meta, std::move(task_changes_), search);
   symbols::Unwinder unwinder(machine, meta.arch, trace_.stacks);
   for (auto& [key, frame] : frames_) unwinder.define_frame(key.first, key.second, std::move(frame));
   const Mapping copies = copies_ ? Mapping(copies_, kCopiesName) : Mapping();
@@ -122,7 +122,7 @@ void DeferredStacks::unwind(const perfdata::SideFile& side, const std::string& s
   advance_to(UINT64_MAX);
 
   // These wake-ups came from outside the job, where perf was not looking, so no waker is known.
-  side.for_each_wakeup([&](const perfdata::OutsideWakeup& wakeup) {
+  search.side->for_each_wakeup([&](const perfdata::OutsideWakeup& wakeup) {
     storage.add_transition({.time = wakeup.time + place.shift,
                             .tid = trace_.task_ids.of(place.index, wakeup.tid),
                             .kind = SchedKind::kWakeup,

@@ -14,6 +14,7 @@
 #include "base/stack_records.h"
 #include "perfdata/side_file.h"
 #include "perfdata/tasks.h"
+#include "symbols/search.h"
 #include "timeline/hosts.h"
 #include "timeline/trace.h"
 
@@ -38,8 +39,7 @@ class DeferredStacks {
 
   // Fills the slots. It also adds to the trace the other things that need the machine's symbols or
   // tasks: the names of threads, and the side file's wake-ups with their kernel stacks.
-  void unwind(const perfdata::SideFile& side, const std::string& symfs, Hosts::Place place,
-              TraceStorage& storage);
+  void unwind(const symbols::Search& search, Hosts::Place place, TraceStorage& storage);
 
  private:
   struct PendingSample {

@@ -54,7 +54,7 @@ void TraceBuilder::finish() {
 }
 
 void TraceBuilder::add_recording(const std::string& file, const std::string& symfs,
-                                 perfdata::OpenPipe* pipe) {
+                                 perfdata::OpenPipe* pipe, symbols::Cache* cache) {
   perfdata::Reader reader(perfdata::locate_recording(file, trace_.warnings), pipe);
   const perfdata::SideFile side = take_side_file(reader, trace_.warnings);
   DeferredStacks stacks(reader, trace_);
@@ -62,7 +62,7 @@ void TraceBuilder::add_recording(const std::string& file, const std::string& sym
   Recording recording = read_recording(reader, side, loader);
   recording.lose("stacks", "their definitions were not recorded", stacks.undefined_ids());
   recording.lose("Python frames", "their definitions were not recorded", stacks.undefined_frames());
-  stacks.unwind(side, symfs, loader.place(), storage_);
+  stacks.unwind({.side = &side, .symfs = symfs, .cache = cache}, loader.place(), storage_);
 
   const size_t first_event = trace_.events.size();
   loader.finish(std::move(recording), reader.name());

@@ -13,6 +13,10 @@ namespace weave::perfdata {
 struct OpenPipe;
 }
 
+namespace weave::symbols {
+struct Cache;
+}
+
 namespace weave::timeline {
 
 // Whose trace an import is.
@@ -33,7 +37,8 @@ struct Merge {
 class TraceBuilder {
  public:
   // Both throw Error.
-  void add_recording(const std::string& file, const std::string& symfs, perfdata::OpenPipe* pipe);
+  void add_recording(const std::string& file, const std::string& symfs, perfdata::OpenPipe* pipe,
+                     symbols::Cache* cache = nullptr);
   void add_events(const std::string& file, const std::function<Recording(Sink&)>& feed,
                   const Worker& worker = {});
   size_t input_count() const { return trace_.inputs.size(); }
