@@ -83,6 +83,7 @@ bench:
 	@unshare -m /usr/bin/python3 -B tests/bench/python.py
 	@unshare -m /usr/bin/python3 -B tests/bench/record.py
 	@unshare -m /usr/bin/python3 -B tests/bench/report.py
+	@unshare -m /usr/bin/python3 -B tests/bench/top.py
 
 fuzz:
 	@tests/fuzz/run

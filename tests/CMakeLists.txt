@@ -9,7 +9,7 @@ target_include_directories(unit-tests SYSTEM PRIVATE ${PROTOZERO_INCLUDE})
 target_compile_definitions(unit-tests PRIVATE WEAVE_SHARED="${PROJECT_SOURCE_DIR}/../shared/data"
   WEAVE_PERF_EVENTS="${LIBPERF_INCLUDE}/../events")
 target_link_libraries(unit-tests PRIVATE weave_export weave_record weave_doctor weave_adapters
-  GTest::gmock GTest::gtest_main)
+  weave_top GTest::gmock GTest::gtest_main)
 
 add_subdirectory(fakes)
 

@@ -26,6 +26,7 @@ add_subdirectory(tables)
 add_subdirectory(memory)
 add_subdirectory(report)
 add_subdirectory(export)
+add_subdirectory(top)
 
 # The front ends.
 add_subdirectory(cli)

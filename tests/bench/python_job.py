@@ -1,6 +1,6 @@
-"""The jobs that python.py records.
+"""The jobs that python.py and top.py record.
 
-Usage: python_job.py loop FILE | launches COUNT
+Usage: python_job.py loop FILE | launches COUNT | paced COUNT
 """
 import ctypes as c
 import sys
@@ -37,8 +37,7 @@ def launch_from_depth(depth, count, launch, arguments):
     return (time.thread_time_ns() - start) / count
 
 
-def launches(count):
-    """Prints the CPU time of a launch in ns. A user event holds the queue back meanwhile."""
+def set_up_opencl():
     cl = c.CDLL("libOpenCL.so.1")
     for made in ("Context", "CommandQueue", "ProgramWithSource", "Kernel", "UserEvent"):
         getattr(cl, "clCreate" + made).restype = type("Handle", (c.c_void_p,), {})
@@ -51,7 +50,12 @@ def launches(count):
     program = cl.clCreateProgramWithSource(context, 1, c.byref(source), None, None)
     cl.clBuildProgram(program, 0, None, b"", None, None)
     kernel = cl.clCreateKernel(program, b"nothing", None)
+    return cl, context, queue, kernel
 
+
+def launches(count):
+    """Prints the CPU time of a launch in ns. A user event holds the queue back meanwhile."""
+    cl, context, queue, kernel = set_up_opencl()
     gate = cl.clCreateUserEvent(context, None)
     cl.clEnqueueMarkerWithWaitList(queue, 1, c.byref(gate), None)
     # The module and this function are two of the 40 frames.
@@ -60,4 +64,15 @@ def launches(count):
     cl.clFinish(queue)
 
 
-{"loop": loop, "launches": launches}[sys.argv[1]](sys.argv[2])
+def paced(count):
+    """Launches once a millisecond, from 40 frames deep, and computes in between."""
+    cl, _, queue, kernel = set_up_opencl()
+    start = tick()
+    for launched in range(int(count)):
+        while tick() < start + launched * 1_000_000:
+            pass
+        launch_from_depth(38, 1, cl.clEnqueueTask, (queue, kernel, 0, None, None))
+    cl.clFinish(queue)
+
+
+{"loop": loop, "launches": launches, "paced": paced}[sys.argv[1]](sys.argv[2])

@@ -197,6 +197,8 @@ Steps Analyses::steps() {
   return steps;
 }
 
+WithoutGpu Analyses::without_gpu() { return explain_without_gpu(trace, idle(), code); }
+
 uint32_t Analyses::function_id(StackId stack, uint32_t range) {
   if (range != kNoName) return ~range;
   const auto [function, file, line] = code.place_of(stack).function_key();
@@ -245,7 +247,7 @@ Report Analyses::report() {
   report.idle = make_idle_table(
       trace, idle(), code, [](const IdleTotal& total) { return total.part == IdlePart::kBetween; });
   finish_devices(trace, idle(), code, report.gpu.devices);
-  if (trace.devices.empty()) report.without_gpu = explain_without_gpu(trace, idle(), code);
+  if (trace.devices.empty()) report.without_gpu = without_gpu();
   warn_of_bad_launches(report);
   report.ranges = sum_by_name(trace, trace.ranges, selection, trace.range_bytes);
   if (roles().without_launch == 0 || roles().without_launch < trace.gpu_slices.size())

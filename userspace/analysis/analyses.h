@@ -35,6 +35,8 @@ class Analyses {
   HostTimeline& host_timeline() { return *host_timeline_; }
 
   Steps steps();
+  // The trace must have no GPU.
+  WithoutGpu without_gpu();
   Report report();
 
   // Returns a number that stands for the slice's "where", or 0 if it has none.

@@ -1,5 +1,6 @@
 #include "analysis/thread_states.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "analysis/waits.h"
@@ -208,10 +209,13 @@ bool is_ever_switched_in(std::span<const SchedTransition> transitions) {
 
 ThreadStates::ThreadStates(const timeline::Trace& trace) {
   WaitClassifier waits(trace.stacks);
+  // A dump has every switch. A thread that it never shows getting a CPU has slept throughout.
+  const bool is_dump = std::ranges::all_of(
+      trace.inputs, [](const timeline::Input& input) { return input.dump_window.has_value(); });
   for (std::span<const SchedTransition> rest = trace.transitions; !rest.empty();) {
     const auto of_thread = timeline::equal_range_by(rest, rest.front().tid, &SchedTransition::tid);
     rest = rest.subspan(of_thread.size());
-    if (!is_ever_switched_in(of_thread)) continue;
+    if (!is_dump && !is_ever_switched_in(of_thread)) continue;
     StateTracker tracker(of_thread.front(), trace.stacks, waits, storage_);
     for (const SchedTransition& transition : of_thread) {
       if (!is_false_exit(transition, of_thread)) tracker.apply(transition);

@@ -80,6 +80,10 @@ size_t columns(std::string_view text) {
   return text.size() - static_cast<size_t>(std::ranges::count_if(text, is_continuation));
 }
 
+std::string_view first_columns(std::string_view text, size_t count) {
+  return text.substr(0, offset_of_column(text, count));
+}
+
 std::string elide(std::string_view text, size_t width) {
   constexpr std::string_view kDots = "...";
   const size_t length = columns(text);

@@ -13,8 +13,9 @@ std::string printable(std::string_view text);
 // Only NUL and the bytes that are not UTF-8 become \xNN, so names that differ still do.
 std::string to_utf8(std::string_view text);
 
-// These two take valid UTF-8, and count one column for each character.
+// These three take valid UTF-8, and count one column for each character.
 size_t columns(std::string_view text);
+std::string_view first_columns(std::string_view text, size_t count);
 // Shortens the text to `width` by cutting out its middle, since names often differ only at their
 // ends.
 std::string elide(std::string_view text, size_t width);

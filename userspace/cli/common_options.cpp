@@ -19,6 +19,13 @@ void add_recording_option(OptionList& options, std::string& input) {
   options.add("-i,--input", input, "The recording; - for a pipe").value_name("FILE").show_default();
 }
 
+void add_library_options(OptionList& options, analysis::Libraries& libraries) {
+  options.add("--skip-library", libraries.skip, "Look past this file's functions for 'where'")
+      .value_name("GLOB");
+  options.add("--keep-library", libraries.keep, "Do not look past this one, though it is a runtime")
+      .value_name("GLOB");
+}
+
 Option add_trace_options(OptionList& options, analysis::ReportOptions& trace) {
   trace.inputs.files = {kDefaultInput};
   const Option input = options
@@ -45,12 +52,7 @@ Option add_trace_options(OptionList& options, analysis::ReportOptions& trace) {
       .add("--collective", trace.collectives, "Count the kernels of this name as collectives too")
       .value_name("GLOB")
       .one_word_per_use();
-  options.add("--skip-library", trace.libraries.skip, "Look past this file's functions for 'where'")
-      .value_name("GLOB");
-  options
-      .add("--keep-library", trace.libraries.keep,
-           "Do not look past this one, though it is a runtime")
-      .value_name("GLOB");
+  add_library_options(options, trace.libraries);
   options.add("--symfs", trace.inputs.symfs, "Look for binaries under this root first")
       .existing_directory()
       .value_name("DIR");

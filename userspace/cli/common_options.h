@@ -7,8 +7,9 @@
 #include "cli/options.h"
 
 namespace weave::analysis {
+struct Libraries;
 struct ReportOptions;
-}
+}  // namespace weave::analysis
 
 namespace weave::cli {
 
@@ -16,6 +17,9 @@ void add_json_flag(OptionList& options, bool& json);
 
 // Adds -i for the verbs that read a single recording, and sets `input` to its default.
 void add_recording_option(OptionList& options, std::string& input);
+
+// Adds the options that say which code is not the user's own.
+void add_library_options(OptionList& options, analysis::Libraries& libraries);
 
 // Adds the options with which `report`, `query` and `export` choose their inputs and filter them,
 // and sets the default input. Returns the option -i.

@@ -30,6 +30,7 @@ int dispatch(std::vector<std::string> arguments) {
   CommandLine line("perf weave", "perf-weave " WEAVE_VERSION,
                    "GPU counters, kernels and API calls in stock perf's recordings.");
   line.add_help_entry("record", "Record a job and its host: CPU, GPU, network, disk and memory");
+  line.add_verb("top", make_top_verb(), "Show live how busy each GPU is, and why it is idle");
   line.add_verb("run", make_run_verb(), "Run a command with the GPU adapters loaded into it");
   line.add_verb("serve", make_serve_verb(),
                 "Feed the module's PMUs until interrupted (needs root)");

@@ -35,6 +35,7 @@ std::unique_ptr<Verb> make_report_verb();
 std::unique_ptr<Verb> make_run_verb();
 std::unique_ptr<Verb> make_serve_verb();
 std::unique_ptr<Verb> make_stat_verb();
+std::unique_ptr<Verb> make_top_verb();
 
 // These two pass options on to `perf record`. A general parser cannot tell where perf's options end
 // and the command begins, so each reads its own arguments. Both return the exit status.

@@ -64,6 +64,7 @@ struct Settings {
   bool user_events = true;  // Whether to record weave.h's events. This is not the transport.
 
   SourceSettings network, ethtool, rdma, disk, system, process, gpu, uncore;
+  bool gpu_hardware_counters = true;  // Without them, `gpu` has only load, power and the like.
   std::vector<std::string> counters, gpu_metrics, uncore_events;
   std::vector<uint32_t> sampler_cpus;
   // The alias of each process that the user has listed, by pid. Pid 0 stands for the command.

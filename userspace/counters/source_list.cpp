@@ -212,6 +212,9 @@ config::SourceSettings SourceEntry::settings_from(const Settings& settings) cons
   config::SourceSettings own = settings.*section;
   if (default_interval != 0ns && !own.own_rate) own.interval = default_interval;
   own.interval = std::max(own.interval, shortest_interval);
+  const bool is_gpu_hardware =
+      name == std::string_view(kAmdPmu) || name == std::string_view(kNvidiaPmu);
+  if (is_gpu_hardware && !settings.gpu_hardware_counters) own.enabled = false;
   return own;
 }
 

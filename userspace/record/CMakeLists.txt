@@ -7,7 +7,7 @@ folder_library(
     packages.cpp perf_options.cpp perf_process.cpp perf_program.cpp permission.cpp plan.cpp
     process_snapshot.cpp ranks.cpp
     record.cpp recorder.cpp rocm_environment.cpp run.cpp
-    job_environment.cpp opencl_loader.cpp session_socket.cpp size_limit.cpp source_outcome.cpp tracefs.cpp
+    job_environment.cpp live.cpp opencl_loader.cpp session_socket.cpp size_limit.cpp source_outcome.cpp tracefs.cpp
     uprobes.cpp user.cpp workload.cpp)
 
 if(WITH_BPF)

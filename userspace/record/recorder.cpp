@@ -45,15 +45,13 @@ std::vector<uint32_t> find_survivors() {
   return survivors;
 }
 
-// If stdin, stdout or stderr is closed, the next file that we open would take its number, and our
-// messages could end up in the recording.
+}  // namespace
+
 void open_closed_standard_streams() {
   for (int fd = 0; (fd = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0;) {
     if (fd > STDERR_FILENO && close(fd) == 0) return;
   }
 }
-
-}  // namespace
 
 Recorder::Recorder(const RecordJob& job) : job_(job), original_parent_(getppid()) {
   open_closed_standard_streams();
@@ -77,7 +75,7 @@ std::optional<RecordResult> Recorder::record() {
   command_failed_to_start_ = workload_ && !workload_->release();
   if (!command_failed_to_start_) capture_->note_command_started();
   while (!command_failed_to_start_ && !has_job_ended() && !capture_->has_ended() &&
-         Clock::now() < end_at_) {
+         Clock::now() < end_at_ && !is_end_requested_) {
     wait_and_serve();
   }
   RecordResult result = finish_capture();
@@ -195,7 +193,10 @@ void Recorder::handle_stop_signal(const signalfd_siginfo& info) {
                                 getppid() != original_parent_;
   if (was_told_to_stop_ && is_parents_death) return;
   // A signal from the terminal goes to the whole process group, so the command has it already.
-  if (workload_ && info.ssi_code != SI_KERNEL) kill(workload_->pid(), number);
+  // So does one that `top` sends in the terminal's place.
+  const bool is_for_group =
+      info.ssi_code == SI_KERNEL || static_cast<pid_t>(info.ssi_pid) == getpid();
+  if (workload_ && !is_for_group) kill(workload_->pid(), number);
   if (capture_) capture_->announce_end();
   const auto grace = workload_ && !was_told_to_stop_ ? kExitGracePeriod : 0s;
   end_at_ = std::min(end_at_, Clock::now() + grace);

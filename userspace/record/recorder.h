@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 #include <sys/types.h>
 
+#include <atomic>
 #include <chrono>
 #include <memory>
 #include <optional>
@@ -16,6 +17,10 @@
 namespace weave::record {
 
 class Capture;
+
+// If stdin, stdout or stderr is closed, the next file that we open would take its number, and our
+// messages could end up in the recording. A Recorder calls this itself.
+void open_closed_standard_streams();
 
 // Call record() and then wait_for_command(). They are separate because a limit or a failure ends
 // the recording and not the command, and the user should hear the result without waiting for it.
@@ -29,6 +34,9 @@ class Recorder {
   // Records until the job ends, a limit is reached, a signal asks for it or something fails, and
   // then finishes the files. Returns nothing, having said why, if the command could not be started.
   std::optional<RecordResult> record();
+
+  // Makes record() return soon, and lets the command run on. Any thread may call this.
+  void end_recording() { is_end_requested_ = true; }
 
   // Returns the command's exit status, or 1 if that is 0 and the recording failed.
   int wait_for_command();
@@ -55,6 +63,7 @@ class Recorder {
   Clock::time_point start_at_ = kNever;
   Clock::time_point end_at_ = kNever;
   bool is_duration_running_ = false;
+  std::atomic<bool> is_end_requested_ = false;
   bool was_told_to_stop_ = false;
   bool command_failed_to_start_ = false;
   bool recording_failed_ = false;

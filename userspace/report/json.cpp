@@ -81,14 +81,6 @@ Json device_json(const analysis::DeviceSummary& device) {
                        {"tail", Json::array_of(device.tail, cause_json)}});
 }
 
-Json without_gpu_json(const analysis::WithoutGpu& job) {
-  if (job.causes.empty()) return {};
-  return Json::object({{"pid", job.pid},
-                       {"name", job.name},
-                       {"idle_ns", total_ns(job.causes)},
-                       {"idle", Json::array_of(job.causes, cause_json)}});
-}
-
 Json rank_json(const analysis::Rank& rank) {
   return Json::object({{"rank", rank.rank},
                        {"host", rank.host},
@@ -223,14 +215,6 @@ Json event_json(const perfdata::EventCount& event) {
   return Json::object({{"name", event.name}, {"samples", event.samples}, {"period", event.period}});
 }
 
-Json loss_json(const perfdata::Loss& loss) {
-  return Json::object({{"stream", loss.stream}, {"cause", loss.cause}, {"count", loss.count}});
-}
-
-Json absence_json(const perfdata::Absence& absence) {
-  return Json::object({{"stream", absence.stream}, {"cause", absence.cause}});
-}
-
 Json pause_json(const timeline::Pause& pause) {
   return Json::object({{"start_ns", pause.start}, {"end_ns", pause.end}});
 }
@@ -322,13 +306,33 @@ Json memory_event_json(const memory::MemoryOptions& options, const memory::Memor
 }
 
 // Every document starts with the version of the format and the warnings.
+}  // namespace
+
 Json document(const Warnings& warnings, std::initializer_list<Json::Member> members) {
   Json object = Json::object({{"version", kFormatVersion}, {"warnings", warnings}});
   object.set(members);
   return object;
 }
 
-}  // namespace
+Json without_gpu_json(const analysis::WithoutGpu& job) {
+  if (job.causes.empty()) return {};
+  return Json::object({{"pid", job.pid},
+                       {"name", job.name},
+                       {"idle_ns", total_ns(job.causes)},
+                       {"idle", Json::array_of(job.causes, cause_json)}});
+}
+
+Json loss_json(const perfdata::Loss& loss) {
+  return Json::object({{"stream", loss.stream}, {"cause", loss.cause}, {"count", loss.count}});
+}
+
+Json absence_json(const perfdata::Absence& absence) {
+  return Json::object({{"stream", absence.stream}, {"cause", absence.cause}});
+}
+
+Json causes_json(const std::vector<analysis::IdleCause>& causes) {
+  return Json::array_of(causes, cause_json);
+}
 
 void add_durations(Json& object, const Distribution& durations) {
   object.set({{"count", durations.count()},

@@ -1,0 +1,1 @@
+folder_library(COLD MAY_INCLUDE base perfdata symbols timeline analysis report)
