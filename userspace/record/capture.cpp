@@ -83,7 +83,12 @@ Capture::Capture(const RecordJob& job, const std::optional<User>& user)
     destination_ = std::make_unique<FileDestination>(files, job.settings.max_size);
     return;
   }
-  if (job.is_live) files = {.path = session_.folder() + "/interval"};
+  if (job.is_live) {
+    files = {.path = session_.folder() + "/interval"};
+    // A dump waits for three or four of perf's flushes, and must be written before the next is due.
+    const auto interval_ns = static_cast<uint64_t>(job.settings.flight.last.count());
+    perf_flushes_.length_ns = std::min(perf_flushes_.length_ns, interval_ns / 10);
+  }
   auto flight = std::make_unique<FlightRecorder>(job, std::move(files));
   flight_ = flight.get();
   destination_ = std::move(flight);
