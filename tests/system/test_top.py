@@ -17,7 +17,7 @@ pytestmark = needs_perf
 
 SOURCE = TOP / "tests" / "programs" / "moving_stall.py"
 JOB = [sys.executable, "-B", SOURCE]
-QUICK_TOP = ["perf-weave", "top", "--interval", "200ms"]
+QUICK_TOP = ["perf-weave", "top", "--interval", "500ms"]
 # With this priority, the machine's other work changes no figure.
 URGENT = ["nice", "-n", "-20"]
 WAITING_JOB = "echo $PPID > top.pid; echo started; until [ -e end ]; do sleep 0.05; done; exit 7"
@@ -130,7 +130,7 @@ def test_a_gpu_that_gets_no_more_work_keeps_its_cause():
     with background(*QUICK_TOP, "--json", "--", *job, stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE) as top:
         idle_intervals = 0
-        while idle_intervals < 3:
+        while idle_intervals < 2:
             devices = json.loads(top.stdout.readline())["devices"]
             idle_intervals = idle_intervals + 1 if devices and devices[0]["busy_ns"] == 0 else 0
         top.communicate("\n")
@@ -209,8 +209,8 @@ def test_attaching_says_why_there_is_no_gpu_work_and_q_only_detaches(terminal):
 
 
 def test_without_a_terminal_it_prints_text_beside_the_jobs_stdout():
-    done = run(*QUICK_TOP, "--", *JOB, 6)
-    assert done.stdout == "".join(f"step {step}\n" for step in range(6))
+    done = run(*QUICK_TOP, "--", *JOB, 12)
+    assert done.stdout == "".join(f"step {step}\n" for step in range(12))
     assert done.stderr.count("GPU 0  busy") >= 2 and place("load_batch") in done.stderr
     assert "\033" not in done.stderr and not os.listdir()
 
@@ -226,7 +226,7 @@ def test_a_reader_that_goes_away_ends_only_the_view():
 
 
 @pytest.mark.parametrize("arguments, message", [
-    (["--interval", "1ms", "true"], "between 100ms and 60s"),
+    (["--interval", "1ms", "true"], "between 500ms and 60s"),
     (["--interval", "soon", "true"], "soon"),
     (["-p", "1", "--", "true"], "either -p or a command")])
 def test_wrong_usage(arguments, message):

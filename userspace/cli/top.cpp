@@ -28,10 +28,10 @@ namespace weave::cli {
 namespace {
 
 std::chrono::nanoseconds parse_interval(const std::string& text) {
-  constexpr double kLeastSeconds = 0.1, kMostSeconds = 60;
+  constexpr double kLeastSeconds = 0.5, kMostSeconds = 60;
   const std::chrono::duration<double> interval(config::parse_amount(text, "interval_s"));
   if (!(interval.count() >= kLeastSeconds && interval.count() <= kMostSeconds))
-    throw Error("'{}' is not between 100ms and 60s", text);
+    throw Error("'{}' is not between 500ms and 60s", text);
   return std::chrono::round<std::chrono::nanoseconds>(interval);
 }
 
