@@ -10,6 +10,8 @@ namespace {
 
 // Only each interval's mean is shown.
 constexpr int kReadingsPerInterval = 5;
+// This is the rate of CPU samples and of polls, which are most of the cost for a PyTorch job.
+constexpr unsigned kSamplesPerSecond = 99;
 
 bool has_adapter(const std::vector<uint32_t>& pids) {
   return std::ranges::any_of(sources::living_members({.roots = pids}),
@@ -24,6 +26,7 @@ void make_live(RecordJob& job, std::chrono::nanoseconds interval) {
   job.is_live = true;
   settings.flight.last = interval;
 
+  settings.cpu_frequency = kSamplesPerSecond;
   settings.ethtool.enabled = false;
   settings.system.enabled = false;
   settings.gpu_hardware_counters = false;
