@@ -18,6 +18,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     report::to_json(analyses.report());
     NewFile file(folder.path() + "/out");
     if (size % 2 == 0) return exporters::write_perfetto(analyses, file);
-    exporters::write_html(analyses, file);
+    exporters::write_html(analyses, options, file);
   });
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -51,6 +52,9 @@ class Analyses {
   const CollectiveKernels collective_kernels;
   OwnCode code;
   Gaps gaps;
+  // The path is too long to keep in a report. If this is set, report() calls it for each piece of
+  // the path, from the last to the first.
+  std::function<void(const PathPiece&)> visit_critical_path;
 
  private:
   const CallRoles* make_roles();

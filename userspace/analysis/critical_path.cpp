@@ -49,7 +49,14 @@ CriticalPath PathLog::trace_back(Analyses& analyses, const Moment& end, uint64_t
        index = links[index].previous) {
     const PathLink& link = links[index];
     const uint64_t since = std::clamp(link.since, start, until);
-    if ((link.owner & kThreadBit) != 0) {
+    const bool is_thread = (link.owner & kThreadBit) != 0;
+    if (analyses.visit_critical_path && since < until) {
+      analyses.visit_critical_path(
+          {.time = {since, until},
+           .tid = is_thread ? link.owner & ~kThreadBit : 0,
+           .work = is_thread ? nullptr : &analyses.trace.gpu_slices[link.owner]});
+    }
+    if (is_thread) {
       selection.clip(since, until, [&](Interval part) {
         path.host_ns += part.end - part.start;
         sampler.add(link.owner & ~kThreadBit, part, summer);

@@ -23,6 +23,15 @@ struct CriticalPath {
   bool is_sampled = false;  // The host's activities are estimated from a part of its time.
 };
 
+// One stretch of the path. It is either a thread's time, or a GPU slice with the wait before it.
+struct PathPiece {
+  timeline::Interval time = {};
+  timeline::TaskId tid = 0;
+  const timeline::GpuSlice* work = nullptr;
+
+  bool operator<(const PathPiece& other) const { return time < other.time; }
+};
+
 class PathLog {
  public:
   // Each returns a link that takes over from `decider` at that one's time.

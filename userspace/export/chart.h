@@ -1,85 +1,113 @@
 // The timeline, reduced to a size that can be drawn. The web page and the pictures both draw this.
 //
-// A chart is a stack of panels that share a time axis. A panel has either lanes of bars, for
-// slices, or lines, for counters. Times are seconds from the start of the chart, and the axis is
-// divided into bins of equal width.
+// A chart has groups, such as a GPU or a thread. A group has lanes, such as a queue, and a lane has
+// as many rows as its slices need so as not to overlap. Below the groups are panels of lines, for
+// counters. Times are those of the trace.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <iterator>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "analysis/analyses.h"
-#include "export/shown_gpus.h"
+#include "export/palette.h"
+#include "timeline/trace.h"
 
 namespace weave::exporters {
 
-using Colour = uint32_t;   // 0xRRGGBB
+using timeline::Interval;
 using LabelId = uint32_t;  // An index into Chart::labels. Label 0 is empty.
 
-struct Bar {
-  double start, end;
-  LabelId label;
-  Colour colour;
-  float bottom = 0, top = 1;  // These are fractions of the height of the lane.
+struct Slice {
+  uint64_t start = 0, end = 0;
+  LabelId label = 0;
+  CategoryId category = 0;
+  timeline::StackId stack = timeline::kNoStack;
+  LabelId detail = 0;  // The call that launched it or that it was spent in, or a sentence about it.
+  // The owner of some other lanes: the launching thread, or where a piece of the critical path is.
+  LabelId link = 0;
+  std::optional<uint64_t> launch_time = {};
+  uint64_t bytes = 0;
+};
+
+struct Share {
+  CategoryId category;
+  uint64_t ns;
+};
+
+// A run of short slices that are not kept one by one. It lasts from the first's start to the last's
+// end, and has their exact time in each category.
+struct Bin {
+  uint64_t start = 0, end = 0;
+  uint64_t count = 0;  // It is 0 in a lane that shows a mean.
+  std::vector<Share> shares = {};
+};
+
+// Both lists are in order, and nothing in a row overlaps.
+struct Row {
+  std::vector<Slice> slices;
+  std::vector<Bin> bins;
+};
+
+enum class LaneKind : uint8_t {
+  kSteps,
+  kPath,
+  kWork,
+  kIdle,
+  kRanges,
+  kMarks,
+  kOperators,
+  kFrames,
+  kCalls,
+  kStates,
 };
 
 struct Lane {
   std::string name;
-  std::vector<Bar> bars;
-  // Usually a bar is one slice. A lane that has too many slices is binned instead: each bin holds a
-  // stack of bars, one for each category of slice, as tall as that category's share of the bin.
-  bool binned = false;
+  LaneKind kind;
+  LabelId owner = 0;  // It names the thread or the queue.
+  std::vector<Row> rows = {};
+  uint64_t left_out = 0;  // The slices that lie too deep for the rows that a lane may have.
+};
+
+enum class GroupKind : uint8_t { kJob, kThread, kGpu };
+
+struct Group {
+  std::string title;
+  GroupKind kind;
+  std::string note = {};
+  bool is_open = true;                  // Whether the page shows its lanes from the start.
+  std::optional<uint32_t> device = {};  // An index into Trace::devices.
+  std::vector<Lane> lanes = {};
 };
 
 struct Line {
   std::string name;
   Colour colour = 0;
-  std::vector<double> peaks = {};  // The highest value in each bin, or NaN if it has no reading.
-};
-
-struct LegendEntry {
-  std::string name;
-  Colour colour;
+  // The highest value in each equal part of the chart's time, or NaN if that has no reading.
+  std::vector<double> peaks = {};
 };
 
 struct Panel {
-  std::string title, unit = {};
-  std::vector<Lane> lanes = {};
+  std::string title, unit;
   std::vector<Line> lines = {};
-  std::vector<LegendEntry> legend = {};  // This explains the bars. Lines have their own names.
+  size_t left_out = 0;  // The smaller series that got no line.
 };
 
 struct Chart {
-  double seconds;
-  size_t bins;
+  Interval extent;
   std::vector<std::string> labels = {};
-  std::vector<Panel> panels = {};  // A panel with nothing to show is left out.
+  std::vector<Category> categories = {};
+  std::vector<Group> groups = {};  // A lane, group or panel with nothing to show is left out.
+  std::vector<Panel> panels = {};
+  std::vector<std::string> notes = {};  // Sentences on the GPUs, threads and counters that are cut.
+
+  // It is never 0, because other times are divided by it.
+  uint64_t length() const { return extent.end > extent.start ? extent.end - extent.start : 1; }
 };
 
-struct ChartOptions {
-  size_t bins;
-  size_t bars_per_lane;  // A lane that has more slices than this is binned.
-  bool with_calls;       // Whether there is a panel of API calls.
-};
-
-// Returns the most lanes that a chart of these GPUs can have.
-size_t max_lanes(const ShownGpus& shown);
-
-Chart make_chart(analysis::Analyses& analyses, const analysis::Report& report,
-                 const ShownGpus& shown, const ChartOptions& options);
-
-// make_chart() calls this after it has made the lanes. It is in chart_lines.cpp.
-void add_line_panels(const analysis::Analyses& analyses, const analysis::Report& report,
-                     Chart& chart);
-
-// The colour of each idle cause, in the order of analysis::Cause.
-inline constexpr Colour kCauseColours[] = {0x1f77b4, 0x8c564b, 0xc9b79c, 0xd62728, 0x9467bd,
-                                           0xf2c500, 0x17becf, 0x5fae3f, 0x8b1a6b, 0xe377c2,
-                                           0x7f8fa6, 0x1b6b4a, 0xff7f0e, 0xcccccc};
-static_assert(std::size(kCauseColours) == std::size(analysis::kCauses),
-              "every idle cause needs a colour");
+// The categories of GPU work and the causes that the chart's lanes use, in order.
+std::vector<CategoryId> legend_of(const Chart& chart);
 
 }  // namespace weave::exporters

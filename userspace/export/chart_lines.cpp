@@ -11,7 +11,7 @@
 
 #include "analysis/counter_intervals.h"
 #include "base/text.h"
-#include "export/chart.h"
+#include "export/chart_maker.h"
 #include "symbols/distinct_names.h"
 
 namespace weave::exporters {
@@ -23,8 +23,8 @@ using timeline::Series;
 // A panel has as many lines as there are colours.
 constexpr Colour kLineColours[] = {0x1f77b4, 0xff7f0e, 0x2ca02c, 0xd62728, 0x9467bd, 0x8c564b};
 
-// A program may have any number of counters. They get no more panels once the chart has this many.
-constexpr size_t kMaxPanelsForProgram = 7;
+// A program may have any number of counters, and only so many get a panel.
+constexpr size_t kMaxPanelsForProgram = 5;
 constexpr size_t kMaxTitleWidth = 40;
 constexpr size_t kMaxLineNameWidth = 48;
 
@@ -85,18 +85,19 @@ void shorten_names(std::vector<Line>& lines) {
   std::vector<std::string> names(lines.size());
   for (size_t i = 0; i < lines.size(); ++i) names[i] = lines[i].name;
   names = symbols::shorten_distinctly(names, kMaxLineNameWidth, symbols::shorten_text);
+  number_repeats(names);
   for (size_t i = 0; i < lines.size(); ++i) lines[i].name = names[i];
 }
 
 // Finds the highest value of one series in each bin, and the area under its line.
 class PeakFinder {
  public:
-  PeakFinder(const Series& series, timeline::Interval extent, const Chart& chart)
+  PeakFinder(const Series& series, const Grid& grid, Interval extent)
       : is_gauge_(series.gauge),
         counts_time_(series.unit == "s" && !series.gauge),
+        grid_(grid),
         extent_(extent),
-        seconds_(chart.seconds),
-        peaks_(chart.bins, NAN) {}
+        peaks_(grid.size(), NAN) {}
 
   // Each interval is held back until the next arrives, because short intervals of a counter of time
   // are joined until they are long enough.
@@ -123,13 +124,6 @@ class PeakFinder {
     return interval.end - interval.start < kMinTimeIntervalNs;
   }
 
-  size_t bin_of(uint64_t time) const {
-    const uint64_t ns = std::clamp(time, extent_.start, extent_.end) - extent_.start;
-    const double share = static_cast<double>(ns) / 1e9 / seconds_;
-    return std::min(static_cast<size_t>(share * static_cast<double>(peaks_.size())),
-                    peaks_.size() - 1);
-  }
-
   void draw(const CounterInterval& interval) {
     if (interval.end < extent_.start || interval.start > extent_.end) return;
     const uint64_t length = interval.end - interval.start;
@@ -138,13 +132,13 @@ class PeakFinder {
         static_cast<double>(is_gauge_ ? interval.amount : interval.amount * 1e9 / length);
     // The extra nanosecond gives some area to a gauge that was read only once.
     area_ += std::fabs(value) * static_cast<double>(length + 1);
-    for (size_t bin = bin_of(interval.start); bin <= bin_of(interval.end); ++bin)
+    for (size_t bin = grid_.cell_of(interval.start); bin <= grid_.cell_of(interval.end); ++bin)
       peaks_[bin] = std::fmax(peaks_[bin], value);
   }
 
   bool is_gauge_, counts_time_;
-  timeline::Interval extent_;
-  double seconds_;
+  Grid grid_;
+  Interval extent_;
   std::vector<double> peaks_;
   double area_ = 0;
   CounterInterval pending_{};
@@ -154,32 +148,42 @@ class PeakFinder {
 
 // Each panel keeps the lines that have the most area under them.
 void add_line_panels(const analysis::Analyses& analyses, const analysis::Report& report,
-                     Chart& chart) {
-  using LinesByArea = std::multimap<double, Line, std::greater<>>;
-  std::map<PanelKey, LinesByArea> panels;
+                     size_t values, Chart& chart) {
+  struct Candidates {
+    std::multimap<double, Line, std::greater<>> by_area;
+    size_t count = 0;
+  };
+  std::map<PanelKey, Candidates> panels;
   for (uint32_t id = 0; id < analyses.trace.series.size(); ++id) {
     const Series& series = analyses.trace.series[id];
     const std::optional<PanelKey> key = panel_of(series);
     if (!key || !analyses.selection.has_series(series)) continue;
-    PeakFinder finder(series, analyses.selection.extent(), chart);
+    PeakFinder finder(series, Grid(chart.extent, values), chart.extent);
     analysis::for_each_counter_interval(
         analyses.trace, id, [&](const CounterInterval& interval) { finder.add(interval); });
     Line line = {.name = line_name(series, report.one_host), .peaks = finder.finish()};
     if (std::isnan(finder.area()) || finder.area() == 0) continue;
-    LinesByArea& lines = panels[*key];
-    lines.emplace(finder.area(), std::move(line));
-    if (lines.size() > std::size(kLineColours)) lines.erase(std::prev(lines.end()));
+    auto& [by_area, count] = panels[*key];
+    by_area.emplace(finder.area(), std::move(line));
+    if (++count > std::size(kLineColours)) by_area.erase(std::prev(by_area.end()));
   }
 
-  for (auto& [key, lines] : panels) {
-    if (key.topic == Topic::kProgram && chart.panels.size() >= kMaxPanelsForProgram) continue;
-    Panel panel = {.title = key.title, .unit = printable(key.unit)};
-    for (auto& [area, line] : lines) {
+  size_t of_program = 0;
+  for (auto& [key, candidates] : panels) {
+    if (key.topic == Topic::kProgram && ++of_program > kMaxPanelsForProgram) continue;
+    Panel panel = {.title = key.title,
+                   .unit = printable(key.unit),
+                   .left_out = candidates.count - candidates.by_area.size()};
+    for (auto& [area, line] : candidates.by_area) {
       line.colour = kLineColours[panel.lines.size()];
       panel.lines.push_back(std::move(line));
     }
     shorten_names(panel.lines);
     chart.panels.push_back(std::move(panel));
+  }
+  if (of_program > kMaxPanelsForProgram) {
+    chart.notes.push_back(fmt::format("Only {} of the program's {} counters are drawn.",
+                                      kMaxPanelsForProgram, of_program));
   }
 }
 

@@ -18,6 +18,7 @@ namespace {
 
 struct Request {
   analysis::Analyses& analyses;
+  const analysis::ReportOptions& options;
   NewFile& file;
   bool idle;
   Warnings& warnings;
@@ -35,6 +36,10 @@ struct ExportFormat {
 template <void (*Write)(analysis::Analyses&, NewFile&)>
 void plain(const Request& request) {
   Write(request.analyses, request.file);
+}
+
+void export_html(const Request& request) {
+  write_html(request.analyses, request.options, request.file);
 }
 
 void export_folded(const Request& request) {
@@ -63,7 +68,7 @@ constexpr ExportFormat kFormats[] = {
      .warn_above_bytes = 1'000'000'000,
      .size_warning =
          "a browser may not open a trace this large. Narrow it with --time, --pid or --gpu."},
-    {.ending = ".html", .write = plain<write_html>},
+    {.ending = ".html", .write = export_html},
     {.ending = ".svg", .write = plain<write_svg>},
     {.ending = ".png", .write = plain<write_png>},
     {.ending = ".folded", .write = export_folded},
@@ -100,6 +105,7 @@ Warnings export_file(const analysis::ReportOptions& options, const std::string& 
     analysis::Analyses analyses(trace, options);
     warnings = trace.warnings;
     format.write({.analyses = analyses,
+.options = options,
                   .file = file,
                   .idle = idle || path.ends_with(".idle.folded"),
                   .warnings = warnings});

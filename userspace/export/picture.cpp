@@ -1,72 +1,49 @@
-// Draws the findings and the chart as one picture, in SVG or PNG, with Cairo.
-#include <cairo-svg.h>
-
+// Draws the findings and the chart as one picture, in SVG or PNG.
 #include <algorithm>
 #include <cmath>
-#include <memory>
 
 #include "base/error.h"
 #include "base/strings.h"
 #include "base/text.h"
-#include "export/chart.h"
+#include "export/canvas.h"
+#include "export/chart_maker.h"
 #include "export/files.h"
 #include "report/findings.h"
 #include "report/numbers.h"
+#include "symbols/distinct_names.h"
 
 namespace weave::exporters {
 namespace {
 
-// Lengths are in the points of the SVG.
 constexpr double kWidth = 1200;
 constexpr double kMargin = 24;
-constexpr double kPlotLeft = 110;  // The names of lanes and the values of lines go left of this.
+constexpr double kPlotLeft = 176;  // The names of lanes and the values of lines go left of this.
 constexpr double kPlotWidth = kWidth - kPlotLeft - kMargin;
-constexpr double kLaneHeight = 26;
-constexpr double kBarHeight = kLaneHeight - 3;
+constexpr double kRowHeight = 22;
+constexpr double kBarHeight = kRowHeight - 2;
 constexpr double kLinePanelHeight = 70;
 constexpr double kSentenceHeight = 19;
 constexpr double kPanelGap = 14;
 constexpr double kSwatchSize = 10;
 constexpr double kSwatchAdvance = 14;
+// A slice that is narrower than a column is drawn as its share of that column's height.
+constexpr size_t kColumns = 500;
+constexpr double kColumnWidth = kPlotWidth / kColumns;
+constexpr double kSeamWidth = 0.5;  // It parts two bars that touch.
 // A bar with less room than the first gets no label. With less than the second, it gets one only if
 // that fits whole.
 constexpr double kMinLabelRoom = 30;
 constexpr double kMinElidedLabelRoom = 70;
+constexpr size_t kMaxLabelWidth = 160;
 
-constexpr int kPngPixelsPerPoint = 2;
-constexpr size_t kBarsPerLane = 1500;
-constexpr size_t kMaxTitleLength = 90;
-
-constexpr Colour kWhite = 0xffffff, kInk = 0x1b2430, kFaintInk = 0x66717f, kGridColour = 0xe3e7ec;
-
-struct Font {
-  double size;
-  Colour colour = kInk;
-  bool bold = false;
-};
+constexpr Colour kFaintInk = 0x66717f, kGridColour = 0xe3e7ec;
 
 constexpr Font kTitleFont = {.size = 18, .bold = true};
 constexpr Font kSentenceFont = {.size = 13};
 constexpr Font kHeadingFont = {.size = 13, .bold = true};
+constexpr Font kLaneFont = {.size = 11};
 constexpr Font kCaptionFont = {.size = 11, .colour = kFaintInk};
 constexpr double kBarFontSize = 10;
-
-struct Rectangle {
-  double x, y, width, height;
-};
-
-struct Rgb {
-  explicit Rgb(Colour colour) : red(colour >> 16), green(colour >> 8 & 255), blue(colour & 255) {}
-
-  uint32_t red, green, blue;
-};
-
-// Returns dark ink for a light background, and white for a dark one. The weights are roughly how
-// bright each primary looks.
-Colour ink_on(Colour background) {
-  const Rgb rgb(background);
-  return 3 * rgb.red + 6 * rgb.green + rgb.blue > 1400 ? kInk : kWhite;
-}
 
 // Rounds up to 1, 2 or 5 times a power of ten.
 double round_up_nicely(double value) {
@@ -80,83 +57,46 @@ double round_up_nicely(double value) {
 // Paints from the top of the picture downwards.
 class Painter {
  public:
-  Painter(cairo_surface_t* surface, double scale, const Chart& chart)
-      : cairo_(cairo_create(surface)), chart_(chart) {
-    cairo_scale(cairo_, scale, scale);
-    set_colour(kWhite);
-    cairo_paint(cairo_);
-  }
-  ~Painter() { cairo_destroy(cairo_); }
-  Painter(const Painter&) = delete;
-  Painter& operator=(const Painter&) = delete;
+  Painter(Canvas& canvas, const Chart& chart)
+      : canvas_(canvas), chart_(chart), columns_(chart.extent, kColumns) {}
 
   // Returns the height that the picture needs.
   double paint(const std::string& title, const std::vector<std::string>& sentences) {
     y_ = kMargin + 14;
-    draw_text(kMargin, y_, title, kTitleFont);
+    canvas_.write({kMargin, y_}, title, kTitleFont);
     y_ += 8;
-    for (const std::string& sentence : sentences) draw_wrapped(sentence);
+    for (const std::string& sentence : sentences) draw_wrapped(sentence, kSentenceFont);
     y_ += kPanelGap;
+    for (const Group& group : chart_.groups) {
+      if (group.kind == GroupKind::kThread) draw_thread(group);
+    }
+    draw_gpus();
     for (const Panel& panel : chart_.panels) draw_panel(panel);
     draw_time_axis();
+    if (has_shares_)
+      draw_wrapped("Slices too short to draw are binned: a colour's height is its share of the time.",
+                   kCaptionFont);
+    for (const std::string& note : chart_.notes) draw_wrapped(note, kCaptionFont);
     return y_ + kMargin;
   }
 
  private:
-  double x_of(double time) const { return kPlotLeft + time / chart_.seconds * kPlotWidth; }
-
-  void set_colour(Colour colour, double alpha = 1) {
-    const Rgb rgb(colour);
-    cairo_set_source_rgba(cairo_, rgb.red / 255.0, rgb.green / 255.0, rgb.blue / 255.0, alpha);
+  double x_of(uint64_t time) const {
+    const uint64_t ns = std::clamp(time, chart_.extent.start, chart_.extent.end) - chart_.extent.start;
+    return kPlotLeft + kPlotWidth * static_cast<double>(ns) / static_cast<double>(chart_.length());
   }
 
-  void set_font(const Font& font) {
-    cairo_select_font_face(cairo_, "sans-serif", CAIRO_FONT_SLANT_NORMAL,
-                           font.bold ? CAIRO_FONT_WEIGHT_BOLD : CAIRO_FONT_WEIGHT_NORMAL);
-    cairo_set_font_size(cairo_, font.size);
-  }
-
-  void fill(const Rectangle& area, Colour colour) {
-    set_colour(colour);
-    cairo_rectangle(cairo_, area.x, area.y, area.width, area.height);
-    cairo_fill(cairo_);
-  }
-
-  double width_of(const std::string& text, const Font& font) {
-    set_font(font);
-    cairo_text_extents_t extents{};
-    cairo_text_extents(cairo_, text.c_str(), &extents);
-    return extents.x_advance;
-  }
-
-  // Returns the x at which the text ends.
-  double draw_text(double x, double baseline, const std::string& text, const Font& font) {
-    set_font(font);
-    set_colour(font.colour);
-    cairo_move_to(cairo_, x, baseline);
-    cairo_show_text(cairo_, text.c_str());
-    return x + width_of(text, font);
-  }
-
-  void draw_left_of_plot(double baseline, const std::string& text) {
-    draw_text(kPlotLeft - 8 - width_of(text, kCaptionFont), baseline, text, kCaptionFont);
-  }
-
-  // Cuts the middle out of text that is wider than `room`. Characters differ in width, so it keeps
-  // a few less than would fit on average.
-  std::string fit(const std::string& text, const Font& font, double room) {
-    const double width = width_of(text, font);
-    if (width <= room) return text;
-    const double characters = 0.95 * room / width * static_cast<double>(columns(text));
-    return elide(text, std::max<size_t>(4, static_cast<size_t>(characters)));
+  void draw_left_of_plot(double baseline, const std::string& text, const Font& font) {
+    const std::string fitted = canvas_.fit(text, font, kPlotLeft - 12);
+    canvas_.write({kPlotLeft - 8 - canvas_.width_of(fitted, font), baseline}, fitted, font);
   }
 
   // Every line after the first is indented.
-  void draw_wrapped(const std::string& sentence) {
+  void draw_wrapped(const std::string& sentence, const Font& font) {
     constexpr double kRoom = kWidth - 2 * kMargin;
     std::vector<std::string> lines;
     for (const std::string& word : split(sentence, " ")) {
-      if (!lines.empty() && width_of(lines.back() + " " + word, kSentenceFont) <= kRoom) {
+      if (!lines.empty() && canvas_.width_of(lines.back() + " " + word, font) <= kRoom) {
         lines.back() += " " + word;
       } else {
         lines.push_back(lines.empty() ? word : "    " + word);
@@ -164,90 +104,142 @@ class Painter {
     }
     for (const std::string& line : lines) {
       y_ += kSentenceHeight;
-      draw_text(kMargin, y_, fit(line, kSentenceFont, kRoom), kSentenceFont);
+      canvas_.write({kMargin, y_}, canvas_.fit(line, font, kRoom), font);
     }
   }
 
-  // Returns about ten round times.
-  std::vector<double> tick_times() const {
-    const double step = round_up_nicely(chart_.seconds / 10);
-    std::vector<double> times;
-    for (int i = 0; i * step <= chart_.seconds; ++i) times.push_back(i * step);
+  // Returns about ten round times, in ns from the start of the chart.
+  std::vector<uint64_t> ticks() const {
+    const auto step = static_cast<uint64_t>(
+        std::round(round_up_nicely(std::max(static_cast<double>(chart_.length()) / 10, 1.0))));
+    std::vector<uint64_t> times;
+    for (uint64_t i = 0; i <= chart_.length() / step; ++i) times.push_back(i * step);
     return times;
   }
 
-  void draw_time_axis() {
-    for (const double time : tick_times()) {
-      const std::string label =
-          time == 0 ? "0"
-                    : report::format_duration(static_cast<uint64_t>(std::llround(time * 1e9)));
-      // A label is centred on its tick, unless it would then run off the right edge.
-      const double width = width_of(label, kCaptionFont);
-      draw_text(std::min(x_of(time) - width / 2, kWidth - 4 - width), y_ + 2, label, kCaptionFont);
+  void draw_grid(double height) {
+    for (const uint64_t ns : ticks()) {
+      canvas_.fill({.x = x_of(chart_.extent.start + ns), .y = y_, .width = 1, .height = height},
+                   kGridColour);
     }
   }
 
-  void draw_panel(const Panel& panel) {
-    draw_heading(panel);
-    const double height = panel.lines.empty()
-                              ? kLaneHeight * static_cast<double>(panel.lanes.size())
-                              : kLinePanelHeight;
-    for (const double time : tick_times())
-      fill({.x = x_of(time), .y = y_, .width = 1, .height = height}, kGridColour);
-    for (const Lane& lane : panel.lanes) draw_lane(lane);
-    if (!panel.lines.empty()) draw_lines(panel.lines);
-    y_ += kPanelGap;
+  void draw_time_axis() {
+    for (const uint64_t ns : ticks()) {
+      const std::string label = ns == 0 ? "0" : report::format_duration(ns);
+      // A label is centred on its tick, unless it would then run off the right edge.
+      const double width = canvas_.width_of(label, kCaptionFont);
+      const double x = std::min(x_of(chart_.extent.start + ns) - width / 2, kWidth - 4 - width);
+      canvas_.write({x, y_ + 2}, label, kCaptionFont);
+    }
+    y_ += 6;
   }
 
-  void draw_heading(const Panel& panel) {
+  void draw_heading(const std::string& title, const std::string& remark,
+                    const std::vector<Category>& legend) {
     y_ += 14;
-    double x = draw_text(kPlotLeft, y_, panel.title, kHeadingFont);
-    if (!panel.unit.empty()) x = draw_text(x + 6, y_, panel.unit, kCaptionFont);
-    x += 18;
-    for (const LegendEntry& entry : panel.legend)
-      x = draw_legend_entry(x, entry.name, entry.colour);
-    for (const Line& line : panel.lines) x = draw_legend_entry(x, line.name, line.colour);
+    double x = canvas_.write({kPlotLeft, y_}, title, kHeadingFont);
+    x = canvas_.write({x + 6, y_}, remark, kCaptionFont) + 14;
+    for (const auto& [name, colour] : legend) {
+      if (x + kSwatchAdvance + canvas_.width_of(name, kCaptionFont) > kWidth - kMargin) {
+        x = kPlotLeft;
+        y_ += 16;
+      }
+      canvas_.fill({.x = x, .y = y_ - 9, .width = kSwatchSize, .height = kSwatchSize}, colour);
+      x = canvas_.write({x + kSwatchAdvance, y_}, name, kCaptionFont) + kSwatchAdvance;
+    }
     y_ += 8;
   }
 
-  // Starts a new row if the entry does not fit. Returns the x at which the next entry goes.
-  double draw_legend_entry(double x, const std::string& name, Colour colour) {
-    if (x + kSwatchAdvance + width_of(name, kCaptionFont) > kWidth - kMargin) {
-      x = kPlotLeft;
-      y_ += 16;
-    }
-    fill({.x = x, .y = y_ - 9, .width = kSwatchSize, .height = kSwatchSize}, colour);
-    return draw_text(x + kSwatchAdvance, y_, name, kCaptionFont) + kSwatchAdvance;
+  void draw_thread(const Group& thread) {
+    const Lane& ranges = thread.lanes[0];
+    const std::string cut =
+        ranges.left_out > 0
+            ? fmt::format(" ({} left out)", report::counted(ranges.left_out, "deeper range"))
+            : "";
+    draw_heading("Ranges", "of " + thread.title + cut, {});
+    for (const Row& row : ranges.rows) draw_row(row);
+    y_ += kPanelGap;
   }
 
-  void draw_lane(const Lane& lane) {
-    draw_left_of_plot(y_ + 16, fit(printable(lane.name), kCaptionFont, kPlotLeft - 12));
-    // Antialiasing would leave a seam between bars that touch. Without it, a very thin bar could
-    // vanish, so each is at least half a point wide.
-    cairo_set_antialias(cairo_, CAIRO_ANTIALIAS_NONE);
-    for (const Bar& bar : lane.bars) {
-      fill({.x = x_of(bar.start),
-            .y = y_ + kBarHeight * (1 - bar.top),
-            .width = std::max(x_of(bar.end) - x_of(bar.start), 0.5),
-            .height = kBarHeight * (bar.top - bar.bottom)},
-           bar.colour);
+  void draw_gpus() {
+    std::vector<Category> legend;
+    for (const CategoryId id : legend_of(chart_)) legend.push_back(chart_.categories[id]);
+    if (legend.empty()) return;
+    draw_heading("GPU work, and why it was idle", "", legend);
+    for (const Group& group : chart_.groups) {
+      if (group.kind != GroupKind::kGpu) continue;
+      draw_left_of_plot(y_ + 14, group.title, kLaneFont);
+      for (const LaneKind kind : {LaneKind::kWork, LaneKind::kIdle}) {
+        const auto lane = std::ranges::find(group.lanes, kind, &Lane::kind);
+        if (kind == LaneKind::kIdle)
+          draw_left_of_plot(y_ + 14, group.note.empty() ? "idle" : group.note, kCaptionFont);
+        draw_row(lane != group.lanes.end() ? lane->rows[0] : Row());
+      }
+      y_ += 4;
     }
-    cairo_set_antialias(cairo_, CAIRO_ANTIALIAS_DEFAULT);
-    if (!lane.binned) {
-      for (const Bar& bar : lane.bars) draw_bar_label(bar);
-    }
-    y_ += kLaneHeight;
+    y_ += kPanelGap;
   }
 
-  void draw_bar_label(const Bar& bar) {
-    const double room = x_of(bar.end) - x_of(bar.start) - 6;
+  void draw_row(const Row& row) {
+    draw_grid(kRowHeight);
+    const auto is_wide = [&](const Slice& slice) {
+      return x_of(slice.end) - x_of(slice.start) >= 0.99 * kColumnWidth;
+    };
+    ShareGrid shares(columns_);
+    for (const Slice& slice : row.slices) {
+      if (!is_wide(slice)) shares.add({slice.start, slice.end}, slice.category, 1);
+    }
+    for (const Bin& bin : row.bins) {
+      const auto length = static_cast<double>(std::max<uint64_t>(bin.end - bin.start, 1));
+      for (const auto& [category, ns] : bin.shares)
+        shares.add({bin.start, bin.end}, category, static_cast<double>(ns) / length);
+    }
+    draw_shares(shares);
+    for (const Slice& slice : row.slices) {
+      if (is_wide(slice)) draw_bar(slice);
+    }
+    y_ += kRowHeight;
+  }
+
+  // The categories are stacked. Each is one shape from the bottom to its top, painted over by those
+  // below it, which keeps an SVG small and leaves no seams.
+  void draw_shares(const ShareGrid& shares) {
+    const std::vector<std::vector<double>>& by_category = shares.ns_by_category();
+    std::vector<double> tops(columns_.size());
+    for (const std::vector<double>& ns : by_category) {
+      for (size_t column = 0; column < ns.size(); ++column) tops[column] += ns[column];
+    }
+    const double bottom = y_ + kBarHeight;
+    for (size_t category = by_category.size(); category-- > 0;) {
+      if (by_category[category].empty()) continue;
+      has_shares_ = true;
+      std::vector<Point> outline = {{kPlotLeft, bottom}};
+      for (size_t column = 0; column < columns_.size(); ++column) {
+        const uint64_t start = columns_.start_of(column), end = columns_.start_of(column + 1);
+        const double ns = by_category[category][column];
+        const double share = ns > 0 ? tops[column] / static_cast<double>(end - start) : 0;
+        const double y = bottom - kBarHeight * std::min(share, 1.0);
+        if (y != outline.back().y)
+          outline.insert(outline.end(), {{x_of(start), outline.back().y}, {x_of(start), y}});
+        tops[column] -= ns;
+      }
+      outline.insert(outline.end(),
+                     {{kPlotLeft + kPlotWidth, outline.back().y}, {kPlotLeft + kPlotWidth, bottom}});
+      canvas_.fill(outline, chart_.categories[category].colour);
+    }
+  }
+
+  void draw_bar(const Slice& slice) {
+    const double x = x_of(slice.start), width = x_of(slice.end) - x;
+    const Colour colour = chart_.categories[slice.category].colour;
+    canvas_.fill({.x = x, .y = y_, .width = width - kSeamWidth, .height = kBarHeight}, colour);
+    const double room = width - 6;
     if (room < kMinLabelRoom) return;
-    const Font font = {.size = kBarFontSize, .colour = ink_on(bar.colour)};
-    std::string label = chart_.labels[bar.label];
-    // An idle bar's label is "function: cause". The colour shows the cause, so that goes first.
-    if (width_of(label, font) > room) label = label.substr(0, label.rfind(": "));
-    if (width_of(label, font) <= room || room > kMinElidedLabelRoom)
-      draw_text(x_of(bar.start) + 3, y_ + 15, fit(label, font, room), font);
+    const Font font = {.size = kBarFontSize, .colour = ink_on(colour)};
+    const std::string& label = chart_.labels[slice.label];
+    if (canvas_.width_of(label, font) <= room || room > kMinElidedLabelRoom)
+      canvas_.write({x + 3, y_ + 14}, canvas_.fit(label, font, room), font);
   }
 
   struct ValueRange {
@@ -267,16 +259,23 @@ class Painter {
   }
 
   void draw_value_mark(double y, double value) {
-    fill({.x = kPlotLeft, .y = y, .width = kPlotWidth, .height = 1}, kGridColour);
-    draw_left_of_plot(y + 4, report::format_quantity(value));
+    canvas_.fill({.x = kPlotLeft, .y = y, .width = kPlotWidth, .height = 1}, kGridColour);
+    draw_left_of_plot(y + 4, report::format_quantity(value), kCaptionFont);
   }
 
-  void draw_lines(const std::vector<Line>& lines) {
-    const ValueRange range = range_of(lines);
+  void draw_panel(const Panel& panel) {
+    std::vector<Category> legend;
+    legend.reserve(panel.lines.size());
+    for (const Line& line : panel.lines) legend.push_back({line.name, line.colour});
+    const std::string cut =
+        panel.left_out > 0 ? fmt::format(" ({} smaller left out)", panel.left_out) : "";
+    draw_heading(panel.title, panel.unit + cut, legend);
+    draw_grid(kLinePanelHeight);
+    const ValueRange range = range_of(panel.lines);
     draw_value_mark(y_, range.high);
     draw_value_mark(y_ + kLinePanelHeight, range.low);
-    for (const Line& line : lines) {
-      // A line is broken at each bin that has no reading.
+    for (const Line& line : panel.lines) {
+      // A line is broken wherever it has no reading.
       for (size_t first = 0; first < line.peaks.size();) {
         size_t end = first;
         while (end < line.peaks.size() && !std::isnan(line.peaks[end])) ++end;
@@ -284,77 +283,59 @@ class Painter {
         first = end + 1;
       }
     }
-    y_ += kLinePanelHeight;
+    y_ += kLinePanelHeight + kPanelGap;
   }
 
-  // Draws the bins [first, end) as steps, and tints the area between them and zero.
+  // Draws the values [first, end) as steps, and tints the area between them and zero.
   void draw_steps(const Line& line, size_t first, size_t end, ValueRange range) {
-    const double bin_width = kPlotWidth / static_cast<double>(chart_.bins);
-    const auto line_to = [&](size_t bin_edge, double value) {
-      cairo_line_to(cairo_, kPlotLeft + bin_width * static_cast<double>(bin_edge),
-                    y_ + kLinePanelHeight * (range.high - value) / (range.high - range.low));
+    const double step_width = kPlotWidth / static_cast<double>(line.peaks.size());
+    const auto point_at = [&](size_t edge, double value) {
+      return Point{kPlotLeft + step_width * static_cast<double>(edge),
+                   y_ + kLinePanelHeight * (range.high - value) / (range.high - range.low)};
     };
-    cairo_new_path(cairo_);
-    for (size_t bin = first; bin < end; ++bin) {
-      line_to(bin, line.peaks[bin]);
-      line_to(bin + 1, line.peaks[bin]);
-    }
-    set_colour(line.colour);
-    cairo_set_line_width(cairo_, 1.3);
-    cairo_stroke_preserve(cairo_);
-    line_to(end, 0);
-    line_to(first, 0);
-    set_colour(line.colour, 0.1);
-    cairo_fill(cairo_);
+    std::vector<Point> points;
+    for (size_t i = first; i < end; ++i)
+      points.insert(points.end(), {point_at(i, line.peaks[i]), point_at(i + 1, line.peaks[i])});
+    canvas_.stroke(points, line.colour);
+    points.insert(points.end(), {point_at(end, 0), point_at(first, 0)});
+    canvas_.fill(points, line.colour, 0.1);
   }
 
-  cairo_t* cairo_;
+  Canvas& canvas_;
   const Chart& chart_;
+  const Grid columns_;
   double y_ = 0;  // How far down the picture has been painted.
+  bool has_shares_ = false;
 };
 
-using Surface = std::unique_ptr<cairo_surface_t, void (*)(cairo_surface_t*)>;
-
-// Cairo is a C library, through which an exception must not pass. So its output is collected in a
-// string, and is written to the file afterwards.
-cairo_status_t append_to_string(void* string, const unsigned char* data, unsigned size) {
-  static_cast<std::string*>(string)->append(reinterpret_cast<const char*>(data), size);
-  return CAIRO_STATUS_SUCCESS;
+// Only the labels of the slices that were kept need to be told apart, and they are few.
+void shorten_labels(Chart& chart) {
+  std::vector<std::string> used(chart.labels.size());
+  for (const Group& group : chart.groups) {
+    for (const Lane& lane : group.lanes) {
+      for (const Row& row : lane.rows) {
+        for (const Slice& slice : row.slices) used[slice.label] = chart.labels[slice.label];
+      }
+    }
+  }
+  chart.labels = symbols::shorten_distinctly(used, kMaxLabelWidth);
 }
-
-enum class PictureFormat { kSvg, kPng };
 
 void write_picture(analysis::Analyses& analyses, NewFile& file, PictureFormat format) {
   const analysis::Report report = analyses.report();
-  const Chart chart = make_chart(analyses, report, choose_gpus(analyses.trace, report),
-                                 {.bins = static_cast<size_t>(kPlotWidth),
-                                  .bars_per_lane = kBarsPerLane,
-                                  .with_calls = false});
-  if (chart.panels.empty())
+  Detail detail(analyses.selection.extent(), kColumns);
+  Chart chart = ChartMaker(analyses, report, ChartStyle::kPicture).make(detail);
+  add_line_panels(analyses, report, static_cast<size_t>(kPlotWidth), chart);
+  if (chart.groups.empty() && chart.panels.empty())
     throw Error("{} has no GPU work, range or counter to draw", report.file);
-  const std::string title = elide(
-      printable(report.file + (report.host.empty() ? "" : " on " + report.host)), kMaxTitleLength);
+  shorten_labels(chart);
+
+  const std::string host = report.host.empty() ? "" : ", recorded on " + printable(report.host);
+  const std::string title = title_of(analyses.trace) + elide(host, kMaxLabelWidth / 4);
   const std::vector<std::string> sentences = report::findings(report);
-
-  // A surface needs its height in advance, so the picture is first painted on one pixel to measure.
-  const Surface pixel(cairo_image_surface_create(CAIRO_FORMAT_RGB24, 1, 1), cairo_surface_destroy);
-  const double height = std::ceil(Painter(pixel.get(), 1, chart).paint(title, sentences));
-
-  const bool is_png = format == PictureFormat::kPng;
-  const int scale = is_png ? kPngPixelsPerPoint : 1;
-  std::string bytes;
-  const Surface surface(
-      is_png ? cairo_image_surface_create(CAIRO_FORMAT_RGB24, scale * static_cast<int>(kWidth),
-                                          scale * static_cast<int>(height))
-             : cairo_svg_surface_create_for_stream(append_to_string, &bytes, kWidth, height),
-      cairo_surface_destroy);
-  Painter(surface.get(), scale, chart).paint(title, sentences);
-  if (is_png) cairo_surface_write_to_png_stream(surface.get(), append_to_string, &bytes);
-  cairo_surface_finish(surface.get());
-  if (const cairo_status_t status = cairo_surface_status(surface.get()))
-    throw Error("cannot draw the picture: {}. Narrow it with --gpu.",
-                cairo_status_to_string(status));
-  file.write(bytes);
+  file.write(render(format, kWidth, [&](Canvas& canvas) {
+    return Painter(canvas, chart).paint(title, sentences);
+  }));
 }
 
 }  // namespace

@@ -26,6 +26,7 @@ constexpr uint64_t kRemedyLimit = 100;
 
 constexpr size_t kMinFunctionWidth = 20;
 constexpr size_t kMaxDevices = 3;
+constexpr size_t kMaxThoroughPlaces = 40, kMaxThoroughDevices = 16;
 
 // Makes the rows for one device. Each cause is followed by the places at which the launching
 // thread spent that time, and each place by the threads that it was blocked on.
@@ -36,24 +37,30 @@ class IdleRows {
   void add_cause(const analysis::IdleCause& cause) {
     if (is_too_small(cause.ns, idle_ns_, kCauseLimit)) return;
     add_time(cause.ns, key_of(cause.cause), "");
-    for (size_t i = 0; i < shown_of(cause.where.size(), kMaxPlaces); ++i) {
+    const size_t shown =
+        shown_of(cause.where.size(), page_.is_thorough() ? kMaxThoroughPlaces : kMaxPlaces);
+    uint64_t rest_ns = cause.ns;
+    for (size_t i = 0; i < shown; ++i) {
       const analysis::Where& where = cause.where[i];
+      rest_ns -= std::min(rest_ns, where.ns);
       if (i > 0 && is_too_small(where.ns, idle_ns_, kPlaceLimit)) continue;
       // A place that has 99 % of the cause's time goes on the cause's own row.
-      if (i == 0 && 100 * where.ns >= 99 * cause.ns) {
+      if (i == 0 && (page_.is_thorough() ? rest_ns == 0 : 100 * where.ns >= 99 * cause.ns)) {
         rows_.back().back() = describe(where);
       } else {
         add_time(where.ns, "", describe(where));
       }
       add_blockers(cause.cause, where);
     }
+    if (page_.is_thorough() && shown < cause.where.size())
+      add_time(rest_ns, "", counted(cause.where.size() - shown, "smaller place"));
   }
 
   std::vector<Row> take() { return std::move(rows_); }
 
  private:
   bool is_too_small(uint64_t ns, uint64_t whole_ns, uint64_t limit) const {
-    return !page_.shows_all() && limit * ns < whole_ns;
+    return !page_.shows_all() && !page_.is_thorough() && limit * ns < whole_ns;
   }
 
   size_t shown_of(size_t count, size_t limit) const {
@@ -149,7 +156,8 @@ void add_functions(TextPage& page, const std::vector<analysis::IdleCause>& cause
 void add_idle(TextPage& page, const analysis::Report& report) {
   add_functions(page, report.idle);
   const std::vector<const analysis::DeviceSummary*> devices = devices_by_interest(report);
-  const size_t shown = page.shows_all() ? devices.size() : std::min(devices.size(), kMaxDevices);
+  const size_t most = page.is_thorough() ? kMaxThoroughDevices : kMaxDevices;
+  const size_t shown = page.shows_all() ? devices.size() : std::min(devices.size(), most);
   for (size_t i = 0; i < shown; ++i) add_device(page, *devices[i], report.one_host);
   if (shown < devices.size()) {
     page.text += fmt::format("\nThe causes of {} are left out (--top 0 shows all).\n",

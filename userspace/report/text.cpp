@@ -32,8 +32,6 @@ Row duration_row(const Distribution& durations, const Row& rest) {
 }
 
 void add_heading(TextPage& page, const analysis::Report& report) {
-  for (const std::string& sentence : findings(report)) page.paragraph(sentence, "");
-  if (!page.text.empty()) page.text += "\n";
   const std::vector<analysis::Rank>& ranks = report.ranks;
   const std::string files = ranks.size() > kMaxFilesNamed
                                 ? fmt::format("{} files, from {} to {}", format_count(ranks.size()),
@@ -169,10 +167,7 @@ Row event_row(const perfdata::EventCount& event) {
   return {format_count(event.samples), event.name};
 }
 
-}  // namespace
-
-std::string to_text(const analysis::Report& report, const TextOptions& options) {
-  TextPage page(options);
+void add_sections(TextPage& page, const analysis::Report& report) {
   add_heading(page, report);
   add_ending(page, report.ending);
   add_devices(page, report);
@@ -187,7 +182,23 @@ std::string to_text(const analysis::Report& report, const TextOptions& options) 
   add_python_lines(page, report.python_lines);
   for (const analysis::CpuProfile& profile : report.cpu) add_cpu_profile(page, profile);
   add_missing_data(page, report);
+}
+
+}  // namespace
+
+std::string to_text(const analysis::Report& report, const TextOptions& options) {
+  TextPage page(options);
+  for (const std::string& sentence : findings(report)) page.paragraph(sentence, "");
+  if (!page.text.empty()) page.text += "\n";
+  add_sections(page, report);
   return page.text;
+}
+
+std::vector<Section> to_sections(const analysis::Report& report, const TextOptions& options) {
+  TextPage page(options);
+  page.keep_sections();
+  add_sections(page, report);
+  return page.take_sections();
 }
 
 std::string to_text(const analysis::Info& info, const TextOptions& options) {

@@ -26,9 +26,20 @@ void TextPage::paragraph(std::string_view sentences, std::string_view indent) {
 
 void TextPage::table(std::string_view title, Columns columns, std::vector<Row> rows) {
   if (rows.empty()) return;
+  if (!sections_.empty()) {
+    sections_.back().text = std::exchange(text, "");
+    sections_.push_back(
+        {.title = printable(title), .columns = std::move(columns), .rows = std::move(rows)});
+    return;
+  }
   TextTable table(std::move(columns));
   for (Row& row : rows) table.add(std::move(row));
   text += fmt::format("\n{}\n{}", printable(title), table.render(options_.width));
+}
+
+std::vector<Section> TextPage::take_sections() {
+  sections_.back().text = std::exchange(text, "");
+  return std::move(sections_);
 }
 
 void TextPage::note_hidden_rows(size_t count) {

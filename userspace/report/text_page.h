@@ -29,8 +29,13 @@ class TextPage {
 
   std::string text;
 
+  // From now on, tables are kept as cells and are not written into the text.
+  void keep_sections() { sections_.resize(1); }
+  std::vector<Section> take_sections();
+
   size_t width() const { return options_.width; }
   bool shows_all() const { return options_.top == 0; }
+  bool is_thorough() const { return options_.is_thorough; }
   // Returns how many of `count` ranked items --top lets through.
   size_t shown_of(size_t count) const {
     return shows_all() ? count : std::min(count, options_.top);
@@ -70,6 +75,7 @@ class TextPage {
   }
 
   TextOptions options_;
+  std::vector<Section> sections_;
 };
 
 // These are in ending_text.cpp.
