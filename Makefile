@@ -68,7 +68,7 @@ test: test-programs
 
 test-full: test-programs
 	@tests/run unit sanitized native pythons dataframes 5.10 6.1 6.12 latest debug stress many-cpus \
-		long packages bundle arm64
+		firefox large-pages long packages bundle arm64
 
 hardware-check: all
 	@scripts/hardware-check -o build/hardware-check.tar.gz
@@ -78,6 +78,7 @@ bench:
 	@$(MAKE) --no-print-directory test-programs
 	@/usr/bin/python3 -B tests/bench/imports.py
 	@/usr/bin/python3 -B tests/bench/mem.py
+	@/usr/bin/python3 -B tests/bench/pages.py
 	@unshare -m /usr/bin/python3 -B tests/bench/overhead.py
 	@unshare -m /usr/bin/python3 -B -m pytest -qs tests/system/test_predictions.py -k within_a_tenth
 	@unshare -m /usr/bin/python3 -B tests/bench/python.py

@@ -22,11 +22,12 @@ class Chromium:
     def __init__(self, commands, answers):
         self.commands, self.answers = commands, answers
         self.events, self.sent, self.unread = [], 0, b""
-        self.session, self.buttons = {}, 0
+        self.session, self.buttons, self.url = {}, 0, None
         target = self.call("Target.createTarget", url="about:blank")["targetId"]
         self.session = self.call("Target.attachToTarget", targetId=target, flatten=True)
         for domain in ("Page", "Runtime", "Log", "Network"):
             self.call(f"{domain}.enable")
+        self.call("Emulation.setFocusEmulationEnabled", enabled=True)
 
     def receive(self):
         while b"\0" not in self.unread:
@@ -49,19 +50,25 @@ class Chromium:
         return [event["params"] for event in self.events if event.get("method") == method]
 
     def load(self, url):
+        self.url = url.split("#")[0]
         for each in ("about:blank", url):
             self.events.clear()
             self.call("Page.navigate", url=each)
             while not self.seen("Page.loadEventFired"):
                 self.receive()
 
+    def take(self, *methods):
+        taken = [params for method in methods for params in self.seen(method)]
+        self.events = [event for event in self.events if event.get("method") not in methods]
+        return taken
+
     def errors(self):
-        return [*self.seen("Runtime.exceptionThrown"), *self.seen("Log.entryAdded"),
-                *self.seen("Runtime.consoleAPICalled")]
+        """These and the requests are those since the last call."""
+        return self.take("Runtime.exceptionThrown", "Log.entryAdded", "Runtime.consoleAPICalled")
 
     def requests(self):
-        """Those after the one for the page itself."""
-        return [sent["request"]["url"] for sent in self.seen("Network.requestWillBeSent")[1:]]
+        urls = [sent["request"]["url"] for sent in self.take("Network.requestWillBeSent")]
+        return [url for url in urls if url != self.url]
 
     def value(self, expression):
         answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True,
@@ -127,20 +134,20 @@ class Firefox:
 
     def load(self, url):
         self.call("WebDriver:Navigate", url="about:blank")
-        self.ask_console("Services.console.reset()")
         self.call("WebDriver:Navigate", url=url)
 
     def errors(self):
-        return self.ask_console(
-            "return Services.console.getMessageArray().filter(message => "
-            "message.logLevel === message.error && message.message.includes('file:')).map(String)")
+        return self.ask_console("""
+            const messages = Services.console.getMessageArray();
+            Services.console.reset();
+            return messages.filter(each => each.logLevel === each.error).map(each => each.message)
+                .filter(text => text.includes('file://'));""")
 
     def requests(self):
         return self.value("performance.getEntriesByType('resource').map(entry => entry.name)")
 
     def value(self, expression):
-        return self.call("WebDriver:ExecuteScript", script=f"return {expression}", args=[],
-                         sandbox=None)
+        return self.call("WebDriver:ExecuteScript", script=f"return {expression}", args=[])
 
     def resize(self, width, height):
         frame = self.value("[outerWidth - innerWidth, outerHeight - innerHeight]")

@@ -2,6 +2,8 @@
 import json
 from pathlib import Path
 
+HOSTILE = ["</script><b>", '=cmd|"x";y', "esc\033[31m\n<img src=x onerror=alert(1)>"]
+
 
 def span(category, name, start, length, pid=10, tid=10, **args):
     return {

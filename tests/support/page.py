@@ -24,7 +24,7 @@ def page_data(path):
 
 def ns_of(text):
     """Reads the first time in the text."""
-    number, unit = re.search(r"([\d.]+) (ns|µs|us|ms|s)\b", text).groups()
+    number, unit = re.search(r"([\d.]+) (ns|µs|us|ms|s)", text).groups()
     return float(number) * NS_IN[unit]
 
 
@@ -39,11 +39,14 @@ class Page:
         self.browser, self.value = browser, browser.value
 
     def open(self, path, fragment="", size=(1440, 1000)):
+        assert self.browser.errors() == [] and self.browser.requests() == []
         self.browser.resize(*size)
+        self.browser.mouse("move", 0, 0)
         self.browser.load(Path(path).resolve().as_uri() + fragment)
 
         def is_ready():
-            assert not self.browser.errors()
+            errors = self.browser.errors()
+            assert not errors, errors
             return not self.value("document.body.hasAttribute('aria-busy')")
 
         wait_until(is_ready)
@@ -109,7 +112,8 @@ class Page:
 
     def window(self):
         """The time that is shown, in ns."""
-        return self.value("[view.start, view.end]")
+        axis = self.value("({...document.getElementById('axis').dataset})")
+        return [float(axis["start"]), float(axis["end"])]
 
     def facts(self):
         """Those of the selection. Where two have one name, the first counts."""
@@ -118,7 +122,7 @@ class Page:
     def lane_top(self, lane, group=""):
         """Scrolls to the first lane of that name from the group's heading on. Returns its y."""
         return self.value(f"""(element => {{
-            while (!element.matches('.lane') || element.textContent !== {json.dumps(lane)})
+            while (!element.matches('.lane') || element.title !== {json.dumps(lane)})
                 element = element.nextElementSibling;
             element.scrollIntoView({{block: 'nearest'}});
             return element.getBoundingClientRect().top;
@@ -132,15 +136,18 @@ class Page:
                 round(top + row * ROW_HEIGHT + BAR_HEIGHT / 2))
 
     def pixels(self, lane, group=""):
-        """The lane's first row, as lines of (red, green, blue, opacity)."""
+        """The lane's first row."""
         top = self.lane_top(lane, group)
         self.settle()
-        box = self.box("#canvas")
-        width = round(box["width"])
+        return self.canvas_lines("canvas", round(top - self.box("#canvas")["y"]), BAR_HEIGHT)
+
+    def canvas_lines(self, name, top, count):
+        """Lines of (red, green, blue, opacity). Reading the canvas itself would log a warning."""
         flat = self.value(f"""(source => {{
             const copy = new OffscreenCanvas(source.width, source.height).getContext('2d');
             copy.drawImage(source, 0, 0);
-            return [...copy.getImageData(0, {round(top - box["y"])}, {width}, {BAR_HEIGHT}).data];
-        }})(document.getElementById('canvas'))""")
+            return [...copy.getImageData(0, {top}, source.width, {count}).data];
+        }})(document.getElementById('{name}'))""")
         pixels = list(zip(*[iter(flat)] * 4))
-        return [pixels[y * width:(y + 1) * width] for y in range(BAR_HEIGHT)]
+        width = len(pixels) // count
+        return [pixels[y * width:(y + 1) * width] for y in range(count)]

@@ -1,6 +1,5 @@
 """Each format of `export`, read by a program that is not ours."""
 import csv
-import json
 import os
 import pty
 import re
@@ -13,31 +12,11 @@ from xml.etree import ElementTree
 import conda
 import kineto
 import pytest
-from browser import browser
 from harness import (PROGRAMS, SHARED, background, by_name, needs_perf, needs_shared, report, run,
                      wait_until, weave_record)
-
-HOSTILE = ["</script><b>", '=cmd|"x";y', "esc\033[31m\n<img src=x onerror=alert(1)>"]
-
-
-def export(source, target, *flags):
-    run("perf-weave", "export", "-i", source, "-o", target, *flags)
-    return Path(target)
-
-
-def page_data(page):
-    return json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', page.read_text(), re.S)[1])
-
-
-@pytest.fixture
-def hostile():
-    events = [
-        kineto.span("python_function", f"a.py(1): {HOSTILE[0]}", 90, 200),
-        kineto.span("user_annotation", HOSTILE[0], 100, 50),
-        kineto.span("user_annotation", "overlaps", 120, 50)]
-    for number, name in enumerate(HOSTILE, 1):
-        events += kineto.launched(name, number, 100 + 20 * number, 105 + 20 * number, number * 4)
-    return kineto.write("trace.json", events + kineto.launched("beside", 9, 162, 166, 20))
+from kineto import HOSTILE
+from large_jobs import write_ranks
+from page import export, page_data
 
 
 def query(trace, *statements):
@@ -101,42 +80,6 @@ def test_lost_records_are_marked_and_blamed_on_nobody():
     assert int(marks[0][0]) > 0
 
 
-def test_the_page_works_offline_and_names_stay_text(hostile):
-    with browser() as page:
-        page.open(export(hostile, "out.html"))
-        names = "[...document.querySelectorAll('#kernels td:last-child')].map(c => c.textContent)"
-        assert page.value(names)[::3] == ["beside", HOSTILE[0]]
-        page.drag("#kernels th:nth-child(2)", 0.5, 0.5)
-        page.drag("#kernels th:nth-child(2)", 0.5, 0.5)
-        assert page.value(names)[::3] == [HOSTILE[0], "beside"]
-
-        shown = "document.getElementById('shown').textContent"
-        assert page.value(shown) == "Showing 200 µs from 0 ns."
-        page.drag(".u-over", 0.25, 0.75)
-        assert [float(word)
-                for word in page.value(shown).split()[1::3]] == pytest.approx([100, 50], abs=1)
-        page.drag("#reset", 0.5, 0.5)
-        assert page.value(shown) == "Showing 200 µs from 0 ns."
-
-        assert HOSTILE[0] in page.value("document.getElementById('gpu-flame-graph').textContent")
-        assert page.value(
-            "document.querySelectorAll('main b, #findings b, #timeline b, img').length") == 0
-        assert not page.errors()
-        assert [sent["request"]["url"] for sent in page.seen("Network.requestWillBeSent")] == [
-            Path("out.html").resolve().as_uri()]
-
-
-@needs_perf
-def test_the_page_of_a_whole_recording(planted):
-    with browser() as page:
-        page.open(export(planted[0], "out.html"))
-        titles = page.value(
-            "[...document.querySelectorAll('h3')].map(title => title.firstChild.textContent)")
-        assert titles[0] == "Ranges" and titles[-4:] == ["CPU", "Memory", "Disk", "Network"]
-        assert "take_a_nap" in page.value("document.getElementById('idle-flame-graph').textContent")
-        assert not page.errors()
-
-
 @needs_perf
 def test_folded_stacks_add_up(planted):
     result = report(planted[0])
@@ -177,53 +120,18 @@ def test_kernels_that_differ_deep_in_a_template_keep_distinct_names():
         assert told_apart(text.splitlines()) == set(functors)
         assert text.count("<...>\n") <= 1  # The critical path has only one of them.
     data = page_data(export(trace, "out.html"))
-    for names in (data["labels"], data["gpu_flame"]["names"],
-                  [kernel["name"] for kernel in data["report"]["kernels"]]):
+    (kernels,) = [part for part in data["sections"] if part["title"].startswith("Kernels")]
+    for names in (data["names"]["short"], data["gpu_flame"]["names"],
+                  [row[-2] for row in kernels["rows"]]):
         assert told_apart(names) == set(functors)
-    assert told_apart(name for name, _ in data["panels"][0]["legend"]) == set(functors[-5:])
+    assert told_apart(each["name"] for each in data["timeline"]["categories"]) == set(functors[-5:])
 
 
-def write_job(folder, ranks):
-    """Rank 7 has short kernels, and rank 9 has long ones. Rank 11 is late for each collective."""
-    Path(folder).mkdir()
-    for rank in range(ranks):
-        events = []
-        for step in range(20):
-            work = {7: 100, 9: 390, 11: 730}.get(rank, 200 + rank % 16 * 10)
-            wait = 10 if rank == 11 else 500
-            events += kineto.launched("gemm", 2 * step + 1, 1000 * step, 1000 * step + 5, work)
-            events += kineto.launched("ncclDevKernel_AllReduce", 2 * step + 2, 1000 * step + 3,
-                                      1000 * step + 900 - wait, wait)
-        kineto.write(f"{folder}/rank{rank}.json", events, distributedInfo={"rank": rank},
-                     host_name=f"node{rank}")
-    return folder
-
-
-def test_a_large_job_is_drawn_as_its_mean_and_its_outliers():
-    small, large = write_job("small", 32), write_job("large", 512)
-    for ending in (".svg", ".png", ".html"):
+def test_the_pictures_of_a_large_job_are_no_larger_than_of_a_small_one():
+    small, large = write_ranks("small", 32), write_ranks("large", 512)
+    for ending in (".svg", ".png"):
         sizes = [export(job, "out" + ending).stat().st_size for job in (small, large)]
         assert sizes[1] < min(1.2 * sizes[0], 5e6)
-
-    data = page_data(Path("out.html"))
-    lanes = data["panels"][0]["lanes"]
-    names = [lane["name"] for lane in lanes[::2]]
-    assert names[:2] == ["all GPUs", "GPU 0 of node7"] and names[-1] == "GPU 0 of node9"
-    assert "GPU 0 of node11" in names and len(names) == 9
-    assert lanes[3]["name"] == "idle 40 %"
-    for rows in ("devices", "kernels"):
-        assert {f"GPU 0 of {row['host']}" for row in data["report"][rows]} == set(names[1:])
-    assert data["report"]["kernel_totals"] == []  # Their rows have been dropped with the GPUs.
-
-    whole = report(large)
-    assert data["report"]["findings"] == whole["findings"]
-    mean_busy_ns = sum(device["busy_ns"] for device in whole["devices"]) / 512
-    drawn_ns = sum(length * (top - bottom) for _, length, _, _, bottom, top in lanes[0]["bars"])
-    assert drawn_ns == pytest.approx(mean_busy_ns, rel=0.02)
-    with browser() as page:
-        page.open(Path("out.html"))
-        assert "8 of the 512 GPUs" in page.value("document.getElementById('shares').textContent")
-        assert not page.errors()
 
 
 @needs_perf

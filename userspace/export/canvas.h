@@ -1,4 +1,5 @@
-// Draws shapes and text with Cairo, and turns them into SVG or PNG. Lengths are in the SVG's points.
+// Draws shapes and text with Cairo, and turns them into SVG or PNG. Lengths are in the SVG's
+// points.
 #pragma once
 
 #include <cairo.h>

@@ -4,6 +4,9 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/call_roles.h"
+#include "analysis/host_timeline.h"
+#include "analysis/threads.h"
 #include "export/chart_maker.h"
 #include "report/idle_phrases.h"
 #include "report/numbers.h"
@@ -30,10 +33,20 @@ void ChartMaker::add_path_lane(Detail& detail, Group& group) {
                0);
     });
   };
+  // While a thread only waits to be given work, the path is on the thread that gives it.
+  const auto add_host = [&](timeline::TaskId tid, Interval time) {
+    const analysis::CallingThread* caller = analyses_.roles().find_thread(tid);
+    analysis::for_each_part(time, [&](Interval part) {
+      for (const analysis::IdleSlice& slice : analyses_.host_timeline().split(
+               {.tid = tid, .time = part, .pid = caller != nullptr ? caller->pid : 0})) {
+        const LabelId thread = thread_of(slice.tid != 0 ? slice.tid : tid);
+        add({slice.start, slice.end}, thread, category::kHostOnPath, thread);
+      }
+    });
+  };
   for (const analysis::PathPiece& piece : path_) {
     if (piece.work == nullptr) {
-      const LabelId thread = thread_of(piece.tid);
-      add(piece.time, thread, category::kHostOnPath, thread);
+      add_host(piece.tid, piece.time);
       continue;
     }
     const uint64_t start = std::clamp(piece.work->start, piece.time.start, piece.time.end);
@@ -71,7 +84,7 @@ CategoryId category_of_step(const analysis::Steps& steps, size_t index) {
 }
 
 std::string excess_text(const analysis::Activity& excess) {
-  return fmt::format("{} more than a typical step {}", report::format_duration(excess.ns),
+  return fmt::format("{} more than usual {}", report::format_duration(excess.ns),
                      report::describe(excess));
 }
 

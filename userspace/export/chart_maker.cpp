@@ -21,7 +21,7 @@ ChartMaker::ChartMaker(analysis::Analyses& analyses, const analysis::Report& rep
   label("");
 }
 
-// Each GPU follows the threads that feed it. Only the first one's are open, which are the
+// Each GPU is followed by the threads that feed it. Only the first one's are open, which are the
 // straggler's if there is one.
 Chart ChartMaker::make(Detail& detail) {
   Progress::begin("drawing");
@@ -44,8 +44,9 @@ Chart ChartMaker::make(Detail& detail) {
 
   if (style_ == ChartStyle::kPage) add(job_group(detail));
   for (Group& group : gpu_groups(detail)) {
-    if (group.device) add_threads(group.device);
+    const std::optional<uint32_t> device = group.device;
     add(std::move(group));
+    if (device) add_threads(device);
   }
   add_threads(std::nullopt);
 
@@ -57,10 +58,10 @@ Chart ChartMaker::make(Detail& detail) {
 
 void ChartMaker::add_notes(Chart& chart) const {
   if (gpus_.is_sample()) {
-    chart.notes.push_back(
-        fmt::format("Lanes show the mean of all {} GPUs, and {} of them: any straggler's, the least "
-                    "busy, the median and the busiest.",
-                    report::format_count(gpus_.all), gpus_.gpus.size()));
+    chart.notes.push_back(fmt::format(
+        "Lanes show the mean of all {} GPUs, and {} of them: any straggler's, the least "
+        "busy, the median and the busiest.",
+        report::format_count(gpus_.all), gpus_.gpus.size()));
   }
   if (style_ == ChartStyle::kPage && threads_.threads.size() < threads_.all) {
     chart.notes.push_back(

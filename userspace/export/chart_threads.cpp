@@ -29,9 +29,10 @@ class FrameLane {
   void add(Interval time, StackId stack) {
     const std::vector<Frame>& frames = own_frames(stack);
     size_t same = 0;
-    while (same < std::min(frames.size(), open_.size()) && open_[same].slice.end == time.start &&
+    while (time.start == seen_until_ && same < std::min(frames.size(), open_.size()) &&
            open_[same].slice.label == frames[same].label)
       ++same;
+    seen_until_ = time.end;
     close_from(same);
     for (size_t depth = 0; depth < frames.size(); ++depth) {
       if (depth == open_.size()) {
@@ -45,6 +46,11 @@ class FrameLane {
       call.longest_ns = time.end - time.start;
       call.slice.stack = frames[depth].stack;
     }
+  }
+
+  // A short run may have got no sample. The calls that are the same on both sides of it go on.
+  void add_unsampled(Interval time) {
+    if (time.start == seen_until_) seen_until_ = time.end;
   }
 
   void finish(Group& group) {
@@ -72,7 +78,10 @@ class FrameLane {
     const symbols::Stacks& stacks = analyses_.trace.stacks;
     for (StackId stack = whole; stack != kNoStack && analyses_.code.has_own_frame(stack);
          stack = stacks.caller(stack)) {
-      if (analyses_.code.where(stack) != stacks.top_id(stack)) continue;
+      // Operators have a lane of their own.
+      if (analyses_.code.where(stack) != stacks.top_id(stack) ||
+          stacks.top(stack).file == symbols::kOperatorFile)
+        continue;
       if (frames->size() == kMaxRows) {
         is_cut_ = true;
         break;
@@ -93,6 +102,7 @@ class FrameLane {
   LabelOf label_of_;
   FlatMap<std::optional<std::vector<Frame>>> frames_by_stack_;
   std::vector<OpenCall> open_;
+  uint64_t seen_until_ = 0;
   bool is_cut_ = false;
 };
 
@@ -119,7 +129,11 @@ void ChartMaker::add_states_and_frames(const ShownThread& thread, Detail& detail
     for (const analysis::IdleSlice& slice :
          analyses_.host_timeline().split({.tid = thread.tid, .time = part})) {
       if (slice.missing == analysis::MissingData::kNoThread) continue;
-      calls.add({slice.start, slice.end}, slice.stack);
+      if (is_sampled && slice.stack == kNoStack) {
+        calls.add_unsampled({slice.start, slice.end});
+      } else {
+        calls.add({slice.start, slice.end}, slice.stack);
+      }
       if (has_states) causes.add(slice_of(slice), analyses_.where_id(slice));
     }
   };

@@ -12,7 +12,8 @@ namespace weave::exporters {
 
 void write_perfetto(analysis::Analyses& analyses, NewFile& file);
 // The page repeats the options in the commands that it offers.
-void write_html(analysis::Analyses& analyses, const analysis::ReportOptions& options, NewFile& file);
+void write_html(analysis::Analyses& analyses, const analysis::ReportOptions& options,
+                NewFile& file);
 void write_svg(analysis::Analyses& analyses, NewFile& file);
 void write_png(analysis::Analyses& analyses, NewFile& file);
 // Returns the number of rows, not counting the header.

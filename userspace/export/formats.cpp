@@ -105,7 +105,7 @@ Warnings export_file(const analysis::ReportOptions& options, const std::string& 
     analysis::Analyses analyses(trace, options);
     warnings = trace.warnings;
     format.write({.analyses = analyses,
-.options = options,
+                  .options = options,
                   .file = file,
                   .idle = idle || path.ends_with(".idle.folded"),
                   .warnings = warnings});

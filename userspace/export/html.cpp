@@ -66,15 +66,14 @@ Json page_data(analysis::Analyses& analyses, const analysis::ReportOptions& opti
   PageNames names(analyses, chart);
   Json data = Json::object({{"sections", page_sections(report, names)}});
   data.set("timeline", page_timeline(trace, chart, names));
-  data.set(
-      {{"names", names.finish()},
-       {"summary", page_summary(trace, report, landmarks, maker.names())},
-       {"heat_map",
-        maker.gpus().is_sample() ? page_heat_map(analyses, report, maker.names()) : Json()},
-       {"gpu_flame", page_flame(gpu_flame(trace, analyses.selection, analyses.gaps))},
-       {"idle_flame", page_flame(idle_flame(trace, analyses.idle()))},
-       {"command", export_command(options)},
-       {"files", shell_words(options.inputs.files)}});
+  data.set({{"names", names.finish()},
+            {"summary", page_summary(trace, report, landmarks, maker.names())},
+            {"heat_map",
+             maker.gpus().is_sample() ? page_heat_map(analyses, report, maker.names()) : Json()},
+            {"gpu_flame", page_flame(gpu_flame(trace, analyses.selection, analyses.gaps))},
+            {"idle_flame", page_flame(idle_flame(trace, analyses.idle()))},
+            {"command", export_command(options)},
+            {"files", shell_words(options.inputs.files)}});
   return data;
 }
 

@@ -45,7 +45,8 @@ class LandmarkFinder {
       if (devices_.contains(gap.device)) add_gap(gap);
     });
     for (const Advice& advice : report_.answers.advice)
-      found_.advice.push_back(landmark_of(advice));
+      found_.advice.push_back(or_any(instance_of(advice)));
+    if (report_.answers.straggler) found_.straggler = or_any(longest_wait_for_straggler());
     list_times();
     return std::move(found_);
   }
@@ -186,8 +187,8 @@ class LandmarkFinder {
   }
 
   // Some faults are spread thinly over the whole run, and any step shows them.
-  std::optional<Landmark> landmark_of(const Advice& advice) {
-    if (std::optional<Landmark> instance = instance_of(advice)) return instance;
+  std::optional<Landmark> or_any(const std::optional<Landmark>& instance) const {
+    if (instance) return instance;
     if (std::optional<Landmark> step = typical_step()) return step;
     if (found_.gaps.empty()) return std::nullopt;
     Landmark longest = found_.gaps[0].landmark;
@@ -197,10 +198,12 @@ class LandmarkFinder {
 
   void list_times() {
     const auto add = [&](const std::optional<Landmark>& landmark) {
-      if (landmark) found_.times.insert(found_.times.end(), {landmark->time.start, landmark->time.end});
+      if (landmark)
+        found_.times.insert(found_.times.end(), {landmark->time.start, landmark->time.end});
     };
     for (const LongGap& gap : found_.gaps) add(gap.landmark);
     for (const std::optional<Landmark>& landmark : found_.advice) add(landmark);
+    add(found_.straggler);
     add(typical_step());
     const std::vector<size_t> outliers = report_.steps.slowest_outliers();
     for (size_t i = 0; i < std::min(outliers.size(), kDetailedOutliers); ++i) {

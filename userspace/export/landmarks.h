@@ -32,6 +32,7 @@ struct LongGap {
 struct Landmarks {
   std::vector<LongGap> gaps;                    // The longest comes first.
   std::vector<std::optional<Landmark>> advice;  // These are in the order of the report's advice.
+  std::optional<Landmark> straggler;
   // The instants around which a large recording keeps its detail.
   std::vector<uint64_t> times;
 };

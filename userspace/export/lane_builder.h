@@ -1,4 +1,5 @@
-// Reduces any number of slices to a lane of bounded size, without changing the time of any category.
+// Reduces any number of slices to a lane of bounded size, without changing the time of any
+// category.
 #pragma once
 
 #include <cstddef>

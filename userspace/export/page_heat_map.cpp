@@ -31,9 +31,9 @@ std::vector<Period> periods_of(const analysis::Analyses& analyses, const analysi
   const size_t stride = (steps.list.size() + max_rows - 1) / max_rows;
   for (size_t first = 0; first < steps.list.size(); first += stride) {
     const size_t last = std::min(first + stride, steps.list.size()) - 1;
-    periods.push_back(
-        {{steps.list[first].start, steps.list[last].start + steps.list[last].ns},
-         first == last ? fmt::format("step {}", first) : fmt::format("steps {} to {}", first, last)});
+    periods.push_back({{steps.list[first].start, steps.list[last].start + steps.list[last].ns},
+                       first == last ? fmt::format("step {}", first)
+                                     : fmt::format("steps {} to {}", first, last)});
   }
   return periods;
 }
@@ -96,16 +96,15 @@ Json page_heat_map(const analysis::Analyses& analyses, const analysis::Report& r
     const Interval recorded = input != nullptr ? input->extent : trace.extent;
     // With a file for each rank, that file alone is the quickest to export.
     const bool has_own_file = input != nullptr && trace.inputs.size() > 1;
-    return Json::object(
-        {{"name", task_names.gpu(gpu.device)},
-         {"rank", task_names.rank_of_gpu(gpu.device)},
-         {"id", trace.devices[gpu.device].id},
-         {"is_straggler", gpu.is_straggler},
-         {"file", has_own_file ? Json(shell_words({input->file})) : Json()},
-         {"start", page_time(trace, recorded.start)},
-         {"end", page_time(trace, recorded.end)},
-         {"busy_ns", busy[gpu.device].json()},
-         {"computing_ns", computing[gpu.device].json()}});
+    return Json::object({{"name", task_names.gpu(gpu.device)},
+                         {"rank", task_names.rank_of_gpu(gpu.device)},
+                         {"id", trace.devices[gpu.device].id},
+                         {"is_straggler", gpu.is_straggler},
+                         {"file", has_own_file ? Json(shell_words({input->file})) : Json()},
+                         {"start", page_time(trace, recorded.start)},
+                         {"end", page_time(trace, recorded.end)},
+                         {"busy_ns", busy[gpu.device].json()},
+                         {"computing_ns", computing[gpu.device].json()}});
   };
   return Json::object({{"has_steps", report.steps.list.size() >= 2},
                        {"periods", Json::array_of(periods, period_json)},

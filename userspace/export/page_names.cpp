@@ -35,9 +35,11 @@ PageNames::PageNames(analysis::Analyses& analyses, const Chart& chart)
       by_stack_(analyses.trace.stacks.size()) {
   names_.id("");
   names_.id(fmt::format("[left out: the page holds {} names]", kMaxNames));
-  nodes_ = {{}, {.function = name(fmt::format("[left out: the page holds {} frames]", kMaxStackNodes))}};
+  nodes_ = {
+      {}, {.function = name(fmt::format("[left out: the page holds {} frames]", kMaxStackNodes))}};
   for (LabelId id = 0; id < chart.labels.size(); ++id) labels_by_text_[chart.labels[id]] = id;
-  // The scripts tell lanes apart by their owners, so those must not be among the names that are cut.
+  // The scripts tell lanes apart by their owners, so those must not be among the names that are
+  // cut.
   for (const Group& group : chart.groups) {
     for (const Lane& lane : group.lanes) label(lane.owner);
   }
@@ -68,12 +70,11 @@ uint32_t PageNames::add_node(uint32_t caller, StackId stack) {
   const symbols::Frame& frame = stacks.top(stack);
   if (is_plumbing(frame)) return caller;
   const std::string& file = frame.source_file();
-  nodes_.push_back(
-      {.caller = caller,
-       .function = name(frame.label()),
-       .place = name(frame.line != 0 ? fmt::format("{}:{}", file, frame.line) : file),
-       .is_own = analyses_.code.has_own_frame(stack) &&
-                 analyses_.code.where(stack) == stacks.top_id(stack)});
+  nodes_.push_back({.caller = caller,
+                    .function = name(frame.label()),
+                    .place = name(frame.line != 0 ? fmt::format("{}:{}", file, frame.line) : file),
+                    .is_own = analyses_.code.has_own_frame(stack) &&
+                              analyses_.code.where(stack) == stacks.top_id(stack)});
   return static_cast<uint32_t>(nodes_.size() - 1);
 }
 

@@ -44,7 +44,8 @@ Json page_heat_map(const analysis::Analyses& analyses, const analysis::Report& r
 
 Json page_flame(const analysis::Flame& flame);
 
-// The start of a shell command that exports with the same options, apart from the inputs and --time.
+// The start of a shell command that exports with the same options, apart from the inputs and
+// --time.
 std::string export_command(const analysis::ReportOptions& options);
 // Returns the words as a shell must be given them, each with a space before it.
 std::string shell_words(const std::vector<std::string>& words);

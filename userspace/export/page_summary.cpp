@@ -40,8 +40,12 @@ class SummaryWriter {
     }
     return Json::array_of(texts, [&](const std::string& text) {
       const auto advice = std::ranges::find(advice_texts, text);
-      if (advice == advice_texts.end()) return Json::object({{"text", text}});
-      return advice_json(text, static_cast<size_t>(advice - advice_texts.begin()));
+      if (advice != advice_texts.end())
+        return advice_json(text, static_cast<size_t>(advice - advice_texts.begin()));
+      Json json = Json::object({{"text", text}});
+      if (landmarks_.straggler && text == report::straggler_text(report_))
+        json.set("place", landmark_json(*landmarks_.straggler));
+      return json;
     });
   }
 

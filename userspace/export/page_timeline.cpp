@@ -32,12 +32,13 @@ class LaneWriter {
   LaneWriter(const timeline::Trace& trace, PageNames& names) : trace_(trace), names_(names) {}
 
   Json group_json(const Group& group) {
-    return Json::object(
-        {{"title", group.title},
-         {"note", group.note},
-         {"is_thread", group.kind == GroupKind::kThread},
-         {"is_open", group.is_open},
-         {"lanes", Json::array_of(group.lanes, [&](const Lane& lane) { return lane_json(lane); })}});
+    return Json::object({{"title", group.title},
+                         {"note", group.note},
+                         {"is_thread", group.kind == GroupKind::kThread},
+                         {"is_open", group.is_open},
+                         {"lanes", Json::array_of(group.lanes, [&](const Lane& lane) {
+                            return lane_json(lane);
+                          })}});
   }
 
  private:

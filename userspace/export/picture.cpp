@@ -29,7 +29,7 @@ constexpr double kSwatchAdvance = 14;
 // A slice that is narrower than a column is drawn as its share of that column's height.
 constexpr size_t kColumns = 500;
 constexpr double kColumnWidth = kPlotWidth / kColumns;
-constexpr double kSeamWidth = 0.5;  // It parts two bars that touch.
+constexpr double kSeamWidth = 1;  // It parts two bars of one colour that touch.
 // A bar with less room than the first gets no label. With less than the second, it gets one only if
 // that fits whole.
 constexpr double kMinLabelRoom = 30;
@@ -74,15 +74,17 @@ class Painter {
     for (const Panel& panel : chart_.panels) draw_panel(panel);
     draw_time_axis();
     if (has_shares_)
-      draw_wrapped("Slices too short to draw are binned: a colour's height is its share of the time.",
-                   kCaptionFont);
+      draw_wrapped(
+          "Slices too short to draw are binned: a colour's height is its share of the time.",
+          kCaptionFont);
     for (const std::string& note : chart_.notes) draw_wrapped(note, kCaptionFont);
     return y_ + kMargin;
   }
 
  private:
   double x_of(uint64_t time) const {
-    const uint64_t ns = std::clamp(time, chart_.extent.start, chart_.extent.end) - chart_.extent.start;
+    const uint64_t ns =
+        std::clamp(time, chart_.extent.start, chart_.extent.end) - chart_.extent.start;
     return kPlotLeft + kPlotWidth * static_cast<double>(ns) / static_cast<double>(chart_.length());
   }
 
@@ -186,25 +188,35 @@ class Painter {
     const auto is_wide = [&](const Slice& slice) {
       return x_of(slice.end) - x_of(slice.start) >= 0.99 * kColumnWidth;
     };
-    ShareGrid shares(columns_);
+    ShareGrid shares(columns_), under_bars(columns_);
+    under_bars.add(chart_.extent, 0, 0);
     for (const Slice& slice : row.slices) {
-      if (!is_wide(slice)) shares.add({slice.start, slice.end}, slice.category, 1);
+      if (is_wide(slice)) {
+        under_bars.add({slice.start, slice.end}, 0, 1);
+      } else {
+        shares.add({slice.start, slice.end}, slice.category, 1);
+      }
     }
     for (const Bin& bin : row.bins) {
       const auto length = static_cast<double>(std::max<uint64_t>(bin.end - bin.start, 1));
       for (const auto& [category, ns] : bin.shares)
         shares.add({bin.start, bin.end}, category, static_cast<double>(ns) / length);
     }
-    draw_shares(shares);
+    draw_shares(shares, under_bars.ns_by_category()[0]);
+    const Slice* previous = nullptr;
     for (const Slice& slice : row.slices) {
-      if (is_wide(slice)) draw_bar(slice);
+      if (!is_wide(slice)) continue;
+      draw_bar(slice, previous != nullptr && previous->category == slice.category &&
+                          x_of(slice.start) - x_of(previous->end) < kSeamWidth);
+      previous = &slice;
     }
     y_ += kRowHeight;
   }
 
   // The categories are stacked. Each is one shape from the bottom to its top, painted over by those
-  // below it, which keeps an SVG small and leaves no seams.
-  void draw_shares(const ShareGrid& shares) {
+  // below it, which keeps an SVG small and leaves no seams. A bar will hide its part of a column,
+  // so the shares are of the rest.
+  void draw_shares(const ShareGrid& shares, const std::vector<double>& ns_under_bars) {
     const std::vector<std::vector<double>>& by_category = shares.ns_by_category();
     std::vector<double> tops(columns_.size());
     for (const std::vector<double>& ns : by_category) {
@@ -218,22 +230,24 @@ class Painter {
       for (size_t column = 0; column < columns_.size(); ++column) {
         const uint64_t start = columns_.start_of(column), end = columns_.start_of(column + 1);
         const double ns = by_category[category][column];
-        const double share = ns > 0 ? tops[column] / static_cast<double>(end - start) : 0;
+        const double free_ns = static_cast<double>(end - start) - ns_under_bars[column];
+        const double share = ns > 0 ? tops[column] / std::max(free_ns, 1.0) : 0;
         const double y = bottom - kBarHeight * std::min(share, 1.0);
         if (y != outline.back().y)
           outline.insert(outline.end(), {{x_of(start), outline.back().y}, {x_of(start), y}});
         tops[column] -= ns;
       }
-      outline.insert(outline.end(),
-                     {{kPlotLeft + kPlotWidth, outline.back().y}, {kPlotLeft + kPlotWidth, bottom}});
+      outline.insert(outline.end(), {{kPlotLeft + kPlotWidth, outline.back().y},
+                                     {kPlotLeft + kPlotWidth, bottom}});
       canvas_.fill(outline, chart_.categories[category].colour);
     }
   }
 
-  void draw_bar(const Slice& slice) {
+  void draw_bar(const Slice& slice, bool needs_seam) {
     const double x = x_of(slice.start), width = x_of(slice.end) - x;
     const Colour colour = chart_.categories[slice.category].colour;
-    canvas_.fill({.x = x, .y = y_, .width = width - kSeamWidth, .height = kBarHeight}, colour);
+    const double seam = needs_seam ? std::min(kSeamWidth, width / 10) : 0;
+    canvas_.fill({.x = x + seam, .y = y_, .width = width - seam, .height = kBarHeight}, colour);
     const double room = width - 6;
     if (room < kMinLabelRoom) return;
     const Font font = {.size = kBarFontSize, .colour = ink_on(colour)};

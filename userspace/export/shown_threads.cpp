@@ -10,7 +10,7 @@ namespace {
 
 using timeline::TaskId;
 
-// These count the threads drawn above one GPU, and below all the GPUs. A thread that has only
+// These count the threads of one GPU, and those of no GPU. A thread that has only
 // samples is most often one of a pool, so fewer of those are shown.
 constexpr size_t kMaxThreads = 8, kMaxOnlySampled = 3;
 

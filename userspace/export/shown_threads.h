@@ -14,7 +14,7 @@ struct ShownThread {
   timeline::TaskId pid = 0, tid = 0;
   uint64_t slices = 0;   // Its calls, ranges, marks and operators.
   uint64_t samples = 0;  // Of a CPU, or of Python.
-  // The GPU above which it is drawn, as an index into Trace::devices. A thread whose process has no
+  // The GPU below which it is drawn, as an index into Trace::devices. A thread whose process has no
   // GPU is drawn below them all.
   std::optional<uint32_t> device = {};
 };

@@ -38,21 +38,23 @@ async function loadPage() {
   const inflated = new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"));
   Object.assign(page, await new Response(inflated).json(), {rows: []});
 
-  page.timeline.groups.forEach((group, id) => {
-    group.id = id;
+  // Groups and lanes are numbered together, since both can be opened and closed.
+  let id = 0;
+  for (const group of page.timeline.groups) {
+    group.id = id++;
     for (const lane of group.lanes) {
-      lane.group = group;
+      Object.assign(lane, {group, id: id++, is_open: lane.kind === "work"});
       lane.rows = lane.rows.map((packed) => unpackRow(packed, lane));
     }
-  });
+  }
 }
 
 const wholeName = (id) => page.names.whole[id];
 const shortName = (id) => page.names.short[id] || page.names.whole[id];
 
 // A slice that has no name of its own goes by its category.
-function titleOf({row, index}, nameOf = shortName) {
-  return nameOf(row.label[index]) || page.timeline.categories[row.category[index]].name;
+function titleOf({row, index}) {
+  return shortName(row.label[index]) || page.timeline.categories[row.category[index]].name;
 }
 
 const timeOf = ({row, index}) => ({start: row.start[index], end: row.end[index]});

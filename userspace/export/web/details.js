@@ -2,7 +2,7 @@
 /* global page, view, onViewChange, byId, addElement, addButton, addShareBar, wholeName, shortName,
    titleOf, timeOf, stackFrames, sharesWithin, gapAround, workEnding, idleBefore, launchOf,
    workLaunchedBy, formatDuration, formatExactTime, formatExactLength, formatPercent, formatBytes,
-   formatCount, counted, withMicroSign, showSlice, goToRunsOf */
+   formatCount, counted, withMicroSign, showSlice, goToRunsOf, placesIn */
 /* exported followSelection */
 
 const MAX_PLACES_IN_GAP = 5;
@@ -36,6 +36,12 @@ function addTimes(addFact, {start, end}) {
   addFact("End", formatExactTime(end));
 }
 
+function addName(addFact, {row, index}) {
+  const name = row.label[index];
+  addFact("Runs", "Find them all", () => goToRunsOf(name, row.lane.kind));
+  if (shortName(name) !== wholeName(name)) addFact("Whole name", wholeName(name));
+}
+
 // Returns a text such as "load (data.py:8)".
 function placeOf({row, index}) {
   const name = shortName(row.label[index]);
@@ -61,12 +67,12 @@ function addStack(title, {row, index}) {
 
 function showWork(slice) {
   const {row, index} = slice;
-  const addFact = addFacts(titleOf(slice, wholeName));
+  const addFact = addFacts(titleOf(slice));
   addTimes(addFact, timeOf(slice));
   addFact("On", `${row.lane.group.title}, ${row.lane.name}`);
   const bytes = row.bytes[index];
   if (bytes > 0) addFact("Size", `${formatBytes(bytes)} (${formatCount(bytes)} bytes)`);
-  addFact("Runs", "Find them all", () => goToRunsOf(row.label[index]));
+  addName(addFact, slice);
 
   const addLaunchFact = addFacts("Its launch");
   const launch = launchOf(slice);
@@ -96,21 +102,6 @@ function showCause(slice) {
   addFact(causeOf(slice) === "api_call" ? "Call" : "Note", wholeName(row.detail[index]));
 }
 
-// Returns {slice, ns} for each cause and place in the gap, with its longest slice. The largest is
-// first.
-function placesIn({row, first, last}) {
-  const places = new Map();
-  const lengthOf = (index) => row.end[index] - row.start[index];
-  for (let index = first; index <= last; ++index) {
-    const key = `${row.category[index]} ${row.label[index]}`;
-    const place = places.get(key) ?? {slice: {row, index}, ns: 0};
-    place.ns += lengthOf(index);
-    if (lengthOf(index) > lengthOf(place.slice.index)) place.slice = {row, index};
-    places.set(key, place);
-  }
-  return [...places.values()].sort((a, b) => b.ns - a.ns);
-}
-
 function showGap(slice) {
   const gap = gapAround(slice);
   const ns = gap.end - gap.start;
@@ -134,18 +125,18 @@ function showGap(slice) {
 function showOtherSlice(slice) {
   const {row, index} = slice;
   const {kind, name, group} = row.lane;
-  const addFact = addFacts(titleOf(slice, wholeName));
+  const addFact = addFacts(titleOf(slice));
   addTimes(addFact, timeOf(slice));
   if (kind === "steps" || kind === "path") {
     addFact("Kind", causeOf(slice));
-    addFact("Slower by", withMicroSign(wholeName(row.detail[index])));
+    addFact("Excess", withMicroSign(wholeName(row.detail[index])));
     addFact("On", wholeName(row.link[index]));
     return;
   }
   addFact("On", `${group.title}, ${name}`);
   const work = kind === "calls" && workLaunchedBy(slice);
   if (work) addFact("Launched", titleOf(work), selectionOf(work));
-  addFact("Runs", "Find them all", () => goToRunsOf(row.label[index]));
+  addName(addFact, slice);
   addStack("Its stack", slice);
 }
 

@@ -1,5 +1,5 @@
 // The two flame graphs, each with a search and a reset.
-/* global d3, flamegraph, page, byId, addElement, addButton, onWidthChange, formatDuration,
+/* global d3, flamegraph, page, byId, addElement, onWidthChange, formatDuration,
    formatPercent, counted */
 /* exported showFlameGraphs */
 
@@ -40,10 +40,7 @@ function showFlameGraph(id, title, flame, leafColourOf) {
   addElement(toolbar, "h2", {text: title});
   const field = Object.assign(addElement(toolbar, "input"), {type: "search", placeholder: "Search"});
   field.setAttribute("aria-label", `Search: ${title}`);
-  const reset = addButton(toolbar, "Reset", () => {
-    field.value = "";
-    draw();
-  }, "");
+  const reset = addElement(toolbar, "button", {text: "Reset"});
   reset.setAttribute("aria-label", `Reset: ${title}`);
   const status = addElement(toolbar, "span", {className: "note"});
   const container = addElement(section, "div", {className: "flame"});
@@ -57,26 +54,32 @@ function showFlameGraph(id, title, flame, leafColourOf) {
     return node.children.length === 0 ? leafColourOf(node.name) ?? grey : grey;
   };
 
-  let graph = null;
+  const graph = flamegraph().width(container.clientWidth).minFrameSize(1).transitionDuration(0)
+    .inverted(true).resetHeightOnZoom(true).sort(true).setColorMapper(colourOf)
+    .label(({data: node}) => `${node.name}  ${describe(node.value)}`);
+  const root = d3.select(container).datum(flameTree(flame)).call(graph).datum();
+
   let found = [];
   let zoomCount = 0;
-  // The library keeps its width and its zoom to itself, so each change builds the graph anew.
-  function draw() {
-    container.replaceChildren();
-    graph = flamegraph().width(container.clientWidth).minFrameSize(1).transitionDuration(0).sort(true)
-      .label(({data: node}) => `${node.name}  ${describe(node.value)}`).setColorMapper(colourOf);
-    const root = d3.select(container).datum(flameTree(flame)).call(graph).datum();
+  function search() {
     found = outermostMatches(root, matches).sort((a, b) => b.data.value - a.data.value);
     zoomCount = 0;
     const ns = found.reduce((sum, node) => sum + node.data.value, 0);
     status.textContent = field.value === "" ? "Click a frame to zoom." :
       `${counted(found.length, "frame")}: ${describe(ns)}. Enter zooms to each in turn.`;
+    graph.update();
   }
-  field.addEventListener("input", draw);
+  search();
+  field.addEventListener("input", search);
   field.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && found.length > 0) graph.zoomTo(found[zoomCount++ % found.length]);
   });
-  onWidthChange(container, draw);
+  reset.addEventListener("click", () => {
+    field.value = "";
+    graph.resetZoom();
+    search();
+  });
+  onWidthChange(container, (width) => graph.width(width).update());
 }
 
 function showFlameGraphs() {

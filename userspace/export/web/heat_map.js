@@ -13,7 +13,7 @@ const HEAT_COLOURS = [[255, 250, 222], [250, 189, 92], [214, 84, 48], [92, 18, 6
 
 // Each returns a time in ns, from a GPU's times in one period.
 const HEAT_MEASURES = {
-  "only in collectives": ({busy, computing}) => busy - computing,
+  "not in collectives": ({length, busy, computing}) => length - (busy - computing),
   "computing": ({computing}) => computing,
   "idle": ({busy, length}) => length - busy,
 };
@@ -155,11 +155,11 @@ function showHeatMap() {
   const {gpus, periods, has_steps: hasSteps} = page.heat_map;
   byId("heat-title").textContent = `Rank by ${hasSteps ? "step" : "time"}`;
 
-  // The others wait for a slow rank in their collectives, so it stands out there whatever slows it.
+  // The others wait for a slow rank in collectives. So whatever slows it, it is the least in those.
   const communicates = gpus.some((gpu) => gpu.busy_ns.some((ns, row) => ns > gpu.computing_ns[row]));
   const select = byId("heat-measure");
   for (const text of Object.keys(HEAT_MEASURES)) addElement(select, "option", {text});
-  heat.measure = select.value = communicates ? "only in collectives" : "idle";
+  heat.measure = select.value = communicates ? "not in collectives" : "idle";
   select.addEventListener("change", () => {
     heat.measure = select.value;
     drawHeatMap();

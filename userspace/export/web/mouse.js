@@ -2,7 +2,7 @@
 /* global page, view, changeView, onViewChange, withinRecording, byId, clamp, timeScale, rowAt,
    showDrag, MIN_BAR_WIDTH, longestSliceWithin, sharesWithin, binsWithin, timeOf, titleOf, counted,
    formatDuration, formatPercent, describeCounters, showTooltip, hideTooltip, zoomBy, panBy,
-   selectSlice, fitSelection, showAll */
+   selectSlice, fitSelection, showAll, hasCause */
 /* exported followMouse */
 
 const MIN_DRAG_PIXELS = 4;
@@ -41,9 +41,9 @@ function sliceAt(event) {
 
 function describeSlice(slice) {
   const {start, end} = timeOf(slice);
-  const category = slice.row.category[slice.index];
-  const hasCause = category < page.timeline.cause_count && slice.row.label[slice.index] !== 0;
-  const cause = hasCause ? `, ${page.timeline.categories[category].name}` : "";
+  const {row, index} = slice;
+  const {name} = page.timeline.categories[row.category[index]];
+  const cause = hasCause(row, index) && row.label[index] !== 0 ? `, ${name}` : "";
   return [titleOf(slice), formatDuration(end - start) + cause];
 }
 

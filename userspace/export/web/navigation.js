@@ -1,6 +1,6 @@
 // The ways to move about the timeline, which the mouse, the keyboard and the links all use.
 /* global page, view, changeView, withinRecording, toggledFor, byId, timeOf, longestSliceWithin,
-   rowsOf, gapAround */
+   rowsOf, gapAround, placesIn, ROWS_OF_CLOSED_LANE */
 /* exported zoomBy, panBy, showAll, fitSelection, selectSlice, showSlice, goToTime, goToSlice,
    goToPlace, exportCommand */
 
@@ -33,8 +33,12 @@ function fitSelection() {
 
 const selectSlice = (slice) => changeView({selected: slice});
 
-// Returns the changes that select the slice, and open its group.
-const selecting = (slice) => ({selected: slice, toggled: toggledFor(slice.row.lane.group, true)});
+// Returns the changes that select the slice, and open what hides it.
+function selecting(slice) {
+  const {lane} = slice.row;
+  const isDeep = lane.rows.indexOf(slice.row) >= ROWS_OF_CLOSED_LANE;
+  return {selected: slice, toggled: toggledFor(isDeep ? [lane.group, lane] : [lane.group], true)};
+}
 
 // Selects the slice, and pans to it only if it is out of view.
 function showSlice(slice) {
@@ -60,7 +64,9 @@ function goToPlace(place) {
   const {groups} = page.timeline;
   const group = place.group ? groups.find((each) => each.title === place.group) : groups[0];
   const slice = group && longestSliceWithin(rowsOf(group, place.kind), place);
-  goToTime(place, slice ? selecting(slice) : {});
+  if (!slice) return goToTime(place);
+  // A gap is best explained by the place that has the most of it.
+  goToTime(place, selecting(place.kind === "idle" ? placesIn(gapAround(slice))[0].slice : slice));
 }
 
 // Returns the command that exports a time of the recording. `flags` must be quoted already.

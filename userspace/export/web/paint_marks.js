@@ -1,7 +1,7 @@
 // Paints what lies over the rows: the veil that sets off the critical path and what was found, the
 // selection, and the arrow from a launch.
 /* global page, view, INK, BAR_HEIGHT, ROW_HEIGHT, firstEndingAfter, timeOf, gapAround, launchOf,
-   foundNames, clamp */
+   findRuns, clamp */
 /* exported paintHighlights, paintSelection, paintArrow, paintDrag */
 
 const PATH_COLOUR = "#d9482b";
@@ -23,7 +23,7 @@ function columnsOf(row, scale, passes) {
 function paintVeil(context, y, columns, colour) {
   for (let left = 0, right = 0; left < columns.length; left = right) {
     while (right < columns.length && columns[right] === columns[left]) ++right;
-    context.fillStyle = columns[left] ? colour : "rgba(255, 255, 255, 0.76)";
+    context.fillStyle = columns[left] ? colour : "rgba(255, 255, 255, 0.66)";
     if (columns[left]) context.fillRect(left, y + BAR_HEIGHT, right - left, ROW_HEIGHT - BAR_HEIGHT);
     else context.fillRect(left, y, right - left, ROW_HEIGHT);
   }
@@ -32,13 +32,13 @@ function paintVeil(context, y, columns, colour) {
 // `placed` has {row, y} for each row on the canvas.
 function paintHighlights(context, placed, scale) {
   const path = view.showsPath && page.rows.find((row) => row.lane.kind === "path");
-  const names = foundNames();
+  const {names, rows} = findRuns(view);
   const pathByOwner = new Map();
   for (const {row, y} of placed) {
     const {kind, owner} = row.lane;
     if (kind === "steps" || kind === "path") continue;
     if (names) {
-      const columns = columnsOf(row, scale, (index) => names[row.label[index]]);
+      const columns = columnsOf(row, scale, (index) => rows.has(row) && names[row.label[index]]);
       paintVeil(context, y, columns, FOUND_COLOUR);
     } else if (path) {
       if (!pathByOwner.has(owner)) {

@@ -4,7 +4,7 @@
 // pixels, where each category is as tall as its share of that column's time. Nothing is rounded
 // up, so a faint line below the row marks the columns that have anything at all.
 /* global page, INK, shortName, titleOf, firstEndingAfter, binsWithin, clamp */
-/* exported ROW_HEIGHT, BAR_HEIGHT, MIN_BAR_WIDTH, paintRow, inkOn */
+/* exported ROW_HEIGHT, BAR_HEIGHT, MIN_BAR_WIDTH, paintRow, hasCause */
 
 const ROW_HEIGHT = 18;
 const BAR_HEIGHT = 16;
@@ -30,11 +30,19 @@ function colourOfSlice(row, index) {
   return `hsl(${shade[0] + label % 3 * 9 - 9}, ${shade[1]}%, ${71 + label * 7 % 5 * 3.5}%)`;
 }
 
+const hasCause = (row, index) => row.category[index] < page.timeline.cause_count;
+
 // An idle slice and a thread's state are named by both their cause and their place.
 function textOnBar(row, index) {
-  const hasCause = row.category[index] < page.timeline.cause_count && row.label[index] !== 0;
-  if (!hasCause) return titleOf({row, index});
+  if (!hasCause(row, index) || row.label[index] === 0) return titleOf({row, index});
   return `${shortName(row.label[index])}: ${page.timeline.categories[row.category[index]].name}`;
+}
+
+// A pale seam parts a bar from one that ends where it starts, unless the two are only different
+// lines of one function.
+function needsSeam(row, index, scale) {
+  if (index === 0 || row.start[index] - row.end[index - 1] >= scale.nsPerPixel) return false;
+  return !hasCause(row, index) || row.label[index] !== row.label[index - 1];
 }
 
 function paintBar(context, row, index, y, scale) {
@@ -43,8 +51,7 @@ function paintBar(context, row, index, y, scale) {
   const colour = colourOfSlice(row, index);
   context.fillStyle = colour;
   context.fillRect(left, y, width, BAR_HEIGHT);
-  // A pale seam parts the bar from one that ends where it starts.
-  if (index > 0 && left > 0 && left - scale.xOf(row.end[index - 1]) < 1) {
+  if (left > 0 && needsSeam(row, index, scale)) {
     context.fillStyle = "rgba(255, 255, 255, 0.75)";
     context.fillRect(Math.round(left), y, Math.min(1, width / 6), BAR_HEIGHT);
   }
@@ -62,6 +69,13 @@ class Columns {
     this.width = width;
     this.byCategory = [];
     this.isUsed = new Uint8Array(width);
+    this.free = new Float32Array(width).fill(1);
+  }
+
+  // A bar that ends within a column is blended over it, so the shares must be of the rest.
+  leaveRoomFor(left, right) {
+    if (left > 0) this.free[Math.floor(left)] -= Math.ceil(left) - left;
+    if (right < this.width) this.free[Math.floor(right)] -= right - Math.floor(right);
   }
 
   add(category, left, right, density) {
@@ -80,8 +94,9 @@ class Columns {
       context.fillStyle = page.timeline.categories[category].colour;
       for (let x = 0; x < this.width; ++x) {
         if (shares[x] <= 0) continue;
-        filled[x] += shares[x];
-        context.fillRect(x, y + BAR_HEIGHT * (1 - filled[x]), 1, BAR_HEIGHT * shares[x]);
+        const share = Math.min(shares[x] / Math.max(this.free[x], 0.001), 1 - filled[x]);
+        filled[x] += share;
+        context.fillRect(x, y + BAR_HEIGHT * (1 - filled[x]), 1, BAR_HEIGHT * share);
       }
     });
     context.fillStyle = "#c3cad4";
@@ -118,6 +133,7 @@ function paintRow(context, row, y, scale) {
       context.fillRect(Math.floor(left), y, 1, BAR_HEIGHT);
     } else if (right - left >= MIN_BAR_WIDTH) {
       bars.push(index);
+      columns.leaveRoomFor(left, right);
     } else {
       columns.add(row.category[index], left, right, 1);
       hasThin = true;

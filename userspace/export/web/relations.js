@@ -1,6 +1,7 @@
 // Finds the slices that belong with a slice: its gap, its launch, and the work that it launched.
 /* global page, firstEndingAfter */
-/* exported rowsOf, gapAround, workEnding, idleBefore, launchOf, workLaunchedBy, launchedWorkOf */
+/* exported rowsOf, gapAround, placesIn, workEnding, idleBefore, launchOf, workLaunchedBy,
+   launchedWorkOf */
 
 const rowsOf = (group, kind) =>
   group.lanes.filter((lane) => lane.kind === kind).flatMap((lane) => lane.rows);
@@ -23,6 +24,21 @@ function gapAround({row, index}) {
   const [start, end] = [row.start[first], row.end[last]];
   const isWhole = !row.bins.some((bin) => bin.end === start || bin.start === end);
   return {row, first, last, start, end, isWhole};
+}
+
+// Returns {slice, ns} for each cause and place in the gap, with its longest slice. The largest is
+// first.
+function placesIn({row, first, last}) {
+  const places = new Map();
+  const lengthOf = (index) => row.end[index] - row.start[index];
+  for (let index = first; index <= last; ++index) {
+    const key = `${row.category[index]} ${row.label[index]}`;
+    const place = places.get(key) ?? {slice: {row, index}, ns: 0};
+    place.ns += lengthOf(index);
+    if (lengthOf(index) > lengthOf(place.slice.index)) place.slice = {row, index};
+    places.set(key, place);
+  }
+  return [...places.values()].sort((a, b) => b.ns - a.ns);
 }
 
 const workEnding = (gap) => sliceWithEdge(rowsOf(gap.row.lane.group, "work"), "start", gap.end);

@@ -41,11 +41,11 @@ function drawMedian(plot) {
 // Each kind of step is a series of bars, and the GPU's busy time is drawn over them. A slow step
 // also has a dot, because among thousands its bar is too thin to see.
 function addStepChart(categories, slowSteps, top) {
-  const bars = (colour) => ({
+  const bars = (colour, width = 1) => ({
     fill: colour,
     width: 0,
     points: {show: false},
-    paths: uPlot.paths.bars({size: [steps.length > 200 ? 1 : 0.8, 48]}),
+    paths: uPlot.paths.bars({size: steps.length > 200 ? [1] : [0.8 * width, 48 * width]}),
   });
   const isSlow = new Set(slowSteps);
   const slowColour = page.timeline.categories[slowSteps[0]?.category]?.colour;
@@ -64,7 +64,7 @@ function addStepChart(categories, slowSteps, top) {
     series: [
       {},
       ...categories.map((id) => bars(page.timeline.categories[id].colour)),
-      bars(BUSY_COLOUR),
+      bars(BUSY_COLOUR, 0.5),
       dots,
     ],
     hooks: {draw: [drawMedian]},

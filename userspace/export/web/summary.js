@@ -2,13 +2,17 @@
 /* global page, byId, addElement, addButton, addShareBar, formatDuration, withMicroSign, goToPlace */
 /* exported showSummary */
 
-function addAdvice({text, gain, gain_ns: gainNs, place}) {
+function addSentence(parent, {text, place}) {
+  const paragraph = addElement(parent, "p", {text: `${withMicroSign(text)} `});
+  if (place) addButton(paragraph, `Show ${place.what}`, () => goToPlace(place));
+}
+
+function addAdvice(advice) {
   const card = addElement(byId("findings"), "div", {className: "advice"});
   const figure = addElement(card, "div", {text: "gains up to", className: "gain"});
-  addElement(figure, "b", {text: gain});
-  figure.append(formatDuration(gainNs));
-  const paragraph = addElement(card, "p", {text: withMicroSign(text)});
-  if (place) addButton(paragraph, `Show ${place.what}`, () => goToPlace(place));
+  addElement(figure, "b", {text: advice.gain});
+  figure.append(formatDuration(advice.gain_ns));
+  addSentence(card, advice);
 }
 
 function showGaps() {
@@ -18,7 +22,7 @@ function showGaps() {
   const hasOneGpu = page.timeline.groups.filter((group) =>
     group.lanes.some((lane) => lane.kind === "work")).length === 1;
   for (const {ns, place, causes, text} of gaps) {
-    const button = addButton(addElement(byId("gap-list"), "li"), "", () => goToPlace(place), "");
+    const button = addButton(byId("gap-list"), "", () => goToPlace(place), "");
     addElement(button, "b", {text: formatDuration(ns)});
     addShareBar(addElement(button, "span"), causes).style.width = `${100 * ns / gaps[0].ns}%`;
     const where = `${hasOneGpu ? "" : `${place.group} `}at ${formatDuration(place.start)}`;
@@ -33,7 +37,7 @@ function showSummary() {
   byId("title").textContent = title;
   for (const finding of findings) {
     if (finding.gain) addAdvice(finding);
-    else addElement(byId("findings"), "p", {text: withMicroSign(finding.text)});
+    else addSentence(byId("findings"), finding);
   }
   for (const warning of warnings) addElement(byId("warnings"), "p", {text: `Warning: ${warning}`});
   byId("source").textContent = page.sections[0].text.trim();

@@ -11,15 +11,30 @@ function columnOfTotals({columns, rows}) {
   return columns.some(({title}) => title === "of idle") && rows.length > 0 ? column : -1;
 }
 
+// The kind of lane to which a table's rows lead, by the start of its title.
+const LANES_OF_TABLES = [
+  [/^(Kernels|Copies|Collectives)/, "work"],
+  [/^(Why|Idle)/, "idle"],
+  [/^(Operators|Modules)/, "operators"],
+  [/^Ranges/, "ranges"],
+  [/^API calls/, "calls"],
+];
+
+// The tables of a step and of the critical path have rows of both sides, and mark the GPU's.
+function laneKindOf(title, row) {
+  if (row.includes("GPU")) return "work";
+  return LANES_OF_TABLES.find(([pattern]) => pattern.test(title))?.[1] ?? "frames";
+}
+
 // The last entry of a row is the name to whose runs it leads, or 0.
-function addTableRow(body, columns, row) {
+function addTableRow({title: tableTitle, columns, body}, row) {
   const element = addElement(body, "tr");
   const name = row.at(-1);
   columns.forEach(({title, is_number: isNumber}, index) => {
     const cell = addElement(element, "td", {className: isNumber ? "" : "text"});
     const text = row[index];
     if (index === columns.length - 1 && name !== 0) {
-      addButton(cell, text, () => goToRunsOf(name)).title = wholeName(name);
+      addButton(cell, text, () => goToRunsOf(name, laneKindOf(tableTitle, row))).title = wholeName(name);
     } else if (title === "step") {
       addButton(cell, text, () => goToStep(Number(text)));
     } else {
@@ -56,7 +71,7 @@ function addTable(section) {
   const totals = columnOfTotals(section);
   let cause = "";
   for (const cells of section.rows) {
-    const row = {cells, element: addTableRow(table.body, columns, cells)};
+    const row = {cells, element: addTableRow(table, cells)};
     if (cells[totals]) {
       cause = cells[totals];
       row.element.className = "total";

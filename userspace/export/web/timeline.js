@@ -3,10 +3,11 @@
 /* global page, view, changeView, onViewChange, isOpen, toggledFor, byId, addElement, addButton,
    addKey, addCommand, fitCanvas, onWidthChange, GRID_COLOUR, ROW_HEIGHT, paintRow, paintHighlights,
    paintSelection, paintArrow, paintDrag, launchedWorkOf, launchOf, binsWithin, timeTicks, counted,
-   formatDuration, exportCommand, zoomBy, showAll, showCounters */
+   formatDuration, exportCommand, zoomBy, showAll, showCounters, ROWS_OF_CLOSED_LANE */
 /* exported showTimeline, timeScale, ticksInView, rowAt, openRows, showDrag */
 
 const TICK_SPACING = 110;
+const TICK_LABEL_WIDTH = 50;
 const BUTTON_ZOOM_FACTOR = 2;
 
 // These hold the top of each open row and of each heading, from the top of the lanes.
@@ -35,32 +36,45 @@ function rowAt(clientY) {
   return null;
 }
 
+const toggle = (part) => changeView({toggled: toggledFor([part], !isOpen(part))});
+
+const shownRowsOf = (lane) => isOpen(lane) ? lane.rows : lane.rows.slice(0, ROWS_OF_CLOSED_LANE);
+
+function addLane(lane) {
+  lane.element = addElement(byId("lane-names"), "div", {text: lane.name, className: "lane"});
+  lane.element.title = lane.name;
+  if (lane.rows.length > ROWS_OF_CLOSED_LANE) lane.button = addButton(lane.element, "", () => toggle(lane));
+}
+
 function addGroup(group) {
   group.heading = addElement(byId("lane-names"), "div", {className: "group"});
-  group.button = addButton(group.heading, group.title, () => {
-    changeView({toggled: toggledFor(group, !isOpen(group))});
-  }, "");
+  group.button = addButton(group.heading, group.title, () => toggle(group), "");
   const cuts = group.lanes.filter((lane) => lane.left_out > 0)
     .map((lane) => `${lane.name}: ${counted(lane.left_out, "deeper slice")} left out`);
   const notes = [group.note, ...cuts].filter(Boolean);
   addElement(group.heading, "span", {text: notes.join("; "), className: "note"});
-  for (const lane of group.lanes) {
-    lane.element = addElement(byId("lane-names"), "div", {text: lane.name, className: "lane"});
-    lane.element.style.height = `${lane.rows.length * ROW_HEIGHT}px`;
-    lane.element.title = lane.name;
-  }
+  group.lanes.forEach(addLane);
+}
+
+function sizeLane(lane) {
+  lane.element.hidden = !isOpen(lane.group);
+  lane.element.style.height = `${shownRowsOf(lane).length * ROW_HEIGHT}px`;
+  if (!lane.button) return;
+  const rows = counted(lane.rows.length - ROWS_OF_CLOSED_LANE, "deeper row");
+  lane.button.textContent = `${isOpen(lane) ? "hide" : "show"} ${rows}`;
 }
 
 function layOutLanes() {
   for (const group of page.timeline.groups) {
     group.button.setAttribute("aria-expanded", isOpen(group));
-    for (const lane of group.lanes) lane.element.hidden = !isOpen(group);
+    group.lanes.forEach(sizeLane);
   }
   rowTops.clear();
   for (const group of page.timeline.groups) {
     groupTops.set(group, group.heading.offsetTop);
     for (const lane of isOpen(group) ? group.lanes : []) {
-      lane.rows.forEach((row, depth) => rowTops.set(row, lane.element.offsetTop + depth * ROW_HEIGHT));
+      const top = lane.element.offsetTop;
+      shownRowsOf(lane).forEach((row, depth) => rowTops.set(row, top + depth * ROW_HEIGHT));
     }
   }
 }
@@ -80,9 +94,11 @@ function revealSelection() {
 
 function showAxis(ticks, scale) {
   byId("shown").textContent = `Showing ${formatDuration(scale.end - scale.start)}`;
+  Object.assign(byId("axis").dataset, {start: scale.start, end: scale.end});
   byId("ticks").replaceChildren();
   byId("ticks").style.width = `${scale.width}px`;
   for (const {time, label} of ticks) {
+    if (scale.xOf(time) > scale.width - TICK_LABEL_WIDTH) break;
     addElement(byId("ticks"), "span", {text: label}).style.left = `${Math.floor(scale.xOf(time))}px`;
   }
 }
@@ -158,17 +174,23 @@ function connectToolbar() {
   onViewChange(["showsPath"], () => { checkbox.checked = view.showsPath; });
 }
 
-function showTimeline() {
-  const {groups, panels, legend, categories, notes, cause_count: causeCount} = page.timeline;
-  byId("timeline").hidden = groups.length === 0 && panels.length === 0;
-  for (const [title, isCause] of [["Work:", false], ["Idle, or the thread's state:", true]]) {
-    const ids = legend.filter((id) => (id < causeCount) === isCause);
-    if (ids.length === 0) continue;
-    const hasStates = page.rows.some((row) => row.lane.kind === "states");
+function showLegend() {
+  const {legend, categories, cause_count: causeCount} = page.timeline;
+  const addLine = (title, ids) => {
+    if (ids.length === 0) return;
     const line = addElement(byId("legend"), "div");
-    addElement(line, "b", {text: `${isCause && !hasStates ? "Idle:" : title} `, className: "note"});
+    addElement(line, "b", {text: `${title} `, className: "note"});
     for (const id of ids) addKey(line, categories[id]);
-  }
+  };
+  const hasStates = page.rows.some((row) => row.lane.kind === "states");
+  addLine("Work:", legend.filter((id) => id >= causeCount));
+  addLine(hasStates ? "Idle, or a thread's state:" : "Idle:", legend.filter((id) => id < causeCount));
+}
+
+function showTimeline() {
+  const {groups, panels, notes} = page.timeline;
+  byId("timeline").hidden = groups.length === 0 && panels.length === 0;
+  showLegend();
   for (const text of notes) addElement(byId("cuts"), "p", {text});
   groups.forEach(addGroup);
   showCounters();
@@ -179,7 +201,7 @@ function showTimeline() {
     arrowTarget = view.selected && launchedWorkOf(view.selected);
     revealSelection();
   });
-  onViewChange(["start", "end", "selected", "query", "showsPath", "toggled"], drawTimeline);
+  onViewChange(Object.keys(view).filter((field) => field !== "filter"), drawTimeline);
   byId("scroller").addEventListener("scroll", drawTimeline);
   addEventListener("resize", drawTimeline);
   onWidthChange(byId("plot"), drawTimeline);

@@ -1,9 +1,10 @@
 // What the reader is looking at. Controls change it, the parts of the page follow it, and the URL
 // keeps it.
 /* global page, clamp */
-/* exported view, changeView, onViewChange, isOpen, toggledFor, withinRecording, followUrl */
+/* exported ROWS_OF_CLOSED_LANE, view, changeView, onViewChange, isOpen, toggledFor, withinRecording, followUrl */
 
 const MIN_SHOWN_NS = 20;
+const ROWS_OF_CLOSED_LANE = 3;
 // Browsers limit how often a page may change its URL.
 const URL_DELAY_MS = 150;
 
@@ -12,8 +13,9 @@ const view = {
   end: 1,
   selected: null,  // A slice.
   query: "",  // What is being found on the timeline.
+  queryKind: "",  // The kind of lane in which it is looked for first, if any.
   showsPath: false,
-  toggled: [],  // The ids of the groups that are not open or closed as they were at first.
+  toggled: [],  // The ids of the groups and lanes that are not open or closed as they were at first.
   filter: "",  // For the tables.
 };
 
@@ -62,18 +64,20 @@ function withinRecording(start, end) {
   return {start: first, end: first + length};
 }
 
-const isOpen = (group) => group.is_open !== view.toggled.includes(group.id);
+// A part is a group or a lane. A closed group shows no lanes, and a closed lane only its top rows.
+const isOpen = (part) => part.is_open !== view.toggled.includes(part.id);
 
-// Returns what `toggled` must be for the group to be open or closed.
-function toggledFor(group, open) {
-  const others = view.toggled.filter((id) => id !== group.id);
-  return open === group.is_open ? others : [...others, group.id];
+// Returns what `toggled` must be for the parts to be open, or to be closed.
+function toggledFor(parts, open) {
+  const others = view.toggled.filter((id) => parts.every((part) => part.id !== id));
+  return [...others, ...parts.filter((part) => part.is_open !== open).map((part) => part.id)];
 }
 
 function urlOfView() {
   const fields = new URLSearchParams({time: `${Math.round(view.start)}-${Math.round(view.end)}`});
   if (view.selected) fields.set("slice", `${view.selected.row.id}-${view.selected.index}`);
   if (view.query) fields.set("find", view.query);
+  if (view.query && view.queryKind) fields.set("in", view.queryKind);
   if (view.showsPath) fields.set("path", "1");
   if (view.toggled.length > 0) fields.set("toggled", view.toggled.join("-"));
   if (view.filter) fields.set("filter", view.filter);
@@ -91,6 +95,7 @@ function viewOfUrl() {
     ...(start < end ? withinRecording(start, end) : withinRecording(0, page.timeline.end * 2)),
     selected: index < row?.count ? {row, index} : null,
     query: fields.get("find") ?? "",
+    queryKind: fields.get("in") ?? "",
     showsPath: fields.has("path"),
     toggled: numbers("toggled"),
     filter: fields.get("filter") ?? "",
