@@ -32,6 +32,7 @@ def test_a_million_kernels(page):
 
 def test_512_ranks_of_a_thousand_steps(page):
     page.open(export_all(write_ranks("job", 512, steps=1000)))
-    assert page.text("#heat-choice b") == "rank 11, GPU 0 of node11 (the straggler), steps 500 to 509"
+    assert page.text("#heat-choice b") == (
+        "rank 11, GPU 0 of node11 (the straggler), steps 500 to 509")
     page.click("#heat-choice button")
     assert page.facts()["On"] == "rank 11, GPU 0 of node11, queue 7"

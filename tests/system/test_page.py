@@ -337,7 +337,8 @@ def test_the_page_has_all_that_the_text_report_has(page, planted):
 @needs_perf
 def test_a_recording_has_thread_states_frames_and_counters(page, planted):
     page.open(export(planted[0], "out.html"))
-    titles = [re.match("[A-Z]+[a-z]*?(?=cores|B)", title)[0] for title in page.texts("#counters h3")]
+    titles = page.value("[...document.querySelectorAll('#counters h3')]"
+                        ".map(title => title.firstChild.textContent)")
     assert titles[-4:] == ["CPU", "Memory", "Disk", "Network"]
     assert "take_a_nap" in page.text("#idle-flame")
 

@@ -151,7 +151,8 @@ def test_the_tooltip_follows_the_wheel_and_stays_in_view(page, back_to_back):
     page.value("scrollTo(0, 0)")
     page.value(f"scrollBy(0, {page.box('.lane', 'queue 7')['bottom']} - innerHeight)")
     size = page.value("[document.documentElement.clientWidth, innerHeight]")
-    assert page.hover((round(page.box("#canvas")["right"]) - 8, size[1] - 8)).startswith("kernel 59")
+    corner = (round(page.box("#canvas")["right"]) - 8, size[1] - 8)
+    assert page.hover(corner).startswith("kernel 59")
     tip = page.box("#tip")
     assert tip["bottom"] <= size[1] and tip["right"] <= size[0]
 

@@ -1,5 +1,5 @@
 # The cold sources handle a bounded amount of data, however large the recording is.
-folder_library(MAY_INCLUDE base symbols import analysis tables report
+folder_library(MAY_INCLUDE base symbols timeline import analysis tables report
   COLD_SOURCES canvas.cpp export_command.cpp folded.cpp formats.cpp html.cpp page_flame.cpp
     page_sections.cpp page_summary.cpp palette.cpp picture.cpp shown_gpus.cpp shown_threads.cpp
     task_names.cpp

@@ -98,6 +98,7 @@ Slice ChartMaker::slice_of(const analysis::IdleSlice& idle) {
                  .stack = idle.stack};
   if (idle.call != analysis::kNoName) {
     slice.detail = label_of_name(idle.call);
+    if (slice.label == 0) slice.label = slice.detail;
   } else if (idle.missing != analysis::MissingData::kNothing) {
     slice.detail = label(remedy_for(idle.missing));
   }

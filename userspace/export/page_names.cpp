@@ -48,7 +48,10 @@ PageNames::PageNames(analysis::Analyses& analyses, const Chart& chart)
 uint32_t PageNames::name(std::string_view text) {
   if (names_.size() >= kMaxNames) return text.empty() ? 0 : kNamesCut;
   std::string shown = printable(text);
-  if (name_bytes_ > kMaxWholeNameBytes) shown = elide(shown, kElidedNameWidth);
+  if (name_bytes_ > kMaxWholeNameBytes && columns(shown) > kElidedNameWidth) {
+    const size_t left_out = columns(shown) - kElidedNameWidth;
+    shown = fmt::format("{} [{} characters left out]", elide(shown, kElidedNameWidth), left_out);
+  }
   const size_t count = names_.size();
   const uint32_t id = names_.id(shown);
   if (names_.size() > count) name_bytes_ += shown.size();

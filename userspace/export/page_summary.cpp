@@ -27,6 +27,7 @@ class SummaryWriter {
   // they do have.
   Json findings_json() const {
     std::vector<std::string> advice_texts;
+    advice_texts.reserve(report_.answers.advice.size());
     for (const analysis::Advice& advice : report_.answers.advice)
       advice_texts.push_back(report::advice_text(report_, advice));
     std::vector<std::string> texts = report::findings(report_);

@@ -80,7 +80,7 @@ std::string TaskNames::thread(timeline::TaskId pid, timeline::TaskId tid) const 
 }
 
 std::string TaskNames::queue(const timeline::GpuSlice& slice) const {
-  const std::string name = fmt::format("queue {}", slice.queue);
+  std::string name = fmt::format("queue {}", slice.queue);
   if (users_[trace_.device_of(slice)].size() < 2) return name;
   return fmt::format("{} of process {}", name, trace_.local_id(slice.pid));
 }

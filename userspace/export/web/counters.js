@@ -17,7 +17,8 @@ function valueAxis(size, format) {
   };
 }
 
-const nsPerValue = (panel) => (page.timeline.end - page.timeline.start) / panel.lines[0].peaks.length;
+const nsPerValue = (panel) =>
+  (page.timeline.end - page.timeline.start) / panel.lines[0].peaks.length;
 
 function lineStyle({colour}) {
   return {

@@ -52,7 +52,9 @@ function addCommand(parent, command) {
   const code = addElement(line, "code", {text: command});
   const button = addButton(line, "Copy", () => {
     getSelection().selectAllChildren(code);
-    navigator.clipboard?.writeText(command).then(() => { button.textContent = "Copied"; }, () => {});
+    navigator.clipboard?.writeText(command)
+      .then(() => { button.textContent = "Copied"; })
+      .catch(() => { button.textContent = "Press Ctrl+C"; });
   }, "");
 }
 

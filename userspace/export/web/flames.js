@@ -38,7 +38,8 @@ function showFlameGraph(id, title, flame, leafColourOf) {
   section.id = id;
   const toolbar = addElement(section, "div", {className: "toolbar"});
   addElement(toolbar, "h2", {text: title});
-  const field = Object.assign(addElement(toolbar, "input"), {type: "search", placeholder: "Search"});
+  const field = addElement(toolbar, "input");
+  Object.assign(field, {type: "search", placeholder: "Search"});
   field.setAttribute("aria-label", `Search: ${title}`);
   const reset = addElement(toolbar, "button", {text: "Reset"});
   reset.setAttribute("aria-label", `Reset: ${title}`);
@@ -47,7 +48,8 @@ function showFlameGraph(id, title, flame, leafColourOf) {
 
   const total = flame.stacks.reduce((sum, [ns]) => sum + ns, 0);
   const describe = (ns) => `${formatDuration(ns)}, ${formatPercent(ns / Math.max(total, 1))}`;
-  const matches = ({name}) => field.value !== "" && name.toLowerCase().includes(field.value.toLowerCase());
+  const matches = ({name}) =>
+    field.value !== "" && name.toLowerCase().includes(field.value.toLowerCase());
   const colourOf = ({data: node}) => {
     if (matches(node)) return FOUND_FRAME_COLOUR;
     const grey = `hsl(215, 22%, ${84 + (node.shade ?? 0) % 3 * 3}%)`;
@@ -87,6 +89,7 @@ function showFlameGraphs() {
   const colourOfCause = (frame) =>
     page.timeline.categories.find(({name}) => `[${name}]` === frame)?.colour;
   showFlameGraph("idle-flame", "Idle time by stack", page.idle_flame, colourOfCause);
-  showFlameGraph("gpu-flame", "GPU time by launching stack", page.gpu_flame, () => KERNEL_FRAME_COLOUR);
+  showFlameGraph("gpu-flame", "GPU time by launching stack", page.gpu_flame,
+    () => KERNEL_FRAME_COLOUR);
   byId("flames").hidden = byId("flames").childElementCount === 0;
 }

@@ -10,6 +10,7 @@ const RANK_LABEL_SPACING = 90;
 const PERIOD_LABEL_SPACING = 28;
 const NOT_RECORDED_COLOUR = "#d5d9df";
 const HEAT_COLOURS = [[255, 250, 222], [250, 189, 92], [214, 84, 48], [92, 18, 62]];
+const HEAT_MOVES = {ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1]};
 
 // Each returns a time in ns, from a GPU's times in one period.
 const HEAT_MEASURES = {
@@ -85,7 +86,8 @@ function drawHeatMap() {
   heat.cellWidth = Math.max((byId("heat-scroller").clientWidth - 6) / gpus.length, MIN_CELL_SIZE);
   heat.cellHeight = clamp(Math.floor(HEAT_HEIGHT / periods.length), MIN_CELL_SIZE, MAX_CELL_HEIGHT);
   const xOf = (column) => Math.round(column * heat.cellWidth);
-  const context = fitCanvas(byId("heat-map"), xOf(gpus.length), periods.length * heat.cellHeight);
+  const yOf = (row) => row * heat.cellHeight;
+  const context = fitCanvas(byId("heat-map"), xOf(gpus.length), yOf(periods.length));
   const shares = periods.map((_, row) => gpus.map((__, column) => shareOfCell({column, row})));
   const known = shares.flat().filter((share) => share !== null);
   const low = known.reduce((a, b) => Math.min(a, b), 1);
@@ -93,11 +95,11 @@ function drawHeatMap() {
   shares.forEach((line, row) => line.forEach((share, column) => {
     context.fillStyle =
       share === null ? NOT_RECORDED_COLOUR : heatColour((share - low) / (high - low || 1));
-    context.fillRect(xOf(column), row * heat.cellHeight, xOf(column + 1) - xOf(column), heat.cellHeight);
+    context.fillRect(xOf(column), yOf(row), xOf(column + 1) - xOf(column), heat.cellHeight);
   }));
   const {column, row} = heat.chosen;
   context.strokeStyle = INK;
-  context.strokeRect(xOf(column) - 1.5, row * heat.cellHeight - 0.5, heat.cellWidth + 3, heat.cellHeight + 1);
+  context.strokeRect(xOf(column) - 1.5, yOf(row) - 0.5, heat.cellWidth + 3, heat.cellHeight + 1);
   showHeatScale(low, high);
   showHeatAxes();
 }
@@ -106,7 +108,8 @@ const hasLanes = (gpu) => page.timeline.groups.some((group) => group.title === g
 
 function goToChosenCell() {
   const gpu = page.heat_map.gpus[heat.chosen.column];
-  if (hasLanes(gpu)) goToPlace({...page.heat_map.periods[heat.chosen.row], group: gpu.name, kind: "work"});
+  const period = page.heat_map.periods[heat.chosen.row];
+  if (hasLanes(gpu)) goToPlace({...period, group: gpu.name, kind: "work"});
 }
 
 // A GPU that has no lanes here can be exported alone.
@@ -134,15 +137,15 @@ function cellNear(column, row) {
 }
 
 function followHeatInput(canvas) {
-  const cellAt = (event) =>
-    cellNear(Math.floor(event.offsetX / heat.cellWidth), Math.floor(event.offsetY / heat.cellHeight));
+  const cellAt = ({offsetX, offsetY}) =>
+    cellNear(Math.floor(offsetX / heat.cellWidth), Math.floor(offsetY / heat.cellHeight));
   canvas.addEventListener("mousemove", (event) => showTooltip(describeCell(cellAt(event)), event));
   canvas.addEventListener("mouseleave", hideTooltip);
   canvas.addEventListener("click", (event) => chooseCell(cellAt(event)));
   canvas.addEventListener("dblclick", goToChosenCell);
   canvas.addEventListener("keydown", (event) => {
     if (event.key === "Enter") return goToChosenCell();
-    const move = {ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1]}[event.key];
+    const move = HEAT_MOVES[event.key];
     if (!move) return;
     event.preventDefault();
     chooseCell(cellNear(heat.chosen.column + move[0], heat.chosen.row + move[1]));
@@ -156,7 +159,8 @@ function showHeatMap() {
   byId("heat-title").textContent = `Rank by ${hasSteps ? "step" : "time"}`;
 
   // The others wait for a slow rank in collectives. So whatever slows it, it is the least in those.
-  const communicates = gpus.some((gpu) => gpu.busy_ns.some((ns, row) => ns > gpu.computing_ns[row]));
+  const communicates =
+    gpus.some((gpu) => gpu.busy_ns.some((ns, row) => ns > gpu.computing_ns[row]));
   const select = byId("heat-measure");
   for (const text of Object.keys(HEAT_MEASURES)) addElement(select, "option", {text});
   heat.measure = select.value = communicates ? "not in collectives" : "idle";

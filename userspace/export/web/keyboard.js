@@ -57,7 +57,8 @@ const TIMELINE_KEYS = {
 function followKeyboard() {
   addEventListener("keydown", (event) => {
     const key = event.key.toLowerCase();
-    if (!Object.hasOwn(TIMELINE_KEYS, key) || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!Object.hasOwn(TIMELINE_KEYS, key)) return;
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.target.matches("input:not([type=checkbox]), select")) return;
     if (key.startsWith("arrow") && !byId("timeline").contains(event.target)) return;
     event.preventDefault();

@@ -74,7 +74,8 @@ function updateTooltip() {
   const element = document.elementFromPoint(pointer.clientX, pointer.clientY);
   if (!byId("scroller").contains(element) || plotX(pointer) < 0) return hideTooltip();
   const row = rowAt(pointer.clientY);
-  showTooltip(row ? describeRow(row, pointer) : describeCounters(element, timeAt(pointer)), pointer);
+  const lines = row ? describeRow(row, pointer) : describeCounters(element, timeAt(pointer));
+  showTooltip(lines, pointer);
 }
 
 // Returns null unless the button is down and the pointer has moved far enough.

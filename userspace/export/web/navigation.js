@@ -45,7 +45,8 @@ function showSlice(slice) {
   const {start, end} = timeOf(slice);
   const half = (view.end - view.start) / 2;
   const isInView = end >= view.start && start <= view.end;
-  changeView({...selecting(slice), ...(isInView ? {} : withinRecording(start - half, start + half))});
+  const time = isInView ? {} : withinRecording(start - half, start + half);
+  changeView({...selecting(slice), ...time});
 }
 
 // Brings the timeline on screen, and fits the time. `changes` are further ones to the view.

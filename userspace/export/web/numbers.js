@@ -64,7 +64,8 @@ function timeTicks(start, end, most) {
   const ticks = [];
   for (let time = first; time < end; time += step) {
     const isRelative = time > first && end > 5000 * step;
-    const label = isRelative ? `+${formatDuration(time - first)}` : inUnit(time, timeUnitOf(end - 1));
+    const label =
+      isRelative ? `+${formatDuration(time - first)}` : inUnit(time, timeUnitOf(end - 1));
     ticks.push({time, label: time === 0 ? "0" : label});
   }
   return ticks;

@@ -24,8 +24,8 @@ function paintVeil(context, y, columns, colour) {
   for (let left = 0, right = 0; left < columns.length; left = right) {
     while (right < columns.length && columns[right] === columns[left]) ++right;
     context.fillStyle = columns[left] ? colour : "rgba(255, 255, 255, 0.66)";
-    if (columns[left]) context.fillRect(left, y + BAR_HEIGHT, right - left, ROW_HEIGHT - BAR_HEIGHT);
-    else context.fillRect(left, y, right - left, ROW_HEIGHT);
+    const top = columns[left] ? BAR_HEIGHT : 0;
+    context.fillRect(left, y + top, right - left, ROW_HEIGHT - top);
   }
 }
 
@@ -42,7 +42,8 @@ function paintHighlights(context, placed, scale) {
       paintVeil(context, y, columns, FOUND_COLOUR);
     } else if (path) {
       if (!pathByOwner.has(owner)) {
-        pathByOwner.set(owner, columnsOf(path, scale, (index) => owner && path.link[index] === owner));
+        const isOwners = (index) => owner !== 0 && path.link[index] === owner;
+        pathByOwner.set(owner, columnsOf(path, scale, isOwners));
       }
       const ofOwner = pathByOwner.get(owner);
       const columns = columnsOf(row, scale, () => true).map((isUsed, x) => isUsed & ofOwner[x]);
@@ -75,10 +76,11 @@ function paintSelection(context, layout, scale) {
 function paintArrow(context, work, layout, scale) {
   const launch = launchOf(work);
   if (!launch?.group) return;
-  const middleOf = (row, group) => (row && layout.yOfRow(row)) ?? layout.yOfGroup(group) + 3;
+  const middleOf = (row, group) =>
+    ((row && layout.yOfRow(row)) ?? layout.yOfGroup(group) + 3) + BAR_HEIGHT / 2;
   const xOf = (time) => clamp(scale.xOf(time), -scale.width, 2 * scale.width);
-  const from = {x: xOf(launch.time), y: middleOf(launch.call?.row, launch.group) + BAR_HEIGHT / 2};
-  const to = {x: xOf(timeOf(work).start), y: middleOf(work.row, work.row.lane.group) + BAR_HEIGHT / 2};
+  const from = {x: xOf(launch.time), y: middleOf(launch.call?.row, launch.group)};
+  const to = {x: xOf(timeOf(work).start), y: middleOf(work.row, work.row.lane.group)};
   const bend = Math.max(Math.abs(to.x - from.x) / 2, 30);
   for (const [colour, width] of [["#fff", 4], [INK, 1.5]]) {
     context.strokeStyle = colour;

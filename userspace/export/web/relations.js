@@ -61,9 +61,8 @@ function workLaunchedBy(call) {
   const time = call.row.start[call.index];
   for (const row of page.rows.filter((each) => each.lane.kind === "work")) {
     for (let index = 0; index < row.count; ++index) {
-      if (row.start[index] - row.latency[index] === time && row.link[index] === call.row.lane.owner) {
-        return {row, index};
-      }
+      const isOfThread = row.link[index] === call.row.lane.owner;
+      if (isOfThread && row.start[index] - row.latency[index] === time) return {row, index};
     }
   }
   return null;

@@ -52,7 +52,7 @@ function addStepChart(categories, slowSteps, top) {
   const dots = {paths: () => null, points: {show: true, size: 8, fill: slowColour, stroke: "#fff"}};
   const lengthsIf = (passes) => steps.map((step) => passes(step) ? step.ns : null);
   const numberAxis = {...valueAxis(24, formatCount), space: 50, grid: {show: false}};
-  numberAxis.incrs = [0, 1, 2, 3, 4, 5, 6].flatMap((power) => [1, 2, 5].map((n) => n * 10 ** power));
+  numberAxis.incrs = [1, 10, 100, 1e3, 1e4, 1e5, 1e6].flatMap((n) => [n, 2 * n, 5 * n]);
   return new uPlot({
     width: byId("step-chart").clientWidth,
     height: STEP_CHART_HEIGHT,
@@ -127,13 +127,15 @@ function showSteps() {
   listSlowSteps(slowSteps);
 
   // A long warm-up would flatten all the other steps, so it may run off the top.
-  const longest = steps.reduce((ns, step) => step.category === warmUp ? ns : Math.max(ns, step.ns), 1);
-  const top = 1.12 * longest;
+  const longestOf = (some) => some.reduce((ns, step) => Math.max(ns, step.ns), 1);
+  const top = 1.12 * longestOf(steps.filter((step) => step.category !== warmUp));
   const cut = steps.filter((step) => step.ns > top);
   const notes = [`The dashed line is the median, ${formatDuration(medianNs)}.`];
-  if (slowSteps.length > LISTED_SLOW_STEPS) notes.push(`${formatCount(slowSteps.length)} steps are slow.`);
+  if (slowSteps.length > LISTED_SLOW_STEPS) {
+    notes.push(`${formatCount(slowSteps.length)} steps are slow.`);
+  }
   if (cut.length > 0) {
-    const ns = cut.reduce((most, step) => Math.max(most, step.ns), 0);
+    const ns = longestOf(cut);
     notes.push(`The top cuts off ${counted(cut.length, "step")} of up to ${formatDuration(ns)}.`);
   }
   if (steps.length < count) notes.push(`${counted(count - steps.length, "later step")} left out.`);

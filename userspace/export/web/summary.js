@@ -1,5 +1,6 @@
 // The top of the page: the findings with the advice, the caveats, and the longest gaps.
-/* global page, byId, addElement, addButton, addShareBar, formatDuration, withMicroSign, goToPlace */
+/* global page, byId, addElement, addButton, addShareBar, formatDuration, withMicroSign,
+   goToPlace */
 /* exported showSummary */
 
 function addSentence(parent, {text, place}) {

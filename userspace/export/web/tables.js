@@ -34,7 +34,8 @@ function addTableRow({title: tableTitle, columns, body}, row) {
     const cell = addElement(element, "td", {className: isNumber ? "" : "text"});
     const text = row[index];
     if (index === columns.length - 1 && name !== 0) {
-      addButton(cell, text, () => goToRunsOf(name, laneKindOf(tableTitle, row))).title = wholeName(name);
+      const link = addButton(cell, text, () => goToRunsOf(name, laneKindOf(tableTitle, row)));
+      link.title = wholeName(name);
     } else if (title === "step") {
       addButton(cell, text, () => goToStep(Number(text)));
     } else {
@@ -63,7 +64,8 @@ function sortTable(table, index, titleCell) {
 function addTable(section) {
   const {title, columns} = section;
   const box = addElement(byId("table-list"), "details");
-  const size = addElement(addElement(box, "summary", {text: withMicroSign(title)}), "span", {className: "note"});
+  const summary = addElement(box, "summary", {text: withMicroSign(title)});
+  const size = addElement(summary, "span", {className: "note"});
   const element = addElement(addElement(box, "div", {className: "rows"}), "table");
   const header = addElement(addElement(element, "thead"), "tr");
   const table = {title, columns, box, size, body: addElement(element, "tbody"), rows: []};
@@ -89,7 +91,8 @@ function addTable(section) {
   // The text after a table is its own as far as it is indented. The rest is about something else.
   const [, own, other] = /^((?: .*\n)*)([^]*)$/.exec(section.text);
   const addRemark = (parent, text) => {
-    if (text.trim()) addElement(parent, "p", {text: withMicroSign(text.trim()), className: "remark"});
+    const remark = withMicroSign(text.trim()).replaceAll("(--top 0", "(report --top 0");
+    if (remark) addElement(parent, "p", {text: remark, className: "remark"});
   };
   addRemark(box, own);
   addRemark(byId("table-list"), other);

@@ -43,7 +43,9 @@ const shownRowsOf = (lane) => isOpen(lane) ? lane.rows : lane.rows.slice(0, ROWS
 function addLane(lane) {
   lane.element = addElement(byId("lane-names"), "div", {text: lane.name, className: "lane"});
   lane.element.title = lane.name;
-  if (lane.rows.length > ROWS_OF_CLOSED_LANE) lane.button = addButton(lane.element, "", () => toggle(lane));
+  if (lane.rows.length > ROWS_OF_CLOSED_LANE) {
+    lane.button = addButton(lane.element, "", () => toggle(lane));
+  }
 }
 
 function addGroup(group) {
@@ -99,7 +101,8 @@ function showAxis(ticks, scale) {
   byId("ticks").style.width = `${scale.width}px`;
   for (const {time, label} of ticks) {
     if (scale.xOf(time) > scale.width - TICK_LABEL_WIDTH) break;
-    addElement(byId("ticks"), "span", {text: label}).style.left = `${Math.floor(scale.xOf(time))}px`;
+    const tick = addElement(byId("ticks"), "span", {text: label});
+    tick.style.left = `${Math.floor(scale.xOf(time))}px`;
   }
 }
 
@@ -119,8 +122,9 @@ function showBinnedNotice(hasThin) {
       counted(count, "slice")}, but not the slices. Zoom to a part, and export that:`;
     addCommand(notice, exportCommand(view));
   } else {
-    notice.textContent = hasThin ? "Slices too thin to draw are binned by pixel: a colour's height " +
-      "is its true share of the time. Zoom in to see each one." : "";
+    const text = "Slices too thin to draw are binned by pixel: a colour's height is its true " +
+      "share of the time. Zoom in to see each one.";
+    notice.textContent = hasThin ? text : "";
   }
 }
 
@@ -184,7 +188,8 @@ function showLegend() {
   };
   const hasStates = page.rows.some((row) => row.lane.kind === "states");
   addLine("Work:", legend.filter((id) => id >= causeCount));
-  addLine(hasStates ? "Idle, or a thread's state:" : "Idle:", legend.filter((id) => id < causeCount));
+  addLine(hasStates ? "Idle, or a thread's state:" : "Idle:",
+    legend.filter((id) => id < causeCount));
 }
 
 function showTimeline() {

@@ -1,7 +1,8 @@
 // What the reader is looking at. Controls change it, the parts of the page follow it, and the URL
 // keeps it.
 /* global page, clamp */
-/* exported ROWS_OF_CLOSED_LANE, view, changeView, onViewChange, isOpen, toggledFor, withinRecording, followUrl */
+/* exported ROWS_OF_CLOSED_LANE, view, changeView, onViewChange, isOpen, toggledFor,
+   withinRecording, followUrl */
 
 const MIN_SHOWN_NS = 20;
 const ROWS_OF_CLOSED_LANE = 3;
@@ -15,7 +16,7 @@ const view = {
   query: "",  // What is being found on the timeline.
   queryKind: "",  // The kind of lane in which it is looked for first, if any.
   showsPath: false,
-  toggled: [],  // The ids of the groups and lanes that are not open or closed as they were at first.
+  toggled: [],  // The ids of the groups and lanes that the reader has opened or closed.
   filter: "",  // For the tables.
 };
 
