@@ -120,8 +120,7 @@ void warn_of_short_windows(Report& report) {
     if (dump.window.limit_kib == 0) continue;
     report.warnings.push_back(fmt::format(
         "the window of {} was shortened from {:.3f} s to {:.3f} s, to stay within {} KiB of "
-        "memory. "
-        "record's --max-size raises that limit.",
+        "memory. record's --max-size raises that limit.",
         dump.file, static_cast<double>(dump.window.wanted_ns) / 1e9,
         static_cast<double>(dump.window.end - dump.window.start) / 1e9, dump.window.limit_kib));
   }

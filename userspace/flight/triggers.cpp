@@ -72,8 +72,8 @@ void Triggers::look_for_stalls(uint64_t now, std::span<const UnfinishedWork> unf
 
 void Triggers::look_for_stuck_work(uint64_t now, std::span<const UnfinishedWork> unfinished) {
   std::map<uint32_t, const UnfinishedWork*> oldest;
-  std::set<uint32_t>
-      still_stuck;  // What such a process launches waits behind what a dump has shown.
+  // An earlier dump has shown these processes' stuck work, and their newer work waits behind it.
+  std::set<uint32_t> still_stuck;
   for (const UnfinishedWork& work : unfinished) {
     if (work.launched_at < stalls_from_) {
       if (busy_until({work.pid, work.agent}) <= steps_from_) still_stuck.insert(work.pid);

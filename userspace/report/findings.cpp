@@ -163,9 +163,9 @@ void add_steps(const analysis::Steps& steps, std::optional<size_t> told, Sentenc
       const auto its = steps.excess.find(other);
       return other != index && its != steps.excess.end() && its->second.place.function == function;
     }));
-    sentences.push_back(fmt::format(
-        "{}{}", slow_step_text(steps, index),
-        alike > 0 ? fmt::format(" That also slowed {}.", counted(alike, "other step")) : ""));
+    sentences.push_back(slow_step_text(steps, index));
+    if (alike > 0)
+      sentences.back() += fmt::format(" That also slowed {}.", counted(alike, "other step"));
   }
 }
 

@@ -44,8 +44,8 @@ Channel open_channel() {
 }
 
 bool is_same_terminal(int fd, const Fd& terminal) {
-  struct stat one {
-  }, other{};
+  struct stat one {};
+  struct stat other {};
   return isatty(fd) != 0 && fstat(fd, &one) == 0 && fstat(terminal.get(), &other) == 0 &&
          one.st_rdev == other.st_rdev;
 }
