@@ -1,4 +1,5 @@
 """Predictions and advice on made-up jobs, where the right answer is exact, and on real traces."""
+import kineto
 import pytest
 from harness import needs_shared, report, run, weave_json
 from imports import TRACES, query
@@ -159,6 +160,15 @@ def test_the_critical_path_leaves_out_what_is_hidden(step, expected_us):
     assert sum(path[part] for part in parts) == path["ns"]
     large = {item["function"]: item["ns"] / 1000 for item in path["activities"] if item["ns"] > 1e6}
     assert large == pytest.approx(expected_us, rel=0.12 if step is slow_rank else 0.001)
+
+
+def test_a_wait_for_work_whose_launch_is_not_recorded_is_not_called_latency():
+    kernels = [kineto.launched("gemm", number, 0, 1000 * number, 100)[1] for number in (1, 2)]
+    trace = kineto.write("kernels.json", kernels)
+    path = report(trace)["critical_path"]
+    assert path["unknown_latency_ns"] == path["latency_ns"] == 900_000
+    assert "Critical path: kernels 18.2%, unknown 81.8%\n" in run(
+        "perf-weave", "report", "-i", trace).stdout
 
 
 @pytest.mark.parametrize("arguments, status, words", [

@@ -192,3 +192,10 @@ def test_long_work_shows_progress_on_a_terminal():
         assert os.read(ours, 100).startswith(b"\r\033[K")
     os.close(ours)
     os.close(theirs)
+
+
+def test_idle_time_without_a_stack_is_under_its_range():
+    events = [*kineto.launched("gemm", 1, 10, 20, 100), *kineto.launched("relu", 2, 410, 420, 50),
+              kineto.span("user_annotation", "load_batch", 120, 280)]
+    folded = export(kineto.write("ranges.json", events), "out.idle.folded").read_text()
+    assert "load_batch;[unknown] 280000\n" in folded

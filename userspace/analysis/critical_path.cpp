@@ -65,7 +65,9 @@ CriticalPath PathLog::trace_back(Analyses& analyses, const Moment& end, uint64_t
       const timeline::GpuSlice& slice = analyses.trace.gpu_slices[link.owner];
       const uint64_t work_start = std::clamp(slice.start, since, until);
       const uint64_t ns = selection.overlap(work_start, until);
-      path.latency_ns += selection.overlap(since, work_start);
+      const uint64_t latency_ns = selection.overlap(since, work_start);
+      path.latency_ns += latency_ns;
+      if (analyses.trace.launch_of(slice) == nullptr) path.unknown_latency_ns += latency_ns;
       uint64_t& other_ns =
           slice.kind == timeline::OperationKind::kKernel ? path.kernel_ns : path.copy_ns;
       (analyses.collective_kernels.has(slice) ? path.collective_ns : other_ns) += ns;

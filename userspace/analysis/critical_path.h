@@ -19,6 +19,8 @@ struct CriticalPath {
   // These add up to the run.
   uint64_t host_ns = 0, kernel_ns = 0, copy_ns = 0, collective_ns = 0;
   uint64_t latency_ns = 0;  // From when work could have started until it did.
+  // The part of latency_ns before work whose launch is not recorded. It may well be the host's.
+  uint64_t unknown_latency_ns = 0;
   std::vector<Activity> activities;
   bool is_sampled = false;  // The host's activities are estimated from a part of its time.
 };

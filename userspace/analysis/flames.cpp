@@ -25,7 +25,7 @@ std::vector<std::string> frame_names(const timeline::Trace& trace, StackId stack
     const std::string_view file = std::string_view(frame.file).substr(frame.file.rfind('/') + 1);
     if (frame.kind == Frame::Kind::kPython) has_seen_python = true;
     const bool is_interpreter = symbols::is_python_binary(frame.file);
-    if (file.starts_with("libweave") || (has_seen_python && is_interpreter)) continue;
+    if (symbols::is_our_binary(frame.file) || (has_seen_python && is_interpreter)) continue;
     std::string name = frame.label();
     if (frame.kind == Frame::Kind::kPython && frame.line != 0)
       name += fmt::format(" ({}:{})", file, frame.line);
@@ -76,6 +76,7 @@ Flame idle_flame(const timeline::Trace& trace, const IdleTotals& totals) {
   for (const IdleTotal& total : totals.idle) {
     if (total.part != IdlePart::kBetween) continue;
     std::vector<std::string> names = frame_names(trace, total.stack);
+    if (names.empty() && total.range != kNoName) names.push_back(trace.names.text(total.range));
     if (total.call != kNoName) add_call(names, trace.names.text(total.call));
     names.push_back(std::string("[") + key_of(total.cause) + "]");
     flame[std::move(names)] += total.ns;

@@ -18,7 +18,8 @@ using Flame = std::map<std::vector<std::string>, uint64_t>;
 
 // Each stack ends with the launching call and then the kernel.
 Flame gpu_flame(const timeline::Trace& trace, const Selection& selection, Gaps& gaps);
-// Each stack ends with the API call, if there is one, and then the cause in brackets.
+// Each stack ends with the API call, if there is one, and then the cause in brackets. Time that
+// has no stack is under its range, as in the report.
 Flame idle_flame(const timeline::Trace& trace, const IdleTotals& totals);
 
 }  // namespace weave::analysis

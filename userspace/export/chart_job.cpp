@@ -50,7 +50,9 @@ void ChartMaker::add_path_lane(Detail& detail, Group& group) {
       continue;
     }
     const uint64_t start = std::clamp(piece.work->start, piece.time.start, piece.time.end);
-    add({piece.time.start, start}, 0, category::kLatencyOnPath, 0);
+    const bool has_launch = trace_.launch_of(*piece.work) != nullptr;
+    add({piece.time.start, start}, 0,
+        has_launch ? category::kLatencyOnPath : category_of(analysis::Cause::kUnknown), 0);
     add({start, piece.time.end}, label_of_name(trace_.name_of(*piece.work)), category::kWorkOnPath,
         label_of_queue(*piece.work));
   }

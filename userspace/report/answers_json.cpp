@@ -52,6 +52,7 @@ Json critical_path_json(const analysis::Answers& answers) {
                        {"copy_ns", path.copy_ns},
                        {"collective_ns", path.collective_ns},
                        {"latency_ns", path.latency_ns},
+                       {"unknown_latency_ns", path.unknown_latency_ns},
                        {"is_sampled", path.is_sampled},
                        {"activities", activities_json(path.activities)}});
 }

@@ -99,7 +99,8 @@ void add_critical_path(TextPage& page, const analysis::Answers& answers) {
   for (const auto& [name, ns] :
        {std::pair("host", path.host_ns), std::pair("kernels", path.kernel_ns),
         std::pair("copies", path.copy_ns), std::pair("collectives", path.collective_ns),
-        std::pair("latency", path.latency_ns)}) {
+        std::pair("latency", path.latency_ns - path.unknown_latency_ns),
+        std::pair("unknown", path.unknown_latency_ns)}) {
     if (ns == 0) continue;
     title += fmt::format("{} {} {}", title.ends_with(':') ? "" : ",", name,
                          format_share(ns, answers.run_ns));

@@ -72,6 +72,10 @@ bool is_listed(const std::vector<std::string>& globs, const std::string& path) {
   });
 }
 
+bool is_our_binary(const std::string& path) {
+  return std::string_view(path).substr(path.rfind('/') + 1).starts_with("libweave");
+}
+
 bool is_python_binary(const std::string& path) {
   std::string_view name = std::string_view(path).substr(path.rfind('/') + 1);
   if (name.starts_with("lib")) name.remove_prefix(3);

@@ -19,6 +19,9 @@ Library library_of(const std::string& path);
 // Whether the path is that of a program or a library with CPython's interpreter in it.
 bool is_python_binary(const std::string& path);
 
+// Whether the path is that of libweave or of an adapter.
+bool is_our_binary(const std::string& path);
+
 // Whether any of the globs matches the path, or its last part.
 bool is_listed(const std::vector<std::string>& globs, const std::string& path);
 
