@@ -95,7 +95,8 @@ def test_libweave_exports_its_released_symbols_and_needs_only_libc():
     library = TOP / "build" / "lib" / "libweave.so.1"
     symbols = run("nm", "-Dj", "--defined-only", library).stdout.split()
     assert {symbol
-            for symbol in symbols if "PRIVATE" not in symbol} == {"WEAVE_1"} | {
+            for symbol in symbols if "PRIVATE" not in symbol} == {
+                "WEAVE_1", "WEAVE_2", "weave_dump@@WEAVE_2"} | {
                 f"weave_{name}@@WEAVE_1"
                 for name in ("range_begin", "range_end", "mark", "counter_add", "gauge_set",
                              "recording", "start", "stop", "the_gate")}

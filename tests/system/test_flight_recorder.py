@@ -130,6 +130,13 @@ def test_a_process_keeps_the_maps_of_a_parent_that_exited_before_the_window():
                for function in report()["cpu"][0]["functions"][:3])
 
 
+def test_a_process_that_exited_long_before_a_quiet_window_is_no_loss():
+    """With so few records, those of the first sleep are still in memory at the end."""
+    weave_record("--last", "0.5", "--rate", 1, "--", "sh", "-c", "sleep 0.1; sleep 4.5")
+    result = report()
+    assert result["losses"] == [] and result["without_gpu"]["name"] == "sh"
+
+
 def test_through_perf_with_copied_stacks():
     record_loop("--last 1s --transport uprobes", 400, "--rate", 2000, "--dump", 250)
     result = report("perf.data.1")

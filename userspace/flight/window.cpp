@@ -78,11 +78,12 @@ std::vector<uint32_t> Window::drop_before(uint64_t time) {
   while (!full_blocks_.empty() && full_blocks_.front()->last_arrival() < time) drop_oldest_block();
   if (now_ - processes_checked_at_ < kProcessCheckIntervalNs) return {};
   processes_checked_at_ = now_;
-  return forget_processes_dead_before(std::max(time, complete_from_));
+  return forget_dead_processes();
 }
 
-// The kernel is asked, because there are no records of exits without perf or during a pause.
-std::vector<uint32_t> Window::forget_processes_dead_before(uint64_t time) {
+// The kernel is asked, because there are no records of exits without perf or during a pause. A
+// process is kept until its last records have left the blocks, since those refer to its stacks.
+std::vector<uint32_t> Window::forget_dead_processes() {
   std::vector<uint32_t> forgotten;
   last_noted_pid_ = 0;
   for (auto& [pid, dead_at] : found_dead_at_) {
@@ -90,9 +91,9 @@ std::vector<uint32_t> Window::forget_processes_dead_before(uint64_t time) {
       dead_at = 0;
     } else if (dead_at == 0) {
       dead_at = now_;
-    } else if (dead_at < time) {
+    } else if (dead_at + kLongestTurnNs < dropped_until_ && past_.forget_process(pid)) {
       definitions_.forget_process(pid);
-      if (past_.forget_process(pid)) forgotten.push_back(pid);
+      forgotten.push_back(pid);
     }
   }
   for (const uint32_t pid : forgotten) found_dead_at_.erase(pid);

@@ -45,7 +45,7 @@ class Window {
   void note_use_of_stacks(const ParsedRecord& record);
   void note_process(uint32_t pid);
   void drop_oldest_block();
-  std::vector<uint32_t> forget_processes_dead_before(uint64_t time);
+  std::vector<uint32_t> forget_dead_processes();
 
   const std::shared_ptr<const Parser> parser_;
   const size_t max_bytes_;

@@ -261,7 +261,8 @@ void Loader::add_polls(PollJoin& join) {
   polls_.drain([&](PendingPoll pending) {
     const Poll& poll = pending.poll;
     pending.poll.stack = trace_.slot_stacks[pending.stack_slot];
-    if (!has_found_python) {
+    // A dump may begin with the exit of a child from before its window.
+    if (!has_found_python && poll.state != PolledState::kExited) {
       has_found_python = stacks.python_part(poll.stack) != kNoStack;
       if (first == 0 || has_found_python) first = poll.pid;
     }
