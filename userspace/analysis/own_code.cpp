@@ -53,8 +53,7 @@ bool starts_worker_process(const Frame& frame) {
 // The interpreter's own functions tell the user nothing, nor do those that its locks use.
 bool is_native_callee(const Frame& frame) {
   return frame.kind == Frame::Kind::kNative && !frame.function.empty() &&
-         !symbols::is_python_binary(frame.file) &&
-         frame.file.find("libweave") == std::string::npos &&
+         !symbols::is_python_binary(frame.file) && !symbols::is_our_binary(frame.file) &&
          frame.function.find("pthread_") == std::string::npos &&
          frame.function.find("sem_") == std::string::npos &&
          frame.function.find("futex") == std::string::npos;

@@ -153,6 +153,8 @@ std::optional<PresentThread> PresentThreads::describe(TaskId tid, Interval time)
                           .host = input.host,
                           .cause = present.cause,
                           .place = analyses_.code.place_of(present.stack)};
+  if (present.cause == Cause::kApiCall && present.call != kNoName)
+    thread.call = trace_.names.text(present.call);
   if (trace_.inputs.size() > 1) thread.rank = input.rank.value_or(owner.input);
   if (const uint32_t call = collective_call(present.stack); call != kNoFrame)
     thread.collective = call_name(trace_.stacks.frames()[call]);

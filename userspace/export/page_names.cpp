@@ -22,8 +22,7 @@ constexpr uint32_t kNamesCut = 1, kStacksCut = 1;  // The entries that stand for
 
 // Our own frames, and the interpreter's between those of Python, say nothing about the program.
 bool is_plumbing(const symbols::Frame& frame) {
-  const std::string_view file = std::string_view(frame.file).substr(frame.file.rfind('/') + 1);
-  return file.starts_with("libweave") || symbols::is_python_binary(frame.file);
+  return symbols::is_our_binary(frame.file) || symbols::is_python_binary(frame.file);
 }
 
 }  // namespace

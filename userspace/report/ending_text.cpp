@@ -87,7 +87,8 @@ std::string heading_of(const Group& group) {
   return fmt::format("{} for {}{}", text, is_bound ? "at least " : "", shortest);
 }
 
-// The kernel's frames are summed up by the state, and the interpreter's by Python's own.
+// The kernel's frames are summed up by the state, and the interpreter's by Python's own. Ours
+// are no part of the program.
 std::vector<const Place*> frames_to_show(const PresentThread& thread, bool shows_all) {
   const bool has_python =
       std::ranges::any_of(thread.stack, [](const Place& place) { return place.first_line != 0; });
@@ -96,7 +97,8 @@ std::vector<const Place*> frames_to_show(const PresentThread& thread, bool shows
   for (size_t i = shows_all || only_kernel ? 0 : thread.kernel_frames; i < thread.stack.size();
        ++i) {
     const Place& place = thread.stack[i];
-    if (shows_all || !has_python || !symbols::is_python_binary(place.binary))
+    const bool is_interpreter = has_python && symbols::is_python_binary(place.binary);
+    if (shows_all || !(is_interpreter || symbols::is_our_binary(place.binary)))
       frames.push_back(&place);
   }
   return frames;
