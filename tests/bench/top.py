@@ -34,12 +34,12 @@ class Terminal:
                                 env={**os.environ, "TERM": "xterm"})
 
 
-def job_of(seconds):
-    loop = [PROGRAMS / "launch-loop", RATE]
+def job_of(seconds, rate):
+    loop = [PROGRAMS / "launch-loop", rate]
     steps = 1000
     for _ in range(4):
         steps = max(1, int(steps / float(output(*loop, steps))))
-    return [loop[0], seconds * RATE, steps]
+    return [loop[0], seconds * rate, steps]
 
 
 def seconds_of(terminal, *command):
@@ -47,17 +47,17 @@ def seconds_of(terminal, *command):
     return float(Path("result").read_text())
 
 
-def slowdown():
+def slowdown(rate):
     """The ways take turns, and each round's figures are compared with that round's alone."""
-    terminal, job = Terminal(), job_of(3)
+    terminal, job = Terminal(), job_of(3, rate)
     slowdowns = {way: [] for way in WAYS}
-    for _ in range(2 * ROUNDS):
+    for _ in range(4 * ROUNDS):
         alone = seconds_of(terminal, *job)
         for way, verb in WAYS.items():
             slowdowns[way].append(seconds_of(terminal, WEAVE, *verb, "--", *job) / alone - 1)
     assert b"x nothing" in terminal.drawn
     usual = slowdowns.pop("a default recording")
-    show(f"A job of {RATE:,} launches a second, recorded, to untraced",
+    show(f"A job of {rate:,} launches a second, recorded, to untraced",
          f"{statistics.median(usual):+.1%}")
     for way, figures in slowdowns.items():
         more = [ours - theirs for ours, theirs in zip(figures, usual)]
@@ -75,7 +75,7 @@ def process_cpu_seconds(pid):
 
 def cpu():
     python_job = [sys.executable, Path(__file__).with_name("python_job.py"), "paced", RATE * 14]
-    for language, job in (("C", job_of(14)), ("Python", python_job)):
+    for language, job in (("C", job_of(14, RATE)), ("Python", python_job)):
         terminal = Terminal()
         with terminal.start(WEAVE, "top", "--", *job) as top:
             time.sleep(3)
@@ -90,7 +90,7 @@ def cpu():
 
 
 def main():
-    parts = {"slowdown": slowdown, "cpu": cpu}
+    parts = {"slowdown": lambda: slowdown(RATE), "fast": lambda: slowdown(20 * RATE), "cpu": cpu}
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for name in sys.argv[1:] or parts:

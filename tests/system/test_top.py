@@ -3,7 +3,6 @@ import json
 import os
 import re
 import signal
-import statistics
 import subprocess
 import sys
 import time
@@ -112,15 +111,18 @@ def test_json_agrees_with_the_report():
     (device,) = whole["devices"]
     assert shares_of(devices) == pytest.approx(shares_of([device]), rel=0.1)
     assert devices[-1]["step_ns"] == pytest.approx(whole["steps"]["median_ns"], rel=0.1)
-    assert statistics.median(
-        kernel["total_ns"] / kernel["count"] for line in steady for kernel in line["kernels"]
-    ) == pytest.approx(whole["kernels"][0]["p50_ns"], rel=0.1)
-    assert sum(kernel["count"] for line in lines for kernel in line["kernels"]) == 45
+    assert devices[-1]["step_is_guess"]
+    kernels = [kernel for line in lines for kernel in line["kernels"]]
+    assert sum(kernel["count"] for kernel in kernels) == 45
+    assert sum(kernel["total_ns"] for kernel in kernels) / 45 == pytest.approx(
+        whole["kernels"][0]["total_ns"] / 30, rel=0.1)
 
     for line, device in zip(steady, devices):
         assert device["span_ns"] == line["end_ns"] - line["start_ns"]
         assert sum(cause["ns"] for cause in device["idle"]) == pytest.approx(
             device["idle_ns"], rel=0.01)
+        # The job has one queue, and copies next to nothing.
+        assert 0.95 * device["busy_ns"] < line["kernels"][0]["total_ns"] <= device["busy_ns"]
         assert device["watts"] is None and not line["losses"]
         assert "lo" in [interface["name"] for interface in line["network"]]
 

@@ -1,6 +1,7 @@
 // The flight recorder's triggers and stores, on made-up records.
 #include <gtest/gtest.h>
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -46,6 +47,9 @@ class Job {
     }
   }
   void launch() { pending.push_back({.launched_at = now, .correlation = ++launches, .pid = kPid}); }
+  std::map<uint32_t, StepTime> recent_steps() const {
+    return triggers.recent_steps(now - kSecond, now);
+  }
 
   Triggers triggers;
   uint64_t now = 100 * kSecond, launches = 0;
@@ -145,7 +149,16 @@ TEST(Steps, AreFoundInCallsAloneAndNotMistakenForLayers) {
   }
   EXPECT_EQ(job.dumps, std::vector{DumpCause::kSlowStep});
   EXPECT_EQ(job.trigger_ns, 1200 * kMs);
-  EXPECT_EQ(job.triggers.recent_step_ns(kSecond).at(kPid), 200 * kMs);
+  EXPECT_EQ(job.recent_steps().at(kPid), (StepTime{.ns = 200 * kMs, .is_guess = true}));
+}
+
+TEST(Steps, ABurstOfLaunchesHasNone) {
+  Job job({.times_steps = true});
+  for (int burst = 0; burst < 3; ++burst) {
+    for (int launch = 0; launch < 20; ++launch) job.call(1, 2000);
+    job.call(2, 800 * kMs);
+    EXPECT_TRUE(job.recent_steps().empty());
+  }
 }
 
 TEST(Steps, ARangeThatIsNamedLikeOneComesFirstWhateverItsNumber) {
@@ -165,7 +178,7 @@ TEST(Steps, TheUserMayNameThem) {
     for (int step = 0; step < 20; ++step) job.range("step", step == 15 ? 81 * kMs : kMs);
   }
   EXPECT_TRUE(job.dumps.empty());
-  EXPECT_EQ(job.triggers.recent_step_ns(kSecond).at(kPid), 101 * kMs);
+  EXPECT_EQ(job.recent_steps().at(kPid), StepTime{.ns = 101 * kMs});
 }
 
 TEST(Steps, OneWhoseRecordsWereLostIsNotSlow) {

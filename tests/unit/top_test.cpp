@@ -28,7 +28,7 @@ View view_of(uint32_t gpu_count) {
   for (uint32_t id = 0; id < gpu_count; ++id) {
     GpuFigures gpu = {{.id = id, .host = "", .name = "H100", .identity = ""}};
     gpu.busy_ns = (500 + id) * kMs;
-    gpu.step_ns = 120 * kMs;
+    gpu.step = {.ns = 120 * kMs};
     if (id % 2 == 0) gpu.watts = 300;
     gpu.idle = {cause_in(analysis::Cause::kHostCompute, fmt::format("decode{}", id), 300 * kMs),
                 cause_in(analysis::Cause::kSleep, "nap\x1b[2J", 100 * kMs)};
@@ -53,7 +53,7 @@ TEST(TopLayout, EightGpusFitTheUsualTerminal) {
   const std::string screen = screen_of(view, {80, 24});
   for (int id = 0; id < 8; ++id)
     EXPECT_THAT(screen, HasSubstr(fmt::format("30 %  in decode{} (train.py:31), computing", id)));
-  EXPECT_THAT(screen, HasSubstr("GPU 0  busy   50 %  step 120 ms   power 300 W  kernel gemm\n"));
+  EXPECT_THAT(screen, HasSubstr("GPU 0  busy   50 %  step 120 ms    power 300 W  kernel gemm\n"));
   EXPECT_THAT(screen, HasSubstr("Left out: 8 smaller causes, 8 smaller kernels\n"));
   EXPECT_THAT(screen, testing::EndsWith("two\nthree\n"));
 }
@@ -66,7 +66,7 @@ TEST(TopLayout, LossesTakeTheirRowFromTheOutputAndNotFromAGpu) {
 
 TEST(TopLayout, AMissingReadingIsMarked) {
   const std::string screen = screen_of(view_of(4), {80, 40});
-  EXPECT_THAT(screen, HasSubstr("GPU 1  busy   50 %  step 120 ms   power n/a    H100\n"));
+  EXPECT_THAT(screen, HasSubstr("GPU 1  busy   50 %  step 120 ms    power n/a    H100\n"));
   EXPECT_THAT(screen, HasSubstr("Power    2 GPUs 600 W, CPUs not measured\n"));
   EXPECT_THAT(screen, HasSubstr("Network  eth0: 2 MB/s in, 1 MB/s out; 1 more active\n"));
   EXPECT_THAT(screen, HasSubstr("Disk     not measured\n"));

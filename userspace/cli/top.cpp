@@ -132,7 +132,7 @@ class TopVerb final : public Verb {
   void show_interval(const record::Dump& dump) {
     if (has_failed_) return;
     try {
-      top::View view = {.title = title(), .figures = reader_->read(dump.path, dump.step_ns)};
+      top::View view = {.title = title(), .figures = reader_->read(dump.path, dump.steps)};
       has_seen_gpu_ = has_seen_gpu_ || !view.figures->gpus.empty();
       if (view.figures->gpus.empty()) view.why_no_gpu = why_no_gpu_ = explain(*view.figures);
       if (!json_) print_new_warnings(view.figures->warnings);

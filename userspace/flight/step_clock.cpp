@@ -152,13 +152,18 @@ void StepClock::choose_marker() {
   if (!is_as_good) chosen_ = *choice;
 }
 
-std::optional<uint64_t> StepClock::recent_step_ns(uint64_t time_ns) const {
+std::optional<StepTime> StepClock::recent_step(uint64_t start, uint64_t end) const {
   if (chosen_ == nullptr) return std::nullopt;
   const size_t known = std::min<size_t>(chosen_->periods, chosen_->latest_ns.size());
   size_t steps = 1;
-  for (uint64_t ns = chosen_->period_ns(0); steps < known && ns < time_ns; ++steps)
-    ns += chosen_->period_ns(steps);
-  return chosen_->median_ns(steps);
+  uint64_t total_ns = chosen_->period_ns(0);
+  for (; steps < known && total_ns < end - start; ++steps) total_ns += chosen_->period_ns(steps);
+  const StepTime step = {.ns = chosen_->median_ns(steps), .is_guess = chosen_->kind == Kind::kCall};
+
+  // Calls that come in a burst, and so explain little of the time since, are no steps.
+  const uint64_t elapsed_ns = total_ns + end - std::min(end, chosen_->last_time);
+  if (step.is_guess && 10 * steps * step.ns < elapsed_ns) return std::nullopt;
+  return step;
 }
 
 }  // namespace weave::flight

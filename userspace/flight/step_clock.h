@@ -12,6 +12,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "base/step_time.h"
 #include "flight/parser.h"
 
 namespace weave::flight {
@@ -33,7 +34,7 @@ class StepClock {
   void skip_step();
 
   // The median of the latest steps that fill this time, and at least of the last one.
-  std::optional<uint64_t> recent_step_ns(uint64_t time_ns) const;
+  std::optional<StepTime> recent_step(uint64_t start, uint64_t end) const;
 
  private:
   // In the order of preference, with the best last.

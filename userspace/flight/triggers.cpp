@@ -110,10 +110,10 @@ void Triggers::forget_process(uint32_t pid) {
   std::erase_if(identities_, [&](const auto& entry) { return entry.first.first == pid; });
 }
 
-std::map<uint32_t, uint64_t> Triggers::recent_step_ns(uint64_t time_ns) const {
-  std::map<uint32_t, uint64_t> times;
+std::map<uint32_t, StepTime> Triggers::recent_steps(uint64_t start, uint64_t end) const {
+  std::map<uint32_t, StepTime> times;
   for (const auto& [pid, clock] : step_clocks_) {
-    if (const std::optional<uint64_t> ns = clock.recent_step_ns(time_ns)) times[pid] = *ns;
+    if (const std::optional<StepTime> step = clock.recent_step(start, end)) times[pid] = *step;
   }
   return times;
 }

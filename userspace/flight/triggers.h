@@ -46,8 +46,8 @@ class Triggers {
   void restart(uint64_t now);
   void forget_process(uint32_t pid);
 
-  // By pid. See StepClock::recent_step_ns().
-  std::map<uint32_t, uint64_t> recent_step_ns(uint64_t time_ns) const;
+  // By pid. See StepClock::recent_step().
+  std::map<uint32_t, StepTime> recent_steps(uint64_t start, uint64_t end) const;
 
  private:
   using Agent = std::pair<uint32_t, uint32_t>;  // A pid, and that process's number for a GPU.

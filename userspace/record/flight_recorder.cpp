@@ -167,7 +167,7 @@ DumpContents FlightRecorder::take_contents(Dump& dump) {
     window.start = std::min(window_->complete_from(), window.end);
     window.limit_kib = static_cast<uint32_t>(std::min<uint64_t>(max_bytes_ >> 10, UINT32_MAX));
   }
-  dump.step_ns = triggers_.recent_step_ns(window.end - window.start);
+  dump.steps = triggers_.recent_steps(window.start, window.end);
 
   DumpContents contents = {.description = description_,
                            .snapshot = window_->snapshot(window.start, window.end),

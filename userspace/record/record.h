@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/step_time.h"
 #include "config/settings.h"
 #include "perfdata/side_format.h"
 #include "record/adapters.h"
@@ -21,7 +22,7 @@ struct Dump {
   std::string path;
   perfdata::DumpWindow window;
   // By pid, the median time of the steps that ended in the window, or else that of the latest one.
-  std::map<uint32_t, uint64_t> step_ns;
+  std::map<uint32_t, StepTime> steps;
 };
 
 struct RecordJob {

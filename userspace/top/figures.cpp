@@ -18,23 +18,34 @@ namespace {
 using Counters = std::vector<analysis::CounterSummary>;
 
 // Where several processes share a GPU, the one with the longest steps sets its pace.
-std::optional<uint64_t> step_of(const timeline::Trace& trace, uint32_t device,
-                                const std::map<uint32_t, uint64_t>& step_ns) {
-  std::optional<uint64_t> longest;
+std::optional<StepTime> step_of(const timeline::Trace& trace, uint32_t device,
+                                const std::map<uint32_t, StepTime>& steps) {
+  std::optional<StepTime> longest;
   for (size_t slot = 0; slot < trace.slot_pids.size(); ++slot) {
-    const auto step = step_ns.find(trace.local_id(trace.slot_pids[slot]));
-    if (trace.slot_devices[slot] == device && step != step_ns.end())
-      longest = std::max(longest.value_or(0), step->second);
+    const auto step = steps.find(trace.local_id(trace.slot_pids[slot]));
+    if (trace.slot_devices[slot] != device || step == steps.end()) continue;
+    if (!longest || step->second.ns > longest->ns) longest = step->second;
   }
   return longest;
 }
 
-std::vector<KernelFigures> kernels_of(const analysis::GpuSummary& summary, uint32_t gpu) {
-  std::vector<KernelFigures> kernels;
-  for (const analysis::Kernel& kernel : summary.kernels) {
-    if (kernel.device == gpu)
-      kernels.push_back({kernel.name, kernel.duration.count(), kernel.duration.total()});
+// A report counts a kernel whole where it starts. Here that could give a share of over 100 %.
+std::vector<KernelFigures> kernels_of(const timeline::Trace& trace, uint32_t device,
+                                      timeline::Interval time) {
+  std::map<uint32_t, KernelFigures> by_name;
+  for (const timeline::GpuSlice& slice : trace.gpu_slices) {
+    if (slice.kind != timeline::OperationKind::kKernel || trace.device_of(slice) != device ||
+        slice.end < time.start || slice.start >= time.end)
+      continue;
+    KernelFigures& kernel = by_name[trace.name_of(slice)];
+    if (slice.start >= time.start) ++kernel.count;
+    kernel.ns += std::min(slice.end, time.end) - std::max(slice.start, time.start);
   }
+  std::vector<KernelFigures> kernels;
+  for (const auto& [name, kernel] : by_name)
+    kernels.push_back({trace.names.text(name), kernel.count, kernel.ns});
+  analysis::sort_rows(kernels,
+                      [](const KernelFigures& a, const KernelFigures& b) { return a.ns > b.ns; });
   return kernels;
 }
 
@@ -98,7 +109,7 @@ bool FigureReader::is_wanted(uint32_t gpu) const {
   return wanted_gpus_.empty() || std::ranges::count(wanted_gpus_, gpu) != 0;
 }
 
-Figures FigureReader::read(const std::string& path, const std::map<uint32_t, uint64_t>& step_ns) {
+Figures FigureReader::read(const std::string& path, const std::map<uint32_t, StepTime>& steps) {
   const timeline::Trace trace(
       [&](timeline::TraceBuilder& builder) {
         builder.add_recording(path, "", nullptr, symbols_.get());
@@ -126,12 +137,12 @@ Figures FigureReader::read(const std::string& path, const std::map<uint32_t, uin
     gpu.dispatches = device.dispatches;
     // A selection includes the instant at its end.
     gpu.busy_ns = std::min(device.busy, figures.ns());
-    gpu.step_ns = step_of(trace, index, step_ns);
+    gpu.step = step_of(trace, index, steps);
     gpu.watts = gpu_watts(counters, device.id);
     gpu.idle =
         make_idle_table(trace, analyses.idle(), analyses.code,
                         [&](const analysis::IdleTotal& total) { return total.device == index; });
-    gpu.kernels = kernels_of(summary, device.id);
+    gpu.kernels = kernels_of(trace, index, figures.time);
   }
   analysis::sort_rows(figures.gpus,
                       [](const GpuFigures& a, const GpuFigures& b) { return a.id < b.id; });

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "analysis/analyses.h"
+#include "base/step_time.h"
 #include "perfdata/loss.h"
 #include "perfdata/side_format.h"
 
@@ -20,14 +21,14 @@ namespace weave::top {
 
 struct KernelFigures {
   std::string name;
-  uint64_t count = 0;
-  uint64_t ns = 0;
+  uint64_t count = 0;  // How often it started in the interval.
+  uint64_t ns = 0;     // How long it ran within the interval.
 };
 
 struct GpuFigures : timeline::TraceDevice {
   uint64_t dispatches = 0;
   uint64_t busy_ns = 0;
-  std::optional<uint64_t> step_ns = {};
+  std::optional<StepTime> step = {};
   std::optional<double> watts = {};
   // Unlike a report's, these include the time before the first work and after the last.
   std::vector<analysis::IdleCause> idle = {};
@@ -62,8 +63,8 @@ class FigureReader {
   FigureReader(analysis::Libraries libraries, std::vector<uint32_t> gpus);
   ~FigureReader();
 
-  // `step_ns` has each process's step time, by pid. Throws Error.
-  Figures read(const std::string& path, const std::map<uint32_t, uint64_t>& step_ns);
+  // `steps` has each process's step time, by pid. Throws Error.
+  Figures read(const std::string& path, const std::map<uint32_t, StepTime>& steps);
 
  private:
   bool is_wanted(uint32_t gpu) const;

@@ -17,7 +17,8 @@ Json gpu_json(const GpuFigures& gpu, uint64_t interval_ns) {
                        {"busy_ns", gpu.busy_ns},
                        {"idle_ns", interval_ns - gpu.busy_ns},
                        {"idle", report::causes_json(gpu.idle)},
-                       {"step_ns", gpu.step_ns},
+                       {"step_ns", gpu.step ? Json(gpu.step->ns) : Json()},
+                       {"step_is_guess", gpu.step ? Json(gpu.step->is_guess) : Json()},
                        {"watts", gpu.watts}});
 }
 

@@ -52,6 +52,11 @@ void add_wrapped(std::string_view text, size_t width, std::vector<Line>& lines) 
   }
 }
 
+std::string step_text(const std::optional<StepTime>& step) {
+  if (!step) return "n/a";
+  return (step->is_guess ? "~" : "") + report::format_duration(step->ns);
+}
+
 std::string watts_text(const std::optional<double>& watts) {
   return watts ? fmt::format("{:.0f} W", *watts) : "n/a";
 }
@@ -145,8 +150,8 @@ class GpuBlock {
     }
     for (size_t i = 0; i < kernel_rows_; ++i) {
       const KernelFigures& kernel = gpu_->kernels[i];
-      const std::string start = fmt::format("  kernel {:>6}  {} x ", share(kernel.ns),
-                                            report::format_count(kernel.count));
+      std::string start = fmt::format("  kernel {:>6}  ", share(kernel.ns));
+      if (kernel.count != 0) start += report::format_count(kernel.count) + " x ";
       lines.push_back({with_name(start, kernel.name, width)});
     }
   }
@@ -156,9 +161,9 @@ class GpuBlock {
   std::string share(uint64_t ns) const { return percent(ns, interval_ns_); }
 
   std::string heading(size_t width) const {
-    const std::string figures = fmt::format(
-        "GPU {}  busy {:>6}  step {:<7}  power {:<5}  ", gpu_->id, share(gpu_->busy_ns),
-        gpu_->step_ns ? report::format_duration(*gpu_->step_ns) : "n/a", watts_text(gpu_->watts));
+    const std::string figures =
+        fmt::format("GPU {}  busy {:>6}  step {:<8}  power {:<5}  ", gpu_->id, share(gpu_->busy_ns),
+                    step_text(gpu_->step), watts_text(gpu_->watts));
     if (!has_kernel_in_heading()) return figures + gpu_->name;
     return with_name(figures + "kernel ", gpu_->kernels[0].name, width);
   }
