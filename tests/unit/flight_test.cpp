@@ -242,5 +242,18 @@ TEST(Past, KeepsAParentsMapsUntilItsChildCallsExec) {
   EXPECT_EQ(past.bytes(), 0);
 }
 
+TEST(Past, ForgetsAParentWithItsLastChild) {
+  Past past;
+  past.add({.role = Role::kMap, .bytes = "m", .pid = kPid, .end = 1, .id = 0x1000});
+  for (const uint32_t child : {11, 12})
+    past.add({.role = Role::kFork, .bytes = "f", .pid = child, .tid = child, .end = 2, .id = kPid});
+  for (const uint32_t child : {11, 12}) {
+    EXPECT_FALSE(past.forget_process(kPid));
+    EXPECT_TRUE(past.forget_process(child));
+  }
+  EXPECT_TRUE(past.forget_process(kPid));
+  EXPECT_EQ(past.bytes(), 0);
+}
+
 }  // namespace
 }  // namespace weave::flight

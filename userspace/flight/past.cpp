@@ -1,6 +1,6 @@
 #include "flight/past.h"
 
-#include <algorithm>
+#include <utility>
 
 namespace weave::flight {
 namespace {
@@ -53,7 +53,7 @@ void Past::add(const ParsedRecord& record) {
       return add_name(process, record);
     case Role::kFork:
       if (record.pid == record.tid && !process.of_threads.contains({record.tid, kNameAtExec}))
-        process.shares_maps_of = static_cast<uint32_t>(record.id);
+        share_maps(process, static_cast<uint32_t>(record.id));
       [[fallthrough]];
     default:
       return keep_if_later(process.of_threads[{record.tid, record.event}], record);
@@ -73,6 +73,13 @@ void Past::forget_exited_threads(uint64_t now) {
   }
 }
 
+// A parent of 0 ends the sharing.
+void Past::share_maps(Process& child, uint32_t parent) {
+  const uint32_t former = std::exchange(child.shares_maps_of, parent);
+  if (parent != 0) ++sharer_counts_[parent];
+  if (former != 0 && --sharer_counts_[former] == 0) sharer_counts_.erase(former);
+}
+
 // A map that is listed again keeps its first time, since a child that was forked since has it too.
 void Past::add_map(Process& process, const ParsedRecord& record) {
   if (process.maps.contains({record.id, record.variant})) return;
@@ -90,7 +97,7 @@ void Past::add_map(Process& process, const ParsedRecord& record) {
 void Past::add_name(Process& process, const ParsedRecord& record) {
   if (record.role == Role::kThreadName)
     return keep_if_later(process.of_threads[{record.tid, record.event}], record);
-  process.shares_maps_of = 0;
+  share_maps(process, 0);
   erase_if(process.maps,
            [&](const auto& /*key*/, const KeptRecord& map) { return map.time < record.end; });
   keep_if_later(process.of_threads[{record.tid, kNameAtExec}], record);
@@ -114,9 +121,8 @@ bool Past::forget_process(uint32_t pid) {
   Process& process = found->second;
   erase_if(process.latest, always);
   for (const KeptRecord& launch : std::exchange(process.launches, {})) bytes_ -= launch.footprint();
-  if (std::ranges::any_of(processes_,
-                          [&](const auto& other) { return other.second.shares_maps_of == pid; }))
-    return false;
+  if (sharer_counts_.contains(pid)) return false;
+  share_maps(process, 0);
   erase_if(process.maps, always);
   erase_if(process.of_threads, always);
   processes_.erase(found);

@@ -50,6 +50,7 @@ class Past {
 
   void keep_if_later(KeptRecord& kept, const ParsedRecord& record);
   void forget_exited_threads(uint64_t now);
+  void share_maps(Process& child, uint32_t parent);
   void add_map(Process& process, const ParsedRecord& record);
   void add_name(Process& process, const ParsedRecord& record);
   void add_launch(Process& process, const ParsedRecord& record);
@@ -57,6 +58,7 @@ class Past {
   void erase_if(Map& records, IsOutdated is_outdated);
 
   std::map<uint32_t, Process> processes_;
+  std::map<uint32_t, size_t> sharer_counts_;  // By pid, how many children have its maps.
   std::deque<Exit> exits_;
   size_t bytes_ = 0;
 };
