@@ -13,6 +13,9 @@ constexpr uint32_t kTypeLimit = 1024;
 constexpr uint64_t kEventUpdateName = 2;
 // A run is kept short, so that it is still in the first-level cache when the caller comes to it.
 constexpr size_t kRunBytes = 4096;
+// About three stretches of a large file are mapped at a time. They count toward the memory of a
+// flight recorder, which reads its own dumps.
+constexpr size_t kStretchBytes = size_t{4} << 20;
 
 }  // namespace
 
@@ -77,10 +80,10 @@ bool Reader::next(Record& record) {
   return false;
 }
 
-// The stretch is limited so that next() still gets to report progress.
+// The stretch is limited so that next() still gets to report progress, and to turn the pages.
 void Reader::allow_nearby_samples() {
-  constexpr size_t kLongestStretch = size_t{16} << 20, kLongestRecord = UINT16_MAX;
-  const size_t rest = std::min(stream_->window().size(), kLongestStretch);
+  constexpr size_t kLongestRecord = UINT16_MAX;
+  const size_t rest = std::min(stream_->window().size(), kStretchBytes);
   if (rest > kLongestRecord) nearby_end_ = stream_->offset() + rest - kLongestRecord;
   turn_pages();
 }
@@ -88,7 +91,6 @@ void Reader::allow_nearby_samples() {
 // Mapping and unmapping the file's pages would be a tenth of the reader's time. So another thread
 // does that, ahead of the reader and behind it.
 void Reader::turn_pages() {
-  constexpr size_t kStretchBytes = size_t{16} << 20;
   const Mapping& mapping = input_.files[file_index_].mapping;
   const size_t stretch = stream_->offset() / kStretchBytes;
   if (stretch == paged_stretch_ || mapping.bytes().size() < 8 * kStretchBytes) return;
