@@ -150,8 +150,9 @@ def test_through_perf_with_copied_stacks():
 def test_without_root_and_without_perf(as_nobody):
     shutil.copy(LOOP, ".")
     shutil.copytree(PROGRAMS / "fakes" / "cuda", "cuda", symlinks=True)
-    environment = dict(os.environ, PATH=f"{os.getcwd()}/bin", WEAVE_PLUGIN_DIR=f"{os.getcwd()}/cuda",
-                       LD_LIBRARY_PATH=f"{os.getcwd()}/cuda")
+    cuda = os.path.abspath("cuda")
+    environment = dict(os.environ, PATH=os.path.abspath("bin"), WEAVE_PLUGIN_DIR=cuda,
+                       LD_LIBRARY_PATH=cuda)
     with background(shutil.which(as_nobody[0]), *as_nobody[1:], "perf-weave", "record", "--last",
                     "1s", "/usr/bin/python3", LOOP.name, 600, env=environment,
                     stdout=subprocess.PIPE) as recorder:
