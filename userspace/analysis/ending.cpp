@@ -343,6 +343,7 @@ void EndingFinder::add_hang() {
 // If the job was ended, its threads are shown as they were before that.
 void EndingFinder::add_threads() {
   std::vector<uint64_t> ends;
+  ends.reserve(trace_.inputs.size());
   for (const Input& input : trace_.inputs) ends.push_back(input.extent.end);
   for (const auto& [pid, process] : processes_) {
     if (process.end.stalled_ns != 0)

@@ -42,6 +42,7 @@ std::vector<KernelFigures> kernels_of(const timeline::Trace& trace, uint32_t dev
     kernel.ns += std::min(slice.end, time.end) - std::max(slice.start, time.start);
   }
   std::vector<KernelFigures> kernels;
+  kernels.reserve(by_name.size());
   for (const auto& [name, kernel] : by_name)
     kernels.push_back({trace.names.text(name), kernel.count, kernel.ns});
   analysis::sort_rows(kernels,
