@@ -67,7 +67,7 @@ def test_a_flight_recorder_stays_small_at_20000_launches_a_second():
     peak_kib = int(re.search(r"VmHWM:\s*(\d+)", status)[1])
     print("KiB, descriptors and maps after 1 and 10 minutes:", early, late, "peak KiB:", peak_kib)
     # The window's size follows the job's rate, which falls whenever the machine is busy.
-    assert late[0] < 1.1 * early[0] and late[1] < early[1] + 20 and late[2] < early[2] + 300
+    assert late[0] < 1.05 * early[0] and late[1] < early[1] + 20 and late[2] < early[2] + 300
     assert peak_kib < 256 << 10
 
     start, end = window_of("perf.data")

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/stack_records.h"
 #include "flight/definitions.h"
 #include "flight/past.h"
 #include "flight/triggers.h"
@@ -208,6 +209,18 @@ TEST(Definitions, StayWithinTheirLimitAndKeepWhatIsInUse) {
   EXPECT_EQ(definitions.used_since(10'000).size(), 3);
   definitions.forget_process(kPid);
   EXPECT_EQ(definitions.bytes(), 0);
+}
+
+TEST(Definitions, OnlyTheRecordersOwnStacksAreForgottenForLackOfUse) {
+  constexpr uint32_t kOfJob = 1, kUnused = kStackIdLimit, kUsed = kStackIdLimit + 1;
+  Definitions definitions(100'000);
+  for (const uint32_t id : {kOfJob, kUnused, kUsed})
+    definitions.add({.role = Role::kStack, .bytes = "stack", .pid = kPid, .id = id}, kSecond);
+  definitions.note_use_of_stack(kPid, kUsed, 3 * kSecond);
+  definitions.forget_own_stacks_unused_since(2 * kSecond);
+  EXPECT_TRUE(definitions.has(Role::kStack, kPid, kOfJob));
+  EXPECT_TRUE(definitions.has(Role::kStack, kPid, kUsed));
+  EXPECT_FALSE(definitions.has(Role::kStack, kPid, kUnused));
 }
 
 std::string contents_of(const Past& past) {

@@ -1,7 +1,10 @@
 #include "flight/definitions.h"
 
 #include <algorithm>
+#include <iterator>
 #include <tuple>
+
+#include "base/stack_records.h"
 
 namespace weave::flight {
 
@@ -35,6 +38,13 @@ Definitions::Entries::iterator Definitions::erase(Entries::iterator entry) {
 void Definitions::forget_process(uint32_t pid) {
   auto entry = entries_.lower_bound({pid, Role::kEvent, 0});
   while (entry != entries_.end() && entry->first.pid == pid) entry = erase(entry);
+}
+
+void Definitions::forget_own_stacks_unused_since(uint64_t time) {
+  for (auto entry = entries_.begin(); entry != entries_.end();) {
+    const bool is_own_stack = entry->first.role == Role::kStack && entry->first.id >= kStackIdLimit;
+    entry = is_own_stack && entry->second.used_at < time ? erase(entry) : std::next(entry);
+  }
 }
 
 // Stacks go first. They are the bulk, and only their use is known. A quarter of the room is freed,

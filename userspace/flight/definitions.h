@@ -24,6 +24,8 @@ class Definitions {
   void note_use_of_stack(uint32_t pid, uint32_t id, uint64_t now);
   bool has(Role role, uint32_t pid, uint64_t id) const;
   void forget_process(uint32_t pid);
+  // Only the stacks that the recorder took itself can be defined again when they recur.
+  void forget_own_stacks_unused_since(uint64_t time);
 
   // Returns them all, except for the stacks that were last used before that time.
   std::vector<Shared> used_since(uint64_t time) const;

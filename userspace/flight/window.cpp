@@ -58,6 +58,19 @@ void Window::note_use_of_stacks(const ParsedRecord& record) {
   }
 }
 
+void Window::note_stacks_of_past() {
+  past_.for_each([&](const KeptRecord& kept) {
+    note_use_of_stacks(parser_->parse(kept.bytes, perf_clock_offset_));
+  });
+}
+
+// A wake-up from an interrupt has the stack of whatever was interrupted, so new stacks never cease.
+void Window::forget_unused_stacks() {
+  constexpr uint64_t kGraceNs = 20'000'000'000;
+  note_stacks_of_past();
+  definitions_.forget_own_stacks_unused_since(dropped_until_ - std::min(dropped_until_, kGraceNs));
+}
+
 void Window::note_process(uint32_t pid) {
   if (pid != 0 && pid != last_noted_pid_) found_dead_at_.try_emplace(last_noted_pid_ = pid, 0);
 }
@@ -78,6 +91,7 @@ std::vector<uint32_t> Window::drop_before(uint64_t time) {
   while (!full_blocks_.empty() && full_blocks_.front()->last_arrival() < time) drop_oldest_block();
   if (now_ - processes_checked_at_ < kProcessCheckIntervalNs) return {};
   processes_checked_at_ = now_;
+  forget_unused_stacks();
   return forget_dead_processes();
 }
 
@@ -110,9 +124,7 @@ Snapshot Window::snapshot(uint64_t start, uint64_t end) {
   snapshot.past = past_;
   snapshot.blocks.assign(full_blocks_.begin(), full_blocks_.end());
   snapshot.blocks.push_back(std::make_shared<Block>(open_block_));
-  past_.for_each([&](const KeptRecord& kept) {
-    note_use_of_stacks(parser_->parse(kept.bytes, perf_clock_offset_));
-  });
+  note_stacks_of_past();
   snapshot.definitions = definitions_.used_since(dropped_until_);
   return snapshot;
 }

@@ -43,6 +43,8 @@ class Window {
  private:
   void add_to_block(const ParsedRecord& record);
   void note_use_of_stacks(const ParsedRecord& record);
+  void note_stacks_of_past();
+  void forget_unused_stacks();
   void note_process(uint32_t pid);
   void drop_oldest_block();
   std::vector<uint32_t> forget_dead_processes();

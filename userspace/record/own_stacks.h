@@ -20,10 +20,13 @@ class OwnStacks {
   void forget_process(uint32_t pid) { ids_by_pid_.erase(pid); }
 
  private:
+  void forget_some_stacks();
+
   RecordingFile& file_;
   StackResolver& resolver_;
   std::unordered_map<uint32_t, std::unordered_map<CallStack, uint32_t, HashCallStack>> ids_by_pid_;
   size_t remembered_frames_ = 0;
+  size_t frames_at_next_check_ = 0;
   uint32_t next_id_ = kStackIdLimit;
 };
 

@@ -90,8 +90,8 @@ void WaitRecords::write_message(Bytes message) {
   const auto stack = load<weave_kernel_stack>(message.data());
   std::vector<uint64_t> frames(stack.frames, stack.frames + header.count);
   if (header.kind == WEAVE_MESSAGE_WAKER_STACK) {
-    thread.waker_stack_id =
-        stacks_.id_of(header.pid, header.tid, {.frames = std::move(frames)}, latest_time_);
+    thread.waker_frames = std::move(frames);
+    thread.waker_stack_id = 0;
   } else if (frames != thread.kernel_frames) {
     thread.kernel_frames = std::move(frames);
     thread.last_stack_id = 0;
@@ -118,7 +118,7 @@ void WaitRecords::write_wait(const weave_wait& wait, Thread& thread) {
     record.waker_pid = wait.waker_pid;
     record.waker_tid = wait.waker_tid;
     if ((wait.flags & WEAVE_WAIT_HAS_WAKER_STACK) != 0)
-      record.waker_stack_id = thread.waker_stack_id;
+      record.waker_stack_id = waker_stack_id(wait, thread);
     if ((wait.flags & WEAVE_WAIT_BY_INTERRUPT) != 0) record.flags |= kWaitByInterrupt;
   }
   if ((wait.flags & WEAVE_WAIT_THROTTLED) != 0) {
@@ -163,7 +163,7 @@ uint32_t WaitRecords::sleeper_stack_id(const weave_wait& wait, Thread& thread, u
   const UserStack& user = has_copy ? copies.begin()->second : thread.by_place[wait.place];
   if (user && (!has_copy || wait.copied_at != wait.start)) flags |= kWaitStackGuessed;
 
-  if (thread.last_stack_id == 0 || user != thread.last_user_stack) {
+  if (!is_defined(wait.message.pid, thread.last_stack_id) || user != thread.last_user_stack) {
     CallStack stack = {.frames = thread.kernel_frames, .truncated = user && user->truncated};
     if (user) stack.frames.insert(stack.frames.end(), user->frames.begin(), user->frames.end());
     thread.last_stack_id =
@@ -171,6 +171,19 @@ uint32_t WaitRecords::sleeper_stack_id(const weave_wait& wait, Thread& thread, u
     thread.last_user_stack = user;
   }
   return thread.last_stack_id;
+}
+
+uint32_t WaitRecords::waker_stack_id(const weave_wait& wait, Thread& thread) {
+  if (!is_defined(wait.message.pid, thread.waker_stack_id)) {
+    thread.waker_stack_id = stacks_.id_of(wait.message.pid, wait.message.tid,
+                                          {.frames = thread.waker_frames}, latest_time_);
+  }
+  return thread.waker_stack_id;
+}
+
+// A flight recorder drops a stack that has long gone unused, also if a thread remembers its id.
+bool WaitRecords::is_defined(uint32_t pid, uint32_t stack_id) const {
+  return stack_id != 0 && file_.has_definition(WEAVE_STREAM_STACK, pid, stack_id);
 }
 
 }  // namespace weave::record

@@ -34,7 +34,8 @@ class WaitRecords {
   using UserStack = std::shared_ptr<const CallStack>;
   struct Thread {
     std::vector<uint64_t> kernel_frames;
-    uint32_t waker_stack_id = 0;
+    std::vector<uint64_t> waker_frames;
+    uint32_t waker_stack_id = 0;  // The id of `waker_frames`, or 0 if that has to be looked up.
     std::map<uint64_t, UserStack> by_copy_time;
     std::unordered_map<uint64_t, UserStack> by_place;  // The latest at each place.
     // The id of `kernel_frames` on top of `last_user_stack`, or 0 if that has to be looked up.
@@ -46,6 +47,8 @@ class WaitRecords {
   void write_message(Bytes message);
   void write_wait(const weave_wait& wait, Thread& thread);
   void write_loss(const weave_wait& wait, uint64_t time);
+  bool is_defined(uint32_t pid, uint32_t stack_id) const;
+  uint32_t waker_stack_id(const weave_wait& wait, Thread& thread);
   uint32_t sleeper_stack_id(const weave_wait& wait, Thread& thread, uint32_t& flags);
 
   RecordingFile& file_;
