@@ -134,7 +134,9 @@ def test_a_process_that_exited_long_before_a_quiet_window_is_no_loss():
     """With so few records, those of the first sleep are still in memory at the end."""
     weave_record("--last", "0.5", "--rate", 1, "--", "sh", "-c", "sleep 0.1; sleep 4.5")
     result = report()
-    assert result["losses"] == [] and result["without_gpu"]["name"] == "sh"
+    assert result["losses"] == []
+    # The process that is described is one of those that still live.
+    assert result["without_gpu"]["idle_ns"] > 0.4 * SECOND
 
 
 def test_through_perf_with_copied_stacks():

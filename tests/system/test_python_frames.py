@@ -7,7 +7,7 @@ from pathlib import Path
 import conda
 import pytest
 from harness import TOP, needs_perf, report, run, script_lines, weave_record
-from pythons import DEBIAN, VERSIONS, on_each_python, python
+from pythons import DEBIAN, IS_FULL, VERSIONS, on_each_python, python
 
 pytestmark = needs_perf
 PROGRAMS = TOP / "tests" / "programs"
@@ -38,10 +38,10 @@ def lines_of_functions(source):
     return {**lines, "<module>": range(source.count("\n") + 1), "<listcomp>": lines["one_round"]}
 
 
-def test_a_job_of_ever_changing_frames_survives_a_minute_and_none_is_invented():
+def test_a_job_of_ever_changing_frames_survives_and_none_is_invented():
     pythons = [python(version) for version in VERSIONS]
     expected = run(pythons[0], CHURN, 0).stdout
-    jobs = "".join(f"{one} {CHURN} 60 & " for one in pythons)
+    jobs = "".join(f"{one} {CHURN} {60 if IS_FULL else 20} & " for one in pythons)
     assert weave_record("sh", "-c", jobs + "wait").stdout == expected * len(pythons)
 
     source = CHURN.read_text()
@@ -84,11 +84,12 @@ def check_shares_against_py_spy(version, program, seconds):
     assert shares(ours) == pytest.approx(shares(theirs), abs=5)
 
 
-@on_each_python
+@pytest.mark.parametrize("version", VERSIONS if IS_FULL else [DEBIAN])
 def test_the_share_of_each_line_agrees_with_py_spy(version):
     check_shares_against_py_spy(version, PROGRAMS / "python_lines.py", 40)
 
 
+@pytest.mark.skipif(not IS_FULL, reason="it takes 40 s, so only `make test-full` runs it")
 def test_a_very_quick_constructor_gets_its_share():
     check_shares_against_py_spy(DEBIAN, PROGRAMS / "python_constructor.py", 40)
 

@@ -83,7 +83,8 @@ def test_ctrl_c_reaches_the_command_once_and_report_waits():
     if pid == 0:
         os.execvp("perf", ["perf", "weave", "record", "sh", "-c",
                            "trap '' HUP; trap 'echo INT >>got; sleep 1; exit' INT; "
-                           "trap 'echo TERM >>got' TERM; touch ready; sleep 60"])
+                           "trap 'echo TERM >>got' TERM; touch ready; "
+                           "for i in $(seq 600); do sleep 0.1; done"])
     wait_until(Path("ready").exists)
     os.write(terminal, b"\x03")
     os.waitpid(pid, 0)
