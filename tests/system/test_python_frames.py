@@ -7,7 +7,7 @@ from pathlib import Path
 import conda
 import pytest
 from harness import TOP, needs_perf, report, run, script_lines, weave_record
-from pythons import DEBIAN, IS_FULL, VERSIONS, on_each_python, python
+from pythons import DEBIAN, IS_FULL, VERSIONS, python
 
 pytestmark = needs_perf
 PROGRAMS = TOP / "tests" / "programs"
